@@ -1,0 +1,66 @@
+/* A generation: the woven state, immutable and counted. This is what a statement sees of it. */
+#ifndef HOOKS_GENERATION_H
+#define HOOKS_GENERATION_H
+
+#include <weft/plugin.h>
+
+typedef struct generation generation;
+
+/* Any function. The host casts it to the join point's signature. */
+typedef void (*any_function)(void);
+
+/* A row of the host's table of join points. With a `target` it is one of the host's own calls;
+ * without, its signature is that of its typed advice, which begins with the plugin's `self`. */
+typedef struct join_point {
+    weft_join_point signature;
+    any_function target;
+} join_point;
+
+/* An empty list selects everything. */
+typedef struct pointcut {
+    const char *const *tables; /* Shell patterns for keyspace.table. */
+    size_t table_count;
+    const char *const *columns;
+    size_t column_count;
+} pointcut;
+
+bool pointcut_selects_table(const pointcut *cut, const char *full_name);
+
+typedef struct advice {
+    any_function call; /* The plugin's function, or a closure that runs around advice first. */
+    void *self;
+    weft_plugin *owner;
+    const pointcut *pointcut; /* Never NULL. */
+    const join_point *at;
+    uint32_t flags;
+} advice;
+
+typedef struct chain {
+    const advice *items;
+    size_t count;
+} chain;
+
+/* The present generation, which is empty before the first weave. Neither call blocks. */
+generation *generation_acquire(void);
+void generation_release(generation *held);
+
+/* Rises with each swap. */
+uint64_t generation_number(const generation *held);
+
+/* The typed advice at a join point, in order. */
+chain generation_chain(const generation *held, size_t join_point_index);
+
+/* What to call for a join point that has a target: the target, or a closure around it. */
+any_function generation_target(const generation *held, size_t join_point_index);
+
+/* Whether the instance is woven into this generation. */
+bool generation_includes(const generation *held, const weft_plugin *plugin);
+
+/* A function of a plugin or of the YAML, or NULL. */
+const weft_function *generation_function(const generation *held, const char *name);
+
+/* Bracket each call into a plugin, so that a crash or a hang there can be given a name. They nest. */
+void plugin_enter(const weft_plugin *plugin, const char *place);
+void plugin_leave(void);
+
+#endif

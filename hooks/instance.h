@@ -1,0 +1,19 @@
+/* An instance of a plugin: what the host records against it, and asks of it. */
+#ifndef HOOKS_INSTANCE_H
+#define HOOKS_INSTANCE_H
+
+#include "hooks/generation.h"
+
+const char *plugin_name(const weft_plugin *plugin);
+const pointcut *plugin_pointcut(const weft_plugin *plugin);
+
+/* In `configure`: registers typed advice at the host's join point of this index. */
+void plugin_add_advice(weft_plugin *plugin, size_t join_point_index, any_function call, uint32_t flags);
+
+/* Has `release` called when the instance goes, after its `destroy`, however it goes. */
+void plugin_on_release(weft_plugin *plugin, void (*release)(void *context), void *context);
+
+/* A function of the newest generation that has the instance, even one still being built; or NULL. */
+const weft_function *plugin_function(const weft_plugin *plugin, const char *name);
+
+#endif

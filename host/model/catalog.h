@@ -1,0 +1,32 @@
+/* The process's present keyspaces, user types and tables. Thread-safe; what it returns lasts for
+ * good. Only the store, and an engine that loads or notices a schema, change it. */
+#ifndef HOST_MODEL_CATALOG_H
+#define HOST_MODEL_CATALOG_H
+
+#include "host/model/token.h"
+
+const keyspace *catalog_keyspace(const char *name);
+const weft_type *catalog_type(const char *keyspace_name, const char *name);
+const weft_table *catalog_table(const char *keyspace_name, const char *name);
+const weft_table *catalog_table_by_id(uint64_t id);
+
+/* Each lists into `arena`, by keyspace and name, and returns how many. NULL is every keyspace. */
+size_t catalog_keyspaces(const keyspace ***keyspaces, weft_arena *arena);
+size_t catalog_types(const char *keyspace_name, const weft_type ***types, weft_arena *arena);
+size_t catalog_tables(const char *keyspace_name, const weft_table ***tables, weft_arena *arena);
+
+/* Makes the steps' results the present schema, all at once, and tells the listener. The keyspaces
+ * and tables must be sealed; types are copied. */
+void catalog_apply(const weft_ddl *steps, size_t count);
+
+/* Rises with every change. */
+uint64_t catalog_epoch(void);
+
+/* Called after each step is applied, on the thread that applied it. NULL ends the calls. */
+void catalog_listen(void (*listener)(void *context, const weft_ddl *step), void *context);
+
+/* Set by the engine when it opens. */
+const partitioner *catalog_partitioner(void);
+void catalog_set_partitioner(const partitioner *chosen);
+
+#endif

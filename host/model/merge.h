@@ -1,0 +1,17 @@
+/* Cassandra's merge rules: what a row becomes when mutations reach it. */
+#ifndef HOST_MODEL_MERGE_H
+#define HOST_MODEL_MERGE_H
+
+#include "host/model/mutation.h"
+
+/* Whether the mutation can affect the row, ordinary or static, of the same partition. */
+bool mutation_reaches(const weft_mutation *mutation, const weft_row *row);
+
+/* Returns, unresolved in `arena`, what `stored` becomes under those of a batch's `mutations` that
+ * reach it, which are all of its partition. `covered` is the timestamp of the latest range or
+ * partition tombstone that was already over it, or NO_TIMESTAMP. What has expired by `now` becomes a
+ * tombstone. Fails with WEFT_INVALID for a list index that is out of range. */
+weft_status row_merge(const weft_row *stored, weft_mutation *const *mutations, size_t count, int64_t covered,
+                      int64_t now, weft_row **merged, weft_arena *arena, weft_error *error);
+
+#endif

@@ -1,0 +1,78 @@
+/* A row: the cells and tombstones that are stored, and the values that they come to at one moment. */
+#ifndef HOST_MODEL_ROW_H
+#define HOST_MODEL_ROW_H
+
+#include "host/model/schema.h"
+
+#define NO_TIMESTAMP INT64_MIN
+
+/* The column ids of the cells that are about the row itself. They sort before real columns. */
+enum { COLUMN_OF_ROW = 0 };
+
+/* A cell is a value or a tombstone, under a column and, within a collection or user type that is not
+ * frozen, a path: a set's element, a map's key, a list's timeuuid, a field's 16-bit position. A
+ * tombstone without a path in such a column covers all of its elements. */
+typedef struct cell {
+    uint32_t column; /* The id. */
+    int32_t ttl;     /* 0 for none. */
+    weft_bytes path;
+    weft_bytes value; /* Null in a tombstone; empty in a marker and a set's element. */
+    int64_t timestamp;
+    int64_t expires; /* In seconds: when a value expires, or WEFT_NEVER; when a tombstone was made. */
+} cell;
+
+struct weft_row {
+    const weft_table *table;
+    bool is_static;
+
+    /* By position. The key is always there; row_resolve fills in the rest. */
+    weft_bytes *values;
+
+    /* Absent when their timestamp is NO_TIMESTAMP. */
+    cell marker, tombstone;
+
+    /* By column id, then path. An engine that cannot see cells makes what it can: see ROW_CELLS. */
+    cell *cells;
+    size_t cell_count;
+
+    /* The partition's static row, if it has one, whose values show in this row too. */
+    const weft_row *statics;
+};
+
+/* A row with nothing in it. Takes the first values of `key` that it needs, without copying bytes. */
+weft_row *row_new(const weft_table *table, const weft_bytes *key, bool is_static, weft_arena *arena);
+
+/* Sets `values` from the cells that are live at `now`, in seconds, and from `statics`, which must be
+ * resolved. Returns whether the row exists: whether its marker or any cell of its own is live. */
+bool row_resolve(weft_row *row, int64_t now, weft_arena *arena);
+
+/* A resolved copy that has only the cells that are live at `time`, or NULL if it does not exist. */
+const weft_row *row_at(const weft_row *row, int64_t time, weft_arena *arena);
+
+/* The cells of one column, tombstones included. Returns how many. Looks in `statics` for a static. */
+size_t row_cells_of(const weft_row *row, const weft_column *column, const cell **cells);
+
+static inline bool cell_is_live(const cell *candidate, int64_t now) {
+    return candidate->value.data && now < candidate->expires;
+}
+
+/* The value of a column of any version of the row's table. */
+static inline weft_bytes row_value(const weft_row *row, const weft_column *column) {
+    const weft_column *own = table_column_by_id(row->table, column->id);
+    return own ? row->values[own->position] : WEFT_NULL;
+}
+
+/* The earliest expiry among the row's own values and marker, or WEFT_NEVER. */
+int64_t row_next_expiry(const weft_row *row);
+
+/* Whether two results of row_at differ in their own values, or in when those expire. */
+bool row_differs(const weft_row *a, const weft_row *b);
+
+/* Orders the first `count` clustering values of two keys, in the table's order. */
+int clustering_compare(const weft_table *table, const weft_bytes *a, const weft_bytes *b, size_t count);
+
+/* Whether a row's clustering values lie between two bounds. */
+bool clustering_within(const weft_table *table, const weft_bytes *clustering, weft_bound start,
+                       weft_bound end);
+
+#endif

@@ -1,0 +1,104 @@
+/* Definitions of keyspaces and tables, and the changes between them. A definition is built in an
+ * arena, frozen by table_seal, and from then on never changes and is never freed, so any thread may
+ * keep a pointer to it. ALTER seals a new version. */
+#ifndef HOST_MODEL_SCHEMA_H
+#define HOST_MODEL_SCHEMA_H
+
+#include "host/model/type.h"
+
+#include <weft/advice.h>
+#include <weft/table.h>
+
+struct weft_column {
+    const char *name;
+    const weft_type *type;
+    uint32_t id;
+    uint32_t position;
+    weft_role role;
+    bool descending;
+};
+
+/* An option of a keyspace or table, with its value as CQL wire bytes. */
+typedef struct schema_option {
+    const char *name;
+    const weft_type *type;
+    weft_bytes value;
+} schema_option;
+
+typedef struct table_index {
+    weft_index_statement statement;
+    const char *claimant; /* The instance that carries it out. */
+} table_index;
+
+typedef struct virtual_source virtual_source;
+typedef struct table_life table_life;
+
+struct weft_table {
+    uint64_t id; /* Given by the engine when the table is created. */
+    uint8_t uuid[16];
+    const char *keyspace, *name;
+
+    /* In the order of SELECT *: partition key, clustering, static by name, regular by name. */
+    const weft_column *columns;
+    size_t column_count;
+    uint32_t next_column_id;
+    const weft_column *dropped_columns; /* For the rules on adding a name again. */
+    size_t dropped_count;
+
+    const schema_option *options;
+    size_t option_count;
+    const table_index *indexes;
+    size_t index_count;
+
+    const char *owner; /* Of a derived table: the instance that writes it... */
+    uint64_t base_id;  /* ...and the table that it goes with. */
+
+    const virtual_source *source; /* Of a table whose rows are made when it is read. */
+
+    /* Worked out by table_seal. */
+    const char *full_name; /* keyspace.name */
+    size_t partition_count, key_count;
+    bool has_statics, has_counters;
+    int32_t default_ttl, gc_grace;
+    const weft_column *const *by_id; /* `next_column_id` long; NULL for a dropped column. */
+    table_life *life;                /* What all versions share (life.h). */
+};
+
+typedef struct keyspace {
+    const char *name;
+    const schema_option *options; /* replication and durable_writes */
+    size_t option_count;
+    bool is_virtual;
+} keyspace;
+
+/* One step of a schema change. The engine carries out a statement's steps together. */
+struct weft_ddl {
+    weft_ddl_kind kind;
+    const char *keyspace_name;
+    const keyspace *keyspace; /* The new definition, for a keyspace's CREATE and ALTER. */
+    const weft_type *type;    /* The new definition of a user type, or the one that is dropped. */
+    const weft_table *before;
+    weft_table *after;           /* Sealed, but not yet in the catalog. NULL for TRUNCATE and DROP TABLE. */
+    table_index *index;          /* One of `after`'s for CREATE INDEX, a copy of `before`'s for DROP. */
+    const weft_plugin *advising; /* Whose schema.pre advice is running. */
+};
+
+/* Makes a lasting copy of a draft: orders its columns (key columns keep their order), gives those
+ * whose id is 0 the next ids, and works out the rest. A draft with no `life` begins one, and gets a
+ * `uuid` if that is zero. To alter a table, copy its struct and change that. */
+weft_table *table_seal(const weft_table *draft);
+
+const keyspace *keyspace_seal(const keyspace *draft);
+
+/* NULL if there is none; then `error`, unless NULL, says so and suggests the nearest name. */
+const weft_column *table_column_named(const weft_table *table, const char *name, weft_error *error);
+
+static inline const weft_column *table_column_by_id(const weft_table *table, uint32_t id) {
+    return id < table->next_column_id ? table->by_id[id] : NULL;
+}
+
+static inline bool table_has_clustering(const weft_table *table) {
+    return table->key_count > table->partition_count;
+}
+
+#endif

@@ -1,0 +1,33 @@
+/* The host's join points, which it hands to the weaver. */
+#ifndef HOST_STORE_JOIN_POINTS_H
+#define HOST_STORE_JOIN_POINTS_H
+
+#include "hooks/generation.h"
+#include "host/model/mutation.h"
+
+typedef enum join_point_id {
+    JOIN_MUTATION_PRE,
+    JOIN_ROW_CHANGE,
+    JOIN_MUTATION_POST,
+    JOIN_QUERY_PLAN,
+    JOIN_SCHEMA_PRE,
+    JOIN_SCHEMA_POST,
+    JOIN_ENGINE_READ,
+    JOIN_ENGINE_WRITE,
+    JOIN_ENGINE_FLUSH,
+    JOIN_ENGINE_SCHEMA,
+    JOIN_ENGINE_STATE,
+    JOIN_ENGINE_LOG_READ,
+    JOIN_ENGINE_LOG_TRIM,
+    JOIN_POINT_COUNT
+} join_point_id;
+
+extern const join_point host_join_points[JOIN_POINT_COUNT];
+
+/* Whether advice runs for a table, by its pointcut's tables and its WEFT_WATCHED flag. */
+bool advice_selects_table(const advice *candidate, const weft_table *table);
+
+/* The same, and by the pointcut's columns. */
+bool advice_selects(const advice *candidate, const weft_mutation *mutation);
+
+#endif

@@ -1,0 +1,18 @@
+/* The YAML's `storage` section, and the engine that it opens. */
+#ifndef HOST_ENGINE_OPEN_H
+#define HOST_ENGINE_OPEN_H
+
+#include "host/engine/engine.h"
+
+typedef struct storage_settings storage_settings;
+
+/* Reads the section, which may be absent, and reports its mistakes. `root` is the file's mapping. */
+const storage_settings *storage_settings_read(const weft_node *root, weft_arena *arena);
+
+/* The first key that differs, as "storage.path", or NULL. None can change without a restart. */
+const char *storage_settings_difference(const storage_settings *running, const storage_settings *wanted);
+
+/* Opens the engine, and the store on it. */
+weft_status storage_open(const storage_settings *settings, weft_error *error);
+
+#endif

@@ -40,6 +40,19 @@ typedef struct chain {
     size_t count;
 } chain;
 
+/* A command or a status table, as an instance registered it. */
+typedef struct woven_command {
+    weft_command command;
+    void *self;
+    weft_plugin *owner;
+} woven_command;
+
+typedef struct woven_table {
+    weft_status_table table;
+    void *self;
+    weft_plugin *owner;
+} woven_table;
+
 /* The present generation, which is empty before the first weave. Neither call blocks. */
 generation *generation_acquire(void);
 void generation_release(generation *held);
@@ -58,6 +71,14 @@ bool generation_includes(const generation *held, const weft_plugin *plugin);
 
 /* A function of a plugin or of the YAML, or NULL. */
 const weft_function *generation_function(const generation *held, const char *name);
+
+/* Each lists those of the woven instances, in order, and returns how many. Several instances of one
+ * plugin each have an item for a status table; no two plugins have a table of the same name. */
+size_t generation_commands(const generation *held, const woven_command **commands);
+size_t generation_status_tables(const generation *held, const woven_table **tables);
+
+/* The command `name` of the instance called `instance`, or NULL. */
+const woven_command *generation_command(const generation *held, const char *instance, const char *name);
 
 /* Bracket each call into a plugin, so that a crash or a hang there can be given a name. They nest. */
 void plugin_enter(const weft_plugin *plugin, const char *place);

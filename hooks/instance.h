@@ -10,6 +10,10 @@ const pointcut *plugin_pointcut(const weft_plugin *plugin);
 /* In `configure`: registers typed advice at the host's join point of this index. */
 void plugin_add_advice(weft_plugin *plugin, size_t join_point_index, any_function call, uint32_t flags);
 
+/* In `configure`. Each copies the struct, and reports one that is unfit as a mistake. */
+void plugin_add_command(weft_plugin *plugin, const weft_command *command);
+void plugin_add_status_table(weft_plugin *plugin, const weft_status_table *table);
+
 /* Has `release` called when the instance goes, after its `destroy`, however it goes. */
 void plugin_on_release(weft_plugin *plugin, void (*release)(void *context), void *context);
 

@@ -1,0 +1,58 @@
+/* What a kind of statement supplies: how it is parsed, prepared and run. */
+#ifndef HOST_CQL_STATEMENT_H
+#define HOST_CQL_STATEMENT_H
+
+#include "host/cql/cql.h"
+#include "host/cql/syntax/term.h"
+
+/* A statement that is being prepared. */
+typedef struct preparation {
+    const request *request; /* For its client and generation. Keep no pointer into it. */
+    weft_arena *arena;      /* The statement's own, which its parser used too. */
+    statement_shape *shape; /* Set `columns` where they are known before it runs. */
+    column_spec *markers;   /* Filled in as terms are compiled. */
+    const weft_table **tables;
+    size_t table_count;    /* The statement is stale once one of `tables` is altered or dropped... */
+    bool calls_plugins;    /* ...or, with this, once there is a new generation... */
+    bool names_user_types; /* ...or, with this, after any schema change. */
+} preparation;
+
+/* One run of a statement. */
+typedef struct execution {
+    request *request;
+    const weft_bytes *values; /* By marker: valid, normalized, and perhaps unset. */
+    const run_options *options;
+    result *out;
+} execution;
+
+typedef struct statement_class {
+    access_level access;
+
+    /* Begins after the statement's first word. Returns its body, in the parser's arena. */
+    void *(*parse)(parser *p);
+
+    /* Optional. Checks the body, and may add a plan to it. */
+    weft_status (*prepare)(void *body, preparation *prep, weft_error *error);
+
+    /* Many threads may run one body at once. */
+    weft_status (*run)(const void *body, const execution *run, weft_error *error);
+} statement_class;
+
+/* One for each first word. DESC is DESCRIBE, and BEGIN opens a batch. */
+extern const statement_class select_class, explain_class, insert_class, update_class, delete_class,
+    batch_class;
+extern const statement_class create_class, alter_class, drop_class, truncate_class, use_class, describe_class,
+    call_class;
+
+/* Gives a name without a keyspace the client's, copied into the statement, or fails as Cassandra does. */
+weft_status prepare_keyspace(preparation *prep, qualified_name *name, weft_error *error);
+
+/* The same, and finds the table, on which the statement then depends. */
+weft_status prepare_table(preparation *prep, qualified_name *name, const weft_table **table,
+                          weft_error *error);
+
+/* The value of a term without markers as a `type`, in `arena`. `name` is for the message. */
+weft_status term_constant(const term *source, const char *name, const weft_type *type, weft_bytes *value,
+                          weft_arena *arena, weft_error *error);
+
+#endif

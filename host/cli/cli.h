@@ -1,0 +1,57 @@
+/* The commands of `weft`. Each describes itself; main parses its options and prints its --help. */
+#ifndef HOST_CLI_CLI_H
+#define HOST_CLI_CLI_H
+
+#include <weft/arena.h>
+#include <weft/error.h>
+
+enum exit_code { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+typedef struct cli_option {
+    const char *name;  /* "config" is --config. */
+    char letter;       /* Or 0. */
+    const char *value; /* "FILE", or NULL for an option that takes none. */
+    const char *help;
+} cli_option;
+
+typedef struct cli_given {
+    const char *name, *value;
+} cli_given;
+
+/* One run of a command. */
+typedef struct cli_call {
+    weft_arena arena; /* Freed when the command returns. */
+    const char **arguments;
+    size_t argument_count;
+    cli_given *options;
+    size_t option_count;
+    bool flagged; /* Set it to exit with 1 and no further message. */
+} cli_call;
+
+typedef struct cli_command {
+    const char *name;
+    const char *usage;   /* What follows the name: "TABLE [--key VALUE]...". */
+    const char *summary; /* One line. */
+    const char *details; /* Paragraphs for --help, or NULL. */
+    const cli_option *options;
+    size_t option_count;
+    size_t least_arguments, most_arguments;
+    bool talks_to_server; /* It also takes --server, --json, and the login and TLS options. */
+
+    /* On failure main prints the message, and exits with 2 for WEFT_USAGE and otherwise 1. */
+    weft_status (*run)(cli_call *call, weft_error *error);
+} cli_command;
+
+/* The value last given for an option, "" for one that takes none, or NULL if it was not given. */
+const char *cli_option_value(const cli_call *call, const char *name);
+
+extern const cli_command serve_command, check_command, new_command, cells_command;
+extern const cli_command cql_command, reload_command, status_command, backup_command, passwd_command;
+
+/* Runs the host of the file `config` with server_settings_throwaway and a temporary data folder,
+ * calls `visit` on another thread with its ADDRESS:PORT, and then stops it and removes the folder. */
+weft_status serve_throwaway(const char *config,
+                            weft_status (*visit)(void *context, const char *address, weft_error *error),
+                            void *context, weft_error *error);
+
+#endif

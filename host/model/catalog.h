@@ -22,6 +22,9 @@ void catalog_apply(const weft_ddl *steps, size_t count);
 /* Rises with every change. */
 uint64_t catalog_epoch(void);
 
+/* A UUID that follows what clients can see of the schema, so it is the same on hosts that agree. */
+void catalog_version(uint8_t version[16]);
+
 /* Called after each step is applied, on the thread that applied it. NULL ends the calls. */
 void catalog_listen(void (*listener)(void *context, const weft_ddl *step), void *context);
 

@@ -1,4 +1,4 @@
-/* The lexer: CQL text, one lexeme at a time. It allocates nothing. */
+/* The lexer: CQL text, one lexeme at a time. */
 #ifndef HOST_CQL_SYNTAX_LEXER_H
 #define HOST_CQL_SYNTAX_LEXER_H
 
@@ -31,11 +31,5 @@ bool lexeme_is(lexeme candidate, weft_bytes spelling);
 
 /* What it stands for, with a NUL after it: a word in lower case, a string or a name without quotes. */
 weft_bytes lexeme_value(lexeme source, weft_arena *arena);
-
-/* Whether a word, in any letter case, cannot be a bare name. */
-bool word_is_reserved(weft_bytes word);
-
-/* Appends a name so that CQL reads it back: bare if it can be, else in double quotes. */
-void name_write(const char *name, weft_buf *out);
 
 #endif

@@ -3,7 +3,7 @@
 #define HOST_CQL_SYNTAX_TERM_H
 
 #include "host/cql/syntax/parser.h"
-#include "host/model/type.h"
+#include "host/model/constant.h"
 
 typedef struct type_syntax {
     qualified_name name; /* A scalar, a user type, or list, set, map, tuple or frozen. */
@@ -56,5 +56,17 @@ const term *parse_term(parser *p);
 
 /* The same, but it may name columns and their parts, as a selection does. */
 const term *parse_selector(parser *p);
+
+/* The same, without operators. */
+const term *parse_operand(parser *p);
+
+/* A term of the kind, over a copy of the items. */
+term *term_new(parser *p, term_kind kind, const term *const *items, size_t count);
+
+constant_kind term_constant_kind(const term *constant);
+
+/* Appends the term as CQL that parses back to it. */
+void term_write(const term *source, weft_buf *out);
+void type_syntax_write(const type_syntax *syntax, weft_buf *out);
 
 #endif

@@ -13,7 +13,8 @@ void sortable_encode(const weft_type *type, weft_bytes value, bool descending, w
  * compares equal to what was encoded; where sortable_is_exact, it is the same bytes. */
 weft_bytes sortable_decode(const weft_type *type, bool descending, weft_reader *reader, weft_arena *arena);
 
-/* False where different bytes compare equal, as the decimals 1.0 and 1.00 do. */
+/* False where different bytes compare equal, as the decimals 1.0 and 1.00 do. Booleans count as
+ * exact, though every true one comes back as 01. */
 bool sortable_is_exact(const weft_type *type);
 
 #endif

@@ -22,6 +22,10 @@ typedef struct partitioner {
 /* By `name` or `class_name`. NULL if there is none. */
 const partitioner *partitioner_named(const char *name);
 
+/* One component of Cassandra's CompositeType: a 16-bit length, the bytes and a zero. */
+void composite_add(weft_bytes component, weft_buf *out);
+weft_bytes composite_read(weft_reader *reader);
+
 /* Appends a partition key as Cassandra hashes it: the value itself, or CompositeType for several. */
 void partition_key_serialize(const weft_table *table, const weft_bytes *key, weft_buf *out);
 

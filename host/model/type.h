@@ -38,7 +38,15 @@ static inline bool type_is_collection(const weft_type *type) {
     return type->kind == WEFT_LIST || type->kind == WEFT_SET || type->kind == WEFT_MAP;
 }
 
+/* Refuses a type that is past these limits, quickly. Check each type that a statement declares: user
+ * types that name one another can be exponentially larger than their text. */
+enum { TYPE_MAX_DEPTH = 32, TYPE_MAX_PARTS = 10000 };
+weft_status type_check_size(const weft_type *type, weft_error *error);
+
+/* The type as CQL writes it, appended or in `arena`. */
 void type_name(const weft_type *type, weft_buf *out);
+const char *type_text(const weft_type *type, weft_arena *arena);
+
 void type_encode(const weft_type *type, weft_buf *out);
 
 /* Takes one encoded type from `reader`. NULL, with `reader` failed, if there is none. */

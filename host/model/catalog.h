@@ -15,6 +15,9 @@ size_t catalog_keyspaces(const keyspace ***keyspaces, weft_arena *arena);
 size_t catalog_types(const char *keyspace_name, const weft_type ***types, weft_arena *arena);
 size_t catalog_tables(const char *keyspace_name, const weft_table ***tables, weft_arena *arena);
 
+/* As catalog_types for one keyspace, but each type comes after those that it is made of. */
+size_t catalog_types_in_order(const char *keyspace_name, const weft_type ***types, weft_arena *arena);
+
 /* Makes the steps' results the present schema, all at once, and tells the listener. The keyspaces
  * and tables must be sealed; types are copied. */
 void catalog_apply(const weft_ddl *steps, size_t count);

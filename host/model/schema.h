@@ -9,6 +9,13 @@
 #include <weft/advice.h>
 #include <weft/table.h>
 
+enum {
+    KEYSPACE_NAME_LIMIT = 48,     /* Characters in a keyspace's name. */
+    TABLE_NAME_LIMIT = 222,       /* Characters in a table's or an index's. */
+    COLUMN_LIMIT = 4096,          /* Columns of a table, and fields of a user type. */
+    COLUMN_ID_LIMIT = 256 * 1024, /* Columns that a table has ever had. */
+};
+
 struct weft_column {
     const char *name;
     const weft_type *type;
@@ -84,11 +91,21 @@ struct weft_ddl {
 };
 
 /* Makes a lasting copy of a draft: orders its columns (key columns keep their order), gives those
- * whose id is 0 the next ids, and works out the rest. A draft with no `life` begins one, and gets a
- * `uuid` if that is zero. To alter a table, copy its struct and change that. */
+ * whose id is 0 the next ids, which begin at 1, and works out the rest. A draft with no `life` begins
+ * one, and gets a `uuid` if that is zero. To alter a table, copy its struct and change that. */
 weft_table *table_seal(const weft_table *draft);
 
 const keyspace *keyspace_seal(const keyspace *draft);
+const weft_type *type_seal(const weft_type *draft);
+
+/* A copy that lasts for good. NULL stays NULL. */
+const char *name_seal(const char *name);
+
+/* The value that an option was given, or null. Only options that a statement set are kept. */
+weft_bytes option_given(const schema_option *options, size_t count, const char *name);
+
+/* Whether `type` is the user type `user`, of any version, or has it at any depth. */
+bool type_mentions(const weft_type *type, const weft_type *user);
 
 /* NULL if there is none; then `error`, unless NULL, says so and suggests the nearest name. */
 const weft_column *table_column_named(const weft_table *table, const char *name, weft_error *error);

@@ -1,0 +1,278 @@
+/* The catalog: three lists sorted by name and one by id, under one lock. */
+#include "host/model/catalog.h"
+
+#include "host/model/life.h"
+#include "host/model/schema_text.h"
+
+typedef struct entry {
+    const char *keyspace, *name; /* A keyspace's `name` is "". */
+    uint64_t id;                 /* On the shelf of ids, whose names are all "". */
+    const void *definition;
+    uint64_t digest[2];
+} entry;
+
+typedef struct shelf {
+    weft_buf entries;
+    uint64_t digest[2]; /* The sum of its entries', so that a change costs only its own size. */
+} shelf;
+
+static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static shelf keyspace_shelf, type_shelf, table_shelf, id_shelf;
+static _Atomic uint64_t epoch;
+static _Atomic(const partitioner *) chosen_partitioner;
+
+/* Taken before `lock`, and held while the listener runs, so that it hears of changes in order. */
+static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
+static void (*change_listener)(void *context, const weft_ddl *step);
+static void *change_context;
+
+static size_t shelf_count(const shelf *self) {
+    return self->entries.len / sizeof(entry);
+}
+
+static entry *shelf_at(const shelf *self, size_t position) {
+    return (entry *)self->entries.data + position;
+}
+
+static int compare_entries(const entry *a, const entry *b) {
+    if (a->id != b->id)
+        return a->id < b->id ? -1 : 1;
+    int order = strcmp(a->keyspace, b->keyspace);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+/* The position of the first entry that is not before `key`. */
+static size_t shelf_seek(const shelf *self, const entry *key) {
+    size_t low = 0, high = shelf_count(self);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_entries(shelf_at(self, middle), key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static entry *shelf_find(const shelf *self, entry key) {
+    size_t at = shelf_seek(self, &key);
+    return at < shelf_count(self) && compare_entries(shelf_at(self, at), &key) == 0 ? shelf_at(self, at)
+                                                                                    : NULL;
+}
+
+static void shelf_remove(shelf *self, entry key) {
+    entry *found = shelf_find(self, key);
+    if (!found)
+        return;
+    self->digest[0] -= found->digest[0];
+    self->digest[1] -= found->digest[1];
+    self->entries.len -= sizeof(entry);
+    memmove(found, found + 1, (size_t)(shelf_at(self, shelf_count(self)) - found) * sizeof(entry));
+}
+
+/* `text` is what clients can see of the definition. */
+static void shelf_put(shelf *self, entry added, const weft_buf *text) {
+    shelf_remove(self, added);
+    for (size_t i = 0; i < 2; i++)
+        self->digest[i] += added.digest[i] = weft_bytes_hash(weft_buf_bytes(text), i);
+    size_t at = shelf_seek(self, &added), count = shelf_count(self);
+    weft_buf_extend(&self->entries, sizeof(entry));
+    memmove(shelf_at(self, at + 1), shelf_at(self, at), (count - at) * sizeof(entry));
+    *shelf_at(self, at) = added;
+}
+
+/* The entries of one keyspace, or of all. Returns how many follow `*first`. */
+static size_t shelf_range(const shelf *self, const char *keyspace_name, size_t *first) {
+    size_t end = *first = keyspace_name ? shelf_seek(self, &(entry){keyspace_name, ""}) : 0;
+    while (end < shelf_count(self) &&
+           (!keyspace_name || strcmp(shelf_at(self, end)->keyspace, keyspace_name) == 0))
+        end++;
+    return end - *first;
+}
+
+static const void *look_up(const shelf *self, entry key) {
+    pthread_rwlock_rdlock(&lock);
+    const entry *found = shelf_find(self, key);
+    const void *definition = found ? found->definition : NULL;
+    pthread_rwlock_unlock(&lock);
+    return definition;
+}
+
+static void *list(const shelf *self, const char *keyspace_name, size_t *count, weft_arena *arena) {
+    pthread_rwlock_rdlock(&lock);
+    size_t first;
+    *count = shelf_range(self, keyspace_name, &first);
+    const void **definitions = WEFT_ARENA_NEW(arena, const void *, *count);
+    for (size_t i = 0; i < *count; i++)
+        memcpy(&definitions[i], &shelf_at(self, first + i)->definition, sizeof *definitions);
+    pthread_rwlock_unlock(&lock);
+    return definitions;
+}
+
+const keyspace *catalog_keyspace(const char *name) {
+    return look_up(&keyspace_shelf, (entry){name, ""});
+}
+
+const weft_type *catalog_type(const char *keyspace_name, const char *name) {
+    return look_up(&type_shelf, (entry){keyspace_name, name});
+}
+
+const weft_table *catalog_table(const char *keyspace_name, const char *name) {
+    return look_up(&table_shelf, (entry){keyspace_name, name});
+}
+
+const weft_table *catalog_table_by_id(uint64_t id) {
+    return look_up(&id_shelf, (entry){"", "", id});
+}
+
+size_t catalog_keyspaces(const keyspace ***keyspaces, weft_arena *arena) {
+    size_t count;
+    *keyspaces = list(&keyspace_shelf, NULL, &count, arena);
+    return count;
+}
+
+size_t catalog_types(const char *keyspace_name, const weft_type ***types, weft_arena *arena) {
+    size_t count;
+    *types = list(&type_shelf, keyspace_name, &count, arena);
+    return count;
+}
+
+size_t catalog_tables(const char *keyspace_name, const weft_table ***tables, weft_arena *arena) {
+    size_t count;
+    *tables = list(&table_shelf, keyspace_name, &count, arena);
+    return count;
+}
+
+/* How many user types deep a type goes. */
+static size_t user_depth(const weft_type *type) {
+    size_t deepest = 0;
+    for (size_t i = 0; i < type->count; i++) {
+        size_t depth = user_depth(type->parameters[i]);
+        deepest = depth > deepest ? depth : deepest;
+    }
+    return deepest + (type->kind == WEFT_UDT);
+}
+
+static int compare_depths(const void *left, const void *right) {
+    const weft_type *a = *(const weft_type *const *)left, *b = *(const weft_type *const *)right;
+    size_t depth_a = user_depth(a), depth_b = user_depth(b);
+    return depth_a != depth_b ? (depth_a < depth_b ? -1 : 1) : strcmp(a->name, b->name);
+}
+
+size_t catalog_types_in_order(const char *keyspace_name, const weft_type ***types, weft_arena *arena) {
+    size_t count = catalog_types(keyspace_name, types, arena);
+    qsort(*types, count, sizeof **types, compare_depths);
+    return count;
+}
+
+static void remove_table(const weft_table *table) {
+    shelf_remove(&table_shelf, (entry){table->keyspace, table->name});
+    shelf_remove(&id_shelf, (entry){"", "", table->id});
+}
+
+static void drop_table(const weft_table *any_version) {
+    const weft_table *present = table_present(any_version);
+    if (present)
+        remove_table(present);
+    atomic_store(&any_version->life->present, NULL);
+}
+
+static void put_table(const weft_table *table, weft_buf *text) {
+    const weft_table *earlier = table_present(table);
+    if (earlier)
+        remove_table(earlier);
+    const entry *namesake = shelf_find(&table_shelf, (entry){table->keyspace, table->name});
+    if (namesake)
+        drop_table(namesake->definition);
+
+    table_text(table, false, text);
+    for (size_t i = 0; i < table->index_count; i++)
+        index_text(table, &table->indexes[i].statement, text);
+    shelf_put(&table_shelf, (entry){table->keyspace, table->name, 0, table}, text);
+    shelf_put(&id_shelf, (entry){"", "", table->id, table}, text);
+    atomic_store(&table->life->present, table);
+}
+
+static void drop_keyspace(const char *name) {
+    size_t first;
+    for (size_t left = shelf_range(&table_shelf, name, &first); left--;)
+        drop_table(shelf_at(&table_shelf, first + left)->definition);
+    for (size_t left = shelf_range(&type_shelf, name, &first); left--;)
+        shelf_remove(&type_shelf, *shelf_at(&type_shelf, first + left));
+    shelf_remove(&keyspace_shelf, (entry){name, ""});
+}
+
+static void apply_step(const weft_ddl *step) {
+    weft_buf text = {0};
+    switch (step->kind) {
+    case WEFT_CREATE_KEYSPACE:
+    case WEFT_ALTER_KEYSPACE:
+        keyspace_text(step->keyspace, &text);
+        shelf_put(&keyspace_shelf, (entry){step->keyspace->name, "", 0, step->keyspace}, &text);
+        break;
+    case WEFT_DROP_KEYSPACE:
+        drop_keyspace(step->keyspace_name);
+        break;
+    case WEFT_CREATE_TYPE:
+    case WEFT_ALTER_TYPE: {
+        const weft_type *type = type_seal(step->type);
+        user_type_text(type, &text);
+        shelf_put(&type_shelf, (entry){type->keyspace, type->name, 0, type}, &text);
+        break;
+    }
+    case WEFT_DROP_TYPE:
+        shelf_remove(&type_shelf, (entry){step->type->keyspace, step->type->name});
+        break;
+    case WEFT_DROP_TABLE:
+        drop_table(step->before);
+        break;
+    case WEFT_TRUNCATE:
+        break;
+    default:
+        put_table(step->after, &text);
+    }
+    weft_buf_free(&text);
+}
+
+void catalog_apply(const weft_ddl *steps, size_t count) {
+    pthread_mutex_lock(&change_lock);
+    pthread_rwlock_wrlock(&lock);
+    for (size_t i = 0; i < count; i++)
+        apply_step(&steps[i]);
+    atomic_fetch_add(&epoch, 1);
+    pthread_rwlock_unlock(&lock);
+    for (size_t i = 0; change_listener && i < count; i++)
+        change_listener(change_context, &steps[i]);
+    pthread_mutex_unlock(&change_lock);
+}
+
+uint64_t catalog_epoch(void) {
+    return atomic_load(&epoch);
+}
+
+void catalog_version(uint8_t version[16]) {
+    pthread_rwlock_rdlock(&lock);
+    for (size_t i = 0; i < 2; i++) {
+        uint64_t sum = keyspace_shelf.digest[i] + type_shelf.digest[i] + table_shelf.digest[i];
+        weft_bytes_from_int(version + 8 * i, (int64_t)sum, 8);
+    }
+    pthread_rwlock_unlock(&lock);
+    version[6] = (version[6] & 0x0f) | 0x30; /* Marked as name-based, as Cassandra's is. */
+    version[8] = (version[8] & 0x3f) | 0x80;
+}
+
+void catalog_listen(void (*listener)(void *context, const weft_ddl *step), void *context) {
+    pthread_mutex_lock(&change_lock);
+    change_listener = listener;
+    change_context = context;
+    pthread_mutex_unlock(&change_lock);
+}
+
+const partitioner *catalog_partitioner(void) {
+    const partitioner *chosen = atomic_load(&chosen_partitioner);
+    return chosen ? chosen : partitioner_named("murmur3");
+}
+
+void catalog_set_partitioner(const partitioner *chosen) {
+    atomic_store(&chosen_partitioner, chosen);
+}

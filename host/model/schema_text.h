@@ -1,0 +1,21 @@
+/* Definitions as the CQL statements that make them, laid out as Cassandra's DESCRIBE does. Each ends
+ * with its semicolon. */
+#ifndef HOST_MODEL_SCHEMA_TEXT_H
+#define HOST_MODEL_SCHEMA_TEXT_H
+
+#include "host/model/schema.h"
+
+/* Appends `keyspace.name`, each part in quotes if it needs them. */
+void qualified_text(const char *keyspace_name, const char *name, weft_buf *out);
+
+void keyspace_text(const keyspace *space, weft_buf *out);
+void user_type_text(const weft_type *type, weft_buf *out);
+void index_text(const weft_table *table, const weft_index_statement *index, weft_buf *out);
+
+/* With `internals`, the table's id too, and statements that leave its dropped columns dropped. */
+void table_text(const weft_table *table, bool internals, weft_buf *out);
+
+/* Appends an index's targets with commas between them. */
+void index_targets_text(const weft_index_statement *index, weft_buf *out);
+
+#endif

@@ -116,14 +116,14 @@ typedef struct client_call {
 } client_call;
 
 /* Queues a copy of the request. Every client_send must be followed by one client_wait. */
-void client_send(client *self, const client_request *request, client_call *call);
+void client_send(client *self, const client_request *asked, client_call *call);
 
 /* A server's error keeps its own code and detail. Otherwise fails with WEFT_UNAVAILABLE if the request
  * was never sent, and with WEFT_TIMEOUT if no reply came in time or the connection was lost. */
 weft_status client_wait(client_call *call, client_reply *reply, weft_arena *arena, weft_error *error);
 
 /* client_send and client_wait. */
-weft_status client_ask(client *self, const client_request *request, client_reply *reply, weft_arena *arena,
+weft_status client_ask(client *self, const client_request *asked, client_reply *reply, weft_arena *arena,
                        weft_error *error);
 
 #endif

@@ -1,0 +1,337 @@
+/* A client connection. One thread of its own does all of its I/O, so the requests that pile up while
+ * it writes go out together, and each reply is handed to the call that waits on its stream. */
+#include "host/wire/client.h"
+
+#include "host/wire/client_codec.h"
+#include "host/wire/client_link.h"
+#include "host/wire/frame.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { STREAMS = 32768, READ_STEP = 64 * 1024, DEFAULT_CONNECT_MS = 5000 };
+
+struct client {
+    atomic_size_t holders;
+    atomic_bool open;
+    char *address;
+    uint32_t reply_ms;
+    void (*on_event)(void *context, weft_bytes body);
+    void *context;
+
+    client_link link;
+    int doorbell; /* An eventfd, rung when `queued` stops being empty. */
+    pthread_t thread;
+
+    pthread_mutex_t lock; /* Over the rest. Nothing is locked after it. */
+    weft_buf queued;
+    size_t streams_made, spare_count;
+    int16_t spare[STREAMS];
+    client_call *calls[STREAMS]; /* NULL if spare; `abandoned` if its caller gave up waiting. */
+};
+
+/* Keeps a stream out of use until its late reply has come. */
+static client_call abandoned;
+
+static void deliver(client *self, frame_header header, weft_bytes frame) {
+    if (header.stream < 0) {
+        if (self->on_event && header.opcode == OP_EVENT)
+            self->on_event(self->context, weft_bytes_of(frame.data + FRAME_HEADER_SIZE, header.length));
+        return;
+    }
+    pthread_mutex_lock(&self->lock);
+    client_call *call = self->calls[header.stream];
+    if (call) {
+        self->calls[header.stream] = NULL;
+        self->spare[self->spare_count++] = header.stream;
+    }
+    pthread_mutex_unlock(&self->lock);
+    if (call && call != &abandoned) {
+        weft_buf_add(&call->frame, frame);
+        (void)sem_post(&call->answered);
+    }
+}
+
+/* Delivers the whole frames in `in`, and keeps the rest. False if they are not a server's. */
+static bool deliver_all(client *self, weft_buf *in) {
+    size_t at = 0;
+    while (in->len - at >= FRAME_HEADER_SIZE) {
+        frame_header header = frame_header_read(in->data + at);
+        if (!(header.version & FRAME_RESPONSE) || header.length > INT32_MAX)
+            return false;
+        size_t size = FRAME_HEADER_SIZE + (size_t)header.length;
+        if (in->len - at < size)
+            break;
+        deliver(self, header, weft_bytes_of(in->data + at, size));
+        at += size;
+    }
+    if (at)
+        memmove(in->data, in->data + at, in->len -= at);
+    return true;
+}
+
+static bool receive(client *self, weft_buf *in) {
+    for (;;) {
+        ptrdiff_t count = link_read(&self->link, weft_buf_extend(in, READ_STEP), READ_STEP);
+        in->len -= READ_STEP - (size_t)(count > 0 ? count : 0);
+        if (count < 0 || !deliver_all(self, in))
+            return false;
+        /* TLS may hold more than poll() can see. */
+        if (count == 0 || (count < READ_STEP && !self->link.tls))
+            return true;
+    }
+}
+
+/* Writes what is left of `out` from `*done` on, and then takes what has been queued meanwhile. */
+static bool transmit(client *self, weft_buf *out, size_t *done) {
+    for (;;) {
+        if (*done == out->len) {
+            weft_buf emptied = {out->data, 0, out->capacity};
+            pthread_mutex_lock(&self->lock);
+            *out = self->queued;
+            self->queued = emptied;
+            pthread_mutex_unlock(&self->lock);
+            *done = 0;
+        }
+        if (!out->len)
+            return true;
+        ptrdiff_t count = link_write(&self->link, weft_bytes_of(out->data + *done, out->len - *done));
+        if (count <= 0)
+            return count == 0;
+        *done += (size_t)count;
+    }
+}
+
+static void fail_all(client *self) {
+    pthread_mutex_lock(&self->lock);
+    self->open = false;
+    for (size_t stream = 0; stream < self->streams_made; stream++) {
+        client_call *call = self->calls[stream];
+        self->calls[stream] = NULL;
+        if (call && call != &abandoned)
+            (void)sem_post(&call->answered);
+    }
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void *pump(void *context) {
+    client *self = context;
+    weft_buf in = {0}, out = {0};
+    size_t done = 0;
+    while (transmit(self, &out, &done)) {
+        struct pollfd watched[] = {{self->link.socket, done < out.len ? POLLIN | POLLOUT : POLLIN, 0},
+                                   {self->doorbell, POLLIN, 0}};
+        (void)poll(watched, WEFT_COUNT(watched), -1);
+        if (watched[1].revents)
+            (void)eventfd_read(self->doorbell, &(eventfd_t){0});
+        if (watched[0].revents & ~POLLOUT && !receive(self, &in))
+            break;
+    }
+    fail_all(self);
+    if (self->on_event)
+        self->on_event(self->context, WEFT_NULL);
+    weft_buf_free(&in);
+    weft_buf_free(&out);
+    return NULL;
+}
+
+static void send_by(client *self, const client_request *asked, int64_t deadline, client_call *call) {
+    *call = (client_call){
+        .connection = client_retain(self), .deadline = deadline, .raw = asked->verb == CLIENT_RAW};
+    (void)sem_init(&call->answered, 0, 0);
+    pthread_mutex_lock(&self->lock);
+    bool ring = !self->queued.len;
+    bool sent = call->sent = self->open && (self->spare_count || self->streams_made < STREAMS);
+    if (sent) {
+        call->stream = self->spare_count ? self->spare[--self->spare_count] : (int)self->streams_made++;
+        self->calls[call->stream] = call;
+        client_encode(asked, (int16_t)call->stream, &self->queued);
+    }
+    pthread_mutex_unlock(&self->lock);
+    if (sent && ring)
+        (void)eventfd_write(self->doorbell, 1);
+}
+
+void client_send(client *self, const client_request *asked, client_call *call) {
+    send_by(self, asked, self->reply_ms ? link_now() + self->reply_ms : 0, call);
+}
+
+/* False if the deadline came first; the connection then no longer knows of the call. */
+static bool await_answer(client *self, client_call *call) {
+    if (call->deadline) {
+        struct timespec until = {call->deadline / 1000, call->deadline % 1000 * 1000000};
+        do {
+            if (!sem_clockwait(&call->answered, CLOCK_MONOTONIC, &until))
+                return true;
+        } while (errno == EINTR);
+        pthread_mutex_lock(&self->lock);
+        bool unanswered = self->calls[call->stream] == call;
+        if (unanswered)
+            self->calls[call->stream] = &abandoned;
+        pthread_mutex_unlock(&self->lock);
+        if (unanswered)
+            return false;
+    }
+    while (sem_wait(&call->answered))
+        continue;
+    return true;
+}
+
+weft_status client_wait(client_call *call, client_reply *reply, weft_arena *arena, weft_error *error) {
+    client *self = call->connection;
+    weft_status status = WEFT_OK;
+    *reply = (client_reply){0};
+    if (!call->sent)
+        status = weft_fail(error, WEFT_UNAVAILABLE, "the connection to %s is %s", self->address,
+                           self->open ? "full of unanswered requests" : "lost");
+    else if (!await_answer(self, call))
+        status = weft_fail(error, WEFT_TIMEOUT, "%s did not answer in time", self->address);
+    else if (!call->frame.len)
+        status =
+            weft_fail(error, WEFT_TIMEOUT, "the connection to %s was lost before it answered", self->address);
+    else
+        status = client_decode(weft_arena_take(arena, &call->frame), call->raw, reply, arena, error);
+    (void)sem_destroy(&call->answered);
+    client_close(self);
+    return status;
+}
+
+weft_status client_ask(client *self, const client_request *asked, client_reply *reply, weft_arena *arena,
+                       weft_error *error) {
+    client_call call;
+    client_send(self, asked, &call);
+    return client_wait(&call, reply, arena, error);
+}
+
+/* Sends one message of the handshake, and frees `body`. `*opcode_in_out` becomes the reply's. */
+static weft_status exchange(client *self, uint8_t *opcode_in_out, weft_buf *body, int64_t deadline,
+                            weft_error *error) {
+    weft_arena arena = {0};
+    client_call call;
+    client_reply reply;
+    client_request asked = {.verb = CLIENT_RAW, .opcode = *opcode_in_out, .body = weft_buf_bytes(body)};
+    send_by(self, &asked, deadline, &call);
+    weft_status status = client_wait(&call, &reply, &arena, error);
+    *opcode_in_out = reply.opcode;
+    weft_arena_free(&arena);
+    weft_buf_free(body);
+    if (status == WEFT_TIMEOUT)
+        return weft_fail(error, WEFT_UNAVAILABLE, "%s; is it a CQL port%s?", error->message,
+                         self->link.tls ? "" : ", and one without TLS");
+    return status;
+}
+
+static weft_status log_in(client *self, const client_options *options, int64_t deadline, weft_error *error) {
+    if (!options->user)
+        return weft_fail(error, WEFT_UNAUTHORIZED, "%s needs a user and a password", self->address);
+    weft_bytes user = weft_bytes_str(options->user), password = weft_bytes_str(options->password);
+    weft_buf body = {0};
+    weft_buf_add_int(&body, (int64_t)(user.len + password.len + 2), 4);
+    weft_buf_add_int(&body, 0, 1);
+    weft_buf_add(&body, user);
+    weft_buf_add_int(&body, 0, 1);
+    weft_buf_add(&body, password);
+    uint8_t message = OP_AUTH_RESPONSE;
+    WEFT_TRY(exchange(self, &message, &body, deadline, error));
+    if (message != OP_AUTH_SUCCESS)
+        return weft_fail(error, WEFT_UNAUTHORIZED, "%s asks for a login other than by password",
+                         self->address);
+    return WEFT_OK;
+}
+
+static weft_status greet(client *self, const client_options *options, int64_t deadline, weft_error *error) {
+    static const char *const startup[] = {"CQL_VERSION", "3.0.0", "DRIVER_NAME", "Weft"};
+    static const char *const events[] = {"TOPOLOGY_CHANGE", "STATUS_CHANGE", "SCHEMA_CHANGE"};
+    weft_buf body = {0};
+    weft_buf_add_int(&body, WEFT_COUNT(startup) / 2, 2);
+    for (size_t i = 0; i < WEFT_COUNT(startup); i++)
+        wire_add_string(&body, weft_bytes_str(startup[i]));
+    uint8_t message = OP_STARTUP;
+    WEFT_TRY(exchange(self, &message, &body, deadline, error));
+    if (message == OP_AUTHENTICATE && !options->no_login)
+        WEFT_TRY(log_in(self, options, deadline, error));
+    if (!options->on_event)
+        return WEFT_OK;
+
+    weft_buf_add_int(&body, WEFT_COUNT(events), 2);
+    for (size_t i = 0; i < WEFT_COUNT(events); i++)
+        wire_add_string(&body, weft_bytes_str(events[i]));
+    message = OP_REGISTER;
+    return exchange(self, &message, &body, deadline, error);
+}
+
+static void client_free(client *self) {
+    link_close(&self->link);
+    if (self->doorbell >= 0)
+        (void)close(self->doorbell);
+    pthread_mutex_destroy(&self->lock);
+    weft_buf_free(&self->queued);
+    free(self->address);
+    free(self);
+}
+
+/* The thread takes no signals: above all not the SIGPIPE of a TLS write. Returns an errno. */
+static int start_pump(client *self) {
+    sigset_t all, before;
+    (void)sigfillset(&all);
+    (void)pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = pthread_create(&self->thread, NULL, pump, self);
+    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failure;
+}
+
+weft_status client_connect(const client_options *options, client **connected, weft_error *error) {
+    int64_t deadline = link_now() + (options->connect_ms ? options->connect_ms : DEFAULT_CONNECT_MS);
+    client_link link;
+    WEFT_TRY(link_open(&link, options, deadline, error));
+
+    client *self = WEFT_NEW(client, 1);
+    self->holders = 1;
+    self->open = true;
+    self->address = weft_allocated(strdup(options->address));
+    self->reply_ms = options->reply_ms;
+    self->on_event = options->on_event;
+    self->context = options->context;
+    self->link = link;
+    pthread_mutex_init(&self->lock, NULL);
+    self->doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    int failure = self->doorbell < 0 ? errno : start_pump(self);
+    if (failure) {
+        client_free(self);
+        return weft_fail(error, WEFT_FAILED, "cannot connect to %s: %s", options->address, strerror(failure));
+    }
+    weft_status status = greet(self, options, deadline, error);
+    if (status == WEFT_OK)
+        *connected = self;
+    else
+        client_close(self);
+    return status;
+}
+
+client *client_retain(client *self) {
+    self->holders++;
+    return self;
+}
+
+void client_close(client *self) {
+    if (!self || --self->holders)
+        return;
+    client_abort(self);
+    (void)pthread_join(self->thread, NULL);
+    client_free(self);
+}
+
+bool client_is_open(const client *self) {
+    return self->open;
+}
+
+void client_abort(client *self) {
+    self->open = false;
+    (void)shutdown(self->link.socket, SHUT_RDWR);
+}

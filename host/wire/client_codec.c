@@ -1,0 +1,169 @@
+/* Encodes a client's requests and decodes its replies. No count in a reply is trusted further than
+ * the bytes that follow it. */
+#include "host/wire/client_codec.h"
+
+#include "host/wire/frame.h"
+
+static void add_statement(const client_statement *sent, weft_buf *out) {
+    if (sent->text.data)
+        weft_buf_add_value(out, sent->text);
+    else
+        wire_add_string(out, sent->id);
+}
+
+static void add_values(const client_statement *sent, weft_buf *out) {
+    weft_buf_add_int(out, (int64_t)sent->value_count, 2);
+    for (size_t i = 0; i < sent->value_count; i++)
+        wire_add_bound(out, sent->values[i]);
+}
+
+static void add_run(const client_request *asked, weft_buf *out) {
+    add_statement(&asked->statement, out);
+    weft_buf_add_int(out, asked->consistency, 2);
+    weft_buf_add_int(out,
+                     QUERY_VALUES | (asked->skip_metadata ? QUERY_SKIP_METADATA : 0) |
+                         (asked->page_size ? QUERY_PAGE_SIZE : 0) |
+                         (asked->paging_state.data ? QUERY_PAGING_STATE : 0) |
+                         (asked->serial_consistency ? QUERY_SERIAL_CONSISTENCY : 0),
+                     1);
+    add_values(&asked->statement, out);
+    if (asked->page_size)
+        weft_buf_add_int(out, asked->page_size, 4);
+    if (asked->paging_state.data)
+        weft_buf_add_value(out, asked->paging_state);
+    if (asked->serial_consistency)
+        weft_buf_add_int(out, asked->serial_consistency, 2);
+}
+
+static void add_batch(const client_request *asked, weft_buf *out) {
+    weft_buf_add_int(out, asked->batch_kind, 1);
+    weft_buf_add_int(out, (int64_t)asked->batch_count, 2);
+    for (size_t i = 0; i < asked->batch_count; i++) {
+        weft_buf_add_int(out, !asked->batch[i].text.data, 1);
+        add_statement(&asked->batch[i], out);
+        add_values(&asked->batch[i], out);
+    }
+    weft_buf_add_int(out, asked->consistency, 2);
+    weft_buf_add_int(out, 0, 1);
+}
+
+void client_encode(const client_request *asked, int16_t stream, weft_buf *out) {
+    const uint8_t opcodes[] = {[CLIENT_RUN] = asked->statement.text.data ? OP_QUERY : OP_EXECUTE,
+                               [CLIENT_PREPARE] = OP_PREPARE,
+                               [CLIENT_BATCH] = OP_BATCH,
+                               [CLIENT_RAW] = asked->opcode};
+    uint8_t flags = asked->payload_count ? FRAME_PAYLOAD : 0;
+    size_t start = frame_begin(out, (frame_header){PROTOCOL_VERSION, flags, stream, opcodes[asked->verb]});
+    if (asked->payload_count)
+        weft_buf_add_int(out, (int64_t)asked->payload_count, 2);
+    for (size_t i = 0; i < asked->payload_count; i++) {
+        wire_add_string(out, asked->payload[i].key);
+        weft_buf_add_value(out, asked->payload[i].value);
+    }
+    if (asked->verb == CLIENT_RUN)
+        add_run(asked, out);
+    else if (asked->verb == CLIENT_PREPARE)
+        weft_buf_add_value(out, asked->statement.text);
+    else if (asked->verb == CLIENT_BATCH)
+        add_batch(asked, out);
+    else
+        weft_buf_add(out, asked->body);
+    frame_end(out, start);
+}
+
+/* Reads a 32-bit count of things that each take at least `least` bytes. */
+static size_t read_count(weft_reader *reader, size_t least) {
+    int64_t count = weft_read_int(reader, 4);
+    if (count < 0 || (size_t)count * least > reader->rest.len)
+        reader->failed = true;
+    return reader->failed ? 0 : (size_t)count;
+}
+
+static void read_result_metadata(weft_reader *reader, client_reply *reply, weft_arena *arena) {
+    int64_t flags = weft_read_int(reader, 4);
+    reply->column_count = read_count(reader, flags & METADATA_OMITTED ? 0 : 4);
+    if (flags & METADATA_MORE_PAGES)
+        reply->paging_state = weft_read_value(reader);
+    if (!(flags & METADATA_OMITTED))
+        reply->columns = wire_read_columns(reader, reply->column_count, flags & METADATA_ONE_TABLE, arena);
+}
+
+static void read_rows(weft_reader *reader, client_reply *reply, weft_arena *arena) {
+    read_result_metadata(reader, reply, arena);
+    reply->row_count = read_count(reader, 4 * reply->column_count);
+    size_t count = reply->row_count * reply->column_count;
+    weft_bytes *values = weft_arena_alloc(arena, count * sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = weft_read_value(reader);
+    reply->values = values;
+}
+
+static void read_prepared(weft_reader *reader, client_reply *reply, weft_arena *arena) {
+    reply->id = wire_read_string(reader);
+    int64_t flags = weft_read_int(reader, 4);
+    reply->marker_count = read_count(reader, 4);
+    (void)weft_read(reader, 2 * read_count(reader, 2)); /* The markers of the partition key. */
+    reply->markers = wire_read_columns(reader, reply->marker_count, flags & METADATA_ONE_TABLE, arena);
+    read_result_metadata(reader, reply, arena);
+}
+
+static void read_result(weft_reader *reader, client_reply *reply, weft_arena *arena) {
+    int64_t kind = weft_read_int(reader, 4);
+    if (kind == REPLY_ROWS) {
+        reply->kind = RESULT_ROWS;
+        read_rows(reader, reply, arena);
+    } else if (kind == REPLY_KEYSPACE) {
+        reply->kind = RESULT_KEYSPACE;
+        reply->keyspace = wire_read_name(reader, arena);
+    } else if (kind == REPLY_PREPARED) {
+        read_prepared(reader, reply, arena);
+    } else if (kind == REPLY_SCHEMA) {
+        reply->kind = RESULT_SCHEMA;
+    }
+}
+
+static void read_preamble(weft_reader *reader, uint8_t flags, client_reply *reply, weft_arena *arena) {
+    if (flags & FRAME_TRACING)
+        (void)weft_read(reader, 16);
+    if (flags & FRAME_WARNINGS) {
+        const char **warnings = NULL;
+        for (size_t left = wire_read_short(reader); left && !reader->failed; left--)
+            WEFT_ARENA_PUSH(arena, warnings, reply->warning_count, wire_read_name(reader, arena));
+        reply->warnings = warnings;
+    }
+    if (flags & FRAME_PAYLOAD) {
+        weft_pair *payload = NULL;
+        for (size_t left = wire_read_short(reader); left && !reader->failed; left--) {
+            weft_bytes key = wire_read_string(reader);
+            WEFT_ARENA_PUSH(arena, payload, reply->payload_count, (weft_pair){key, weft_read_value(reader)});
+        }
+        reply->payload = payload;
+    }
+}
+
+weft_bytes client_payload(const client_reply *reply, const char *key) {
+    for (size_t i = 0; i < reply->payload_count; i++)
+        if (weft_bytes_equal(reply->payload[i].key, weft_bytes_str(key)))
+            return reply->payload[i].value;
+    return WEFT_NULL;
+}
+
+weft_status client_decode(weft_bytes frame, bool raw, client_reply *reply, weft_arena *arena,
+                          weft_error *error) {
+    weft_reader reader = {frame, false};
+    frame_header header = frame_header_read(frame.data);
+    (void)weft_read(&reader, FRAME_HEADER_SIZE);
+    *reply = (client_reply){.opcode = header.opcode};
+    read_preamble(&reader, header.flags, reply, arena);
+    reply->body = reader.rest;
+    if (header.opcode == OP_ERROR && !reader.failed) {
+        (void)wire_read_error(reply->body, error);
+        if (client_payload(reply, PAYLOAD_USAGE).data)
+            error->status = WEFT_USAGE;
+        return error->status;
+    }
+    if (header.opcode == OP_RESULT && !raw)
+        read_result(&reader, reply, arena);
+    return reader.failed ? weft_fail(error, WEFT_FAILED, "the server's reply is not valid CQL protocol")
+                         : WEFT_OK;
+}

@@ -71,7 +71,12 @@ typedef struct engine_write {
     size_t count;
     int64_t now; /* In microseconds. */
     uint16_t consistency;
-    void *chore; /* From `next_chore`, or NULL. */
+    bool conditional; /* A condition was decided under the locks. */
+    void *chore;      /* From `next_chore`, or NULL. */
+
+    /* The rows that a backfill is visiting, for an engine that may not have seen them written. */
+    const weft_row *const *visited;
+    size_t visited_count;
 
     /* The engine calls this for each row that an `observed` mutation may have changed, with results of
      * row_at; a partition's static row first. Cells that expired since the row was last reported come
@@ -90,12 +95,12 @@ typedef struct engine_ops {
     /* Idempotent. */
     weft_status (*read)(engine *self, const engine_read *read, weft_error *error);
 
-    /* Readers see the write on return; it lasts once `flush` has followed. */
+    /* On return readers see the write and it outlasts the process; after `flush`, the machine too. */
     weft_status (*write)(engine *self, engine_write *write, weft_error *error);
 
-    /* Optional, for an engine whose writes do not last on return. Makes all finished writes outlast
-     * the process, and with `to_disk` the machine; that publishes their log entries. */
-    weft_status (*flush)(engine *self, bool to_disk, weft_error *error);
+    /* Optional, for an engine whose writes do not last on return. Puts all finished writes on disk,
+     * and publishes their log entries. */
+    weft_status (*flush)(engine *self, weft_error *error);
 
     /* Optional. */
     void *(*snapshot)(engine *self);
@@ -127,6 +132,14 @@ typedef struct engine_ops {
     /* Optional. Writes a consistent copy to a folder that does not exist yet. */
     weft_status (*backup)(engine *self, const char *folder, weft_error *error);
 
+    /* Optional. Gives back the space of what has been deleted for longer than its table's grace. */
+    void (*compact)(engine *self);
+
+    /* Optional, for an engine on which hosts take turns to write. It then calls store_take_lead and
+     * store_finish_chores itself, each time that its turn comes. */
+    weft_status (*start)(engine *self, weft_error *error);
+    void (*stop)(engine *self);
+
     void (*close)(engine *self);
 } engine_ops;
 
@@ -134,6 +147,8 @@ typedef struct engine_ops {
 struct engine {
     const engine_ops *ops;
     uint8_t host_id[16];
+    size_t spread;  /* See weft->derived->spread. */
+    size_t workers; /* How many statements should run at once, or 0 for the usual number. */
 };
 
 #endif

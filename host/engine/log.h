@@ -21,7 +21,8 @@ typedef struct engine_log {
 void log_init(engine_log *log, weft_log_extent extent);
 weft_log_extent log_extent(engine_log *log);
 
-/* The engine reports that entries up to `last` were committed, reached the disk, or left. */
+/* The engine reports that entries up to a number were committed, reached the disk, or left. `bytes`
+ * is the data that came or went with them. */
 void log_committed(engine_log *log, uint64_t last, uint64_t bytes);
 void log_published(engine_log *log, uint64_t durable);
 void log_trimmed(engine_log *log, uint64_t acknowledged, uint64_t bytes);

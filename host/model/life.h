@@ -13,6 +13,8 @@ struct table_life {
 
     /* A write holds it shared; a schema change, alone. Lock order is in host/store/locks.h. */
     pthread_rwlock_t gate;
+    _Atomic(const void *) gate_keeper; /* Names the thread that holds it alone... */
+    size_t gate_depth;                 /* ...and how many times. */
 
     _Atomic(struct watch_record *) watches; /* The store's. */
     _Atomic(void *) engine_data;            /* The engine's. */

@@ -8,10 +8,9 @@
 bool mutation_reaches(const weft_mutation *mutation, const weft_row *row);
 
 /* Returns, unresolved in `arena`, what `stored` becomes under those of a batch's `mutations` that
- * reach it, which are all of its partition. `covered` is the timestamp of the latest range or
- * partition tombstone that was already over it, or NO_TIMESTAMP. What has expired by `now` becomes a
- * tombstone. Fails with WEFT_INVALID for a list index that is out of range. */
-weft_status row_merge(const weft_row *stored, weft_mutation *const *mutations, size_t count, int64_t covered,
-                      int64_t now, weft_row **merged, weft_arena *arena, weft_error *error);
+ * reach it, which are all of its partition. What has expired by `now` becomes a tombstone.
+ * Fails with WEFT_INVALID for a list index that is out of range. */
+weft_status row_merge(const weft_row *stored, weft_mutation *const *mutations, size_t count, int64_t now,
+                      weft_row **merged, weft_arena *arena, weft_error *error);
 
 #endif

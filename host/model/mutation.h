@@ -40,7 +40,9 @@ struct weft_mutation {
     size_t edit_count;
 
     /* The store's, from here on. */
-    struct write_state *write;
+    struct request *request;
+    weft_mutation *const *history; /* The batch's mutations of this partition, up to and with this one. */
+    size_t history_count;
     bool observed;          /* Some row.change advice runs for it. */
     bool stored_known;      /* The row has been read under the lock... */
     const weft_row *stored; /* ...and this is it, with its tombstones; NULL if nothing is stored. */

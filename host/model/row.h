@@ -6,9 +6,6 @@
 
 #define NO_TIMESTAMP INT64_MIN
 
-/* The column ids of the cells that are about the row itself. They sort before real columns. */
-enum { COLUMN_OF_ROW = 0 };
-
 /* A cell is a value or a tombstone, under a column and, within a collection or user type that is not
  * frozen, a path: a set's element, a map's key, a list's timeuuid, a field's 16-bit position. A
  * tombstone without a path in such a column covers all of its elements. */
@@ -37,6 +34,10 @@ struct weft_row {
 
     /* The partition's static row, if it has one, whose values show in this row too. */
     const weft_row *statics;
+
+    /* Where a read of one row with ROW_DEAD can tell: the timestamp of the latest range or partition
+     * tombstone over the row. Otherwise NO_TIMESTAMP. */
+    int64_t covered;
 };
 
 /* A row with nothing in it. Takes the first values of `key` that it needs, without copying bytes. */
@@ -48,6 +49,11 @@ bool row_resolve(weft_row *row, int64_t now, weft_arena *arena);
 
 /* A resolved copy that has only the cells that are live at `time`, or NULL if it does not exist. */
 const weft_row *row_at(const weft_row *row, int64_t time, weft_arena *arena);
+
+/* Whether the column's values are stored as a cell for each element. */
+static inline bool column_has_paths(const weft_column *column) {
+    return !column->type->frozen;
+}
 
 /* The cells of one column, tombstones included. Returns how many. Looks in `statics` for a static. */
 size_t row_cells_of(const weft_row *row, const weft_column *column, const cell **cells);

@@ -45,6 +45,18 @@ void store_unlock_schema(request *self);
  * tables of a dropped or truncated table. Fails for a CREATE INDEX that no plugin claims. */
 weft_status store_change_schema(request *self, weft_ddl *steps, size_t count, weft_error *error);
 
+/* Follows a change that was made behind the host's back, with the schema locked: applies it to the
+ * catalog and, if `leading`, marks gaps and runs schema.post. */
+void store_notice_schema(weft_ddl *steps, size_t count, bool leading);
+
+/* For an engine that has `start`, when this host begins to take the writes. The first reads the
+ * watches again, before the plugins start; the second finishes the writes that were cut short. */
+weft_status store_take_lead(weft_error *error);
+weft_status store_finish_chores(weft_error *error);
+
+/* Marks a gap on every watch of a table, for an engine that has lost track of a change. */
+weft_status store_mark_gaps(const weft_table *table, weft_error *error);
+
 /* A reply that waits for its write to last. */
 typedef struct parked {
     struct parked *next;

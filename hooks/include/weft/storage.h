@@ -52,6 +52,14 @@ struct weft_derived_api {
      * key value, a value of the wrong type, or another's table fails the whole batch. */
     void (*put)(weft_batch *batch, const weft_table *table, const weft_bytes *values, int64_t expires);
     void (*remove)(weft_batch *batch, const weft_table *table, const weft_bytes *key);
+
+    /* Runs `run`, and returns its status, at a time when no schema change is under way and no schema
+     * advice runs. In `start`, tasks and commands. `run` may do all that schema advice may. */
+    weft_status (*exclusively)(weft_plugin *plugin, weft_status (*run)(void *context, weft_error *error),
+                               void *context, weft_error *error);
+
+    /* How many partitions suit a table that could as well be one: 1 on one machine, more on a cluster. */
+    size_t (*spread)(void);
 };
 
 typedef struct weft_pair {

@@ -31,7 +31,7 @@ struct weft_watch_api {
     /* Marks a gap that lands with the batch, and shows at once. */
     void (*mark_gap)(weft_batch *batch, weft_watch *watch);
 
-    /* In a task, a command or schema advice. */
+    /* In a task, a command or schema advice. Waits for the writes to the table that are under way. */
     weft_status (*clear_gap)(weft_watch *watch, weft_error *error);
 
     void (*close)(weft_watch *watch);

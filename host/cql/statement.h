@@ -44,12 +44,25 @@ extern const statement_class select_class, explain_class, insert_class, update_c
 extern const statement_class create_class, alter_class, drop_class, truncate_class, use_class, describe_class,
     call_class;
 
+/* Fails with WEFT_INVALID: the request is wrong. */
+#define cql_invalid(error, ...) weft_fail(error, WEFT_INVALID, __VA_ARGS__)
+
+static inline bool is_unset(weft_bytes value) {
+    return value.len == UNSET_LEN;
+}
+
 /* Gives a name without a keyspace the client's, copied into the statement, or fails as Cassandra does. */
 weft_status prepare_keyspace(preparation *prep, qualified_name *name, weft_error *error);
 
 /* The same, and finds the table, on which the statement then depends. */
 weft_status prepare_table(preparation *prep, qualified_name *name, const weft_table **table,
                           weft_error *error);
+
+/* The body of a statement of this class, or NULL for one of another. */
+const void *statement_body(const statement *prepared, const statement_class *wanted);
+
+/* Checks the client's access and values for a statement, and sets `run->values`. */
+weft_status statement_bind(const statement *prepared, bindings given, execution *run, weft_error *error);
 
 /* The value of a term without markers as a `type`, in `arena`. `name` is for the message. */
 weft_status term_constant(const term *source, const char *name, const weft_type *type, weft_bytes *value,

@@ -31,9 +31,16 @@ weft_status parser_finish(parser *p) {
     return p->failed ? p->error->status : WEFT_OK;
 }
 
+static void move_past(parser *p, lexeme last) {
+    p->next = lexeme_after(p, last);
+    if (++p->taken > LEXEME_LIMIT)
+        parser_fail(p, WEFT_INVALID, "The statement has more than the limit of %d words, values and symbols",
+                    LEXEME_LIMIT);
+}
+
 lexeme parser_take(parser *p) {
     lexeme taken = p->next;
-    p->next = lexeme_after(p, taken);
+    move_past(p, taken);
     return taken;
 }
 
@@ -59,7 +66,7 @@ bool parser_accept(parser *p, const char *phrase) {
     lexeme last;
     if (!matches(p, phrase, &last))
         return false;
-    p->next = lexeme_after(p, last);
+    move_past(p, last);
     return true;
 }
 

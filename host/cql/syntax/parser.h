@@ -8,8 +8,9 @@
 
 #include <weft/error.h>
 
-/* How deep terms and types may nest. */
-enum { NESTING_LIMIT = 64 };
+/* How deep terms and types may nest, and how many lexemes a text may have. What is made from a text
+ * grows with its lexemes, so the second bounds memory. */
+enum { NESTING_LIMIT = 64, LEXEME_LIMIT = 500000 };
 
 /* To look ahead, copy the struct and try the copy. */
 typedef struct parser {
@@ -19,6 +20,7 @@ typedef struct parser {
     weft_error *error;
     bool failed;
     unsigned depth;
+    size_t taken;
     size_t marker_count; /* Of the bind markers so far. */
 } parser;
 

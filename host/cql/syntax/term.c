@@ -9,6 +9,7 @@ static const term *parse_simple(parser *p, bool columns);
 /* A chain of operators nests without the parser recursing, so the limit is on the tree as well. */
 static void add_item(parser *p, term *parent, const term *item) {
     WEFT_ARENA_PUSH(p->arena, parent->items, parent->count, item);
+    parent->names_column |= item && item->names_column;
     if (item && item->height >= parent->height)
         parent->height = item->height + 1;
     if (parent->height > NESTING_LIMIT)
@@ -34,7 +35,7 @@ static term *parse_items(parser *p, term_kind kind, const char *closing, bool co
     return made;
 }
 
-static const term *parse_column(parser *p) {
+static term *parse_column(parser *p) {
     term *column = term_new(p, TERM_COLUMN, NULL, 0);
     column->name.name = parse_name(p, "a name");
     return column;
@@ -170,7 +171,9 @@ static const term *parse_primary(parser *p, bool columns) {
         return parse_call(p, columns);
     if (!columns || !parser_sees_name(p))
         parser_expected(p, columns ? "a column or a value" : "a value");
-    return parse_column(p);
+    term *column = parse_column(p);
+    column->names_column = true;
+    return column;
 }
 
 /* After the opening bracket. */
@@ -265,14 +268,14 @@ static const char *const layouts[] = {
     [TERM_FIELD] = "0.n", [TERM_ELEMENT] = "0[1]", [TERM_SLICE] = "0[1..2]",     [TERM_OPERATION] = "0 s 1",
 };
 
-static void write_part(const term *source, char part, weft_buf *out) {
+static void write_part(const term *source, char part, term_writer *custom, weft_buf *out) {
     if (part >= '0' && part <= '2') {
         if (source->items[part - '0'])
-            term_write(source->items[part - '0'], out);
+            term_write_with(source->items[part - '0'], custom, out);
     } else if (part == '*' || part == ':') {
         for (size_t i = 0; i < source->count; i++) {
             weft_buf_add_str(out, !i ? "" : part == ':' && i % 2 ? ": " : ", ");
-            term_write(source->items[i], out);
+            term_write_with(source->items[i], custom, out);
         }
     } else if (part == 'n' && source->kind == TERM_CALL &&
                word_is_reserved(weft_bytes_str(source->name.name))) {
@@ -290,8 +293,14 @@ static void write_part(const term *source, char part, weft_buf *out) {
     }
 }
 
-void term_write(const term *source, weft_buf *out) {
+void term_write_with(const term *source, term_writer *custom, weft_buf *out) {
+    if (custom && custom(source, out))
+        return;
     const char *layout = source->kind == TERM_OPERATION && source->count == 1 ? "s0" : layouts[source->kind];
     for (; *layout; layout++)
-        write_part(source, *layout, out);
+        write_part(source, *layout, custom, out);
+}
+
+void term_write(const term *source, weft_buf *out) {
+    term_write_with(source, NULL, out);
 }

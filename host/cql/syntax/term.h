@@ -48,7 +48,8 @@ typedef struct term {
     const type_syntax *type;
     const struct term **items;
     size_t count;
-    unsigned height; /* Of the tree below it. */
+    unsigned height;   /* Of the tree below it. */
+    bool names_column; /* It, or a term below it. */
 } term;
 
 /* A value: it names no column. */
@@ -67,6 +68,11 @@ constant_kind term_constant_kind(const term *constant);
 
 /* Appends the term as CQL that parses back to it. */
 void term_write(const term *source, weft_buf *out);
+
+/* The same, but first offers each term of the tree to `custom`, which says whether it wrote it. */
+typedef bool term_writer(const term *source, weft_buf *out);
+void term_write_with(const term *source, term_writer *custom, weft_buf *out);
+
 void type_syntax_write(const type_syntax *syntax, weft_buf *out);
 
 #endif

@@ -1,0 +1,213 @@
+/* A statement's life: it is parsed and prepared once, and then bound and run many times. */
+#include "host/cql/statement.h"
+
+#include "host/cql/limits.h"
+#include "host/model/catalog.h"
+#include "host/model/life.h"
+#include "host/model/value.h"
+
+#include "config/suggest.h"
+
+struct statement {
+    atomic_size_t references;
+    weft_arena arena; /* Holds this struct too. */
+    const statement_class *class;
+    void *body;
+    statement_shape shape;
+    preparation needs;
+    uint64_t epoch, generation; /* Of when it was prepared. */
+};
+
+static const struct opening {
+    const char *word;
+    const statement_class *class;
+    const char *refused; /* The feature, where there is no class. */
+} openings[] = {
+    {"SELECT", &select_class},
+    {"INSERT", &insert_class},
+    {"UPDATE", &update_class},
+    {"DELETE", &delete_class},
+    {"BEGIN", &batch_class},
+    {"EXPLAIN", &explain_class},
+    {"CREATE", &create_class},
+    {"ALTER", &alter_class},
+    {"DROP", &drop_class},
+    {"TRUNCATE", &truncate_class},
+    {"USE", &use_class},
+    {"DESCRIBE", &describe_class},
+    {"DESC", &describe_class},
+    {"CALL", &call_class},
+    {"GRANT", NULL, "Roles and permissions in CQL"},
+    {"REVOKE", NULL, "Roles and permissions in CQL"},
+    {"LIST", NULL, "Roles and permissions in CQL"},
+    {"ADD IDENTITY", NULL, "Roles and permissions in CQL"},
+};
+
+static weft_status parse(statement *self, weft_bytes text, weft_error *error) {
+    parser p = parser_begin(text, &self->arena, error);
+    const struct opening *opening = openings, *end = openings + WEFT_COUNT(openings);
+    while (opening < end && !parser_accept(&p, opening->word))
+        opening++;
+    if (opening == end) {
+        parser_expected(&p, "a statement, such as SELECT or INSERT");
+    } else if (opening->refused) {
+        parser_refuse(&p, opening->refused);
+    } else {
+        self->class = opening->class;
+        self->body = self->class->parse(&p);
+    }
+    WEFT_TRY(parser_finish(&p));
+    if (p.marker_count > MARKER_LIMIT)
+        return cql_invalid(error, "Too many markers(?). %zu markers exceed the allowed maximum of %d",
+                           p.marker_count, MARKER_LIMIT);
+    self->shape.marker_count = p.marker_count;
+    return WEFT_OK;
+}
+
+static weft_status prepare(statement *self, const request *asker, weft_error *error) {
+    column_spec *markers = WEFT_ARENA_NEW(&self->arena, column_spec, self->shape.marker_count);
+    self->shape.markers = markers;
+    self->needs = (preparation){asker, &self->arena, &self->shape, markers};
+    if (self->class && self->class->prepare)
+        WEFT_TRY(self->class->prepare(self->body, &self->needs, error));
+    self->needs.request = NULL;
+    for (size_t i = 0; i < self->shape.marker_count; i++)
+        if (!markers[i].type)
+            return cql_invalid(error, "Bind marker %zu is in a place that takes none", i + 1);
+    return WEFT_OK;
+}
+
+weft_status cql_prepare(request *self, weft_bytes text, statement **prepared, weft_error *error) {
+    if (text.len > STATEMENT_BYTE_LIMIT)
+        return cql_invalid(error,
+                           "The statement has %zu bytes, over the limit of %d: bind large values to markers",
+                           text.len, STATEMENT_BYTE_LIMIT);
+    weft_arena arena = {0};
+    statement *made = WEFT_ARENA_NEW(&arena, statement, 1);
+    atomic_init(&made->references, 1);
+    made->arena = arena;
+    made->epoch = catalog_epoch();
+    made->generation = generation_number(self->view.generation);
+
+    weft_status status = parse(made, text, error);
+    if (status == WEFT_OK)
+        status = prepare(made, self, error);
+    if (status == WEFT_OK)
+        *prepared = made;
+    else
+        statement_release(made);
+    return status;
+}
+
+statement *statement_retain(statement *prepared) {
+    atomic_fetch_add_explicit(&prepared->references, 1, memory_order_relaxed);
+    return prepared;
+}
+
+void statement_release(statement *prepared) {
+    if (prepared && atomic_fetch_sub_explicit(&prepared->references, 1, memory_order_acq_rel) == 1) {
+        weft_arena arena = prepared->arena;
+        weft_arena_free(&arena);
+    }
+}
+
+const statement_shape *statement_describe(const statement *prepared) {
+    return &prepared->shape;
+}
+
+const void *statement_body(const statement *prepared, const statement_class *wanted) {
+    return prepared->class == wanted ? prepared->body : NULL;
+}
+
+bool statement_is_stale(const statement *prepared, const request *self) {
+    const preparation *needs = &prepared->needs;
+    for (size_t i = 0; i < needs->table_count; i++)
+        if (table_present(needs->tables[i]) != needs->tables[i])
+            return true;
+    return (needs->calls_plugins && prepared->generation != generation_number(self->view.generation)) ||
+           (needs->names_user_types && prepared->epoch != catalog_epoch());
+}
+
+weft_status prepare_keyspace(preparation *prep, qualified_name *name, weft_error *error) {
+    if (!name->keyspace)
+        name->keyspace = weft_arena_str(prep->arena, prep->request->client.keyspace);
+    if (!name->keyspace)
+        return cql_invalid(error, "No keyspace has been specified. USE a keyspace, or explicitly specify "
+                                  "keyspace.tablename");
+    return WEFT_OK;
+}
+
+static weft_status no_such_table(qualified_name name, weft_arena *arena, weft_error *error) {
+    if (!catalog_keyspace(name.keyspace))
+        return cql_invalid(error, "keyspace %s does not exist", name.keyspace);
+    const weft_table **tables;
+    size_t count = catalog_tables(name.keyspace, &tables, arena);
+    suggestion near = suggestion_for(name.name);
+    for (size_t i = 0; i < count; i++)
+        suggestion_offer(&near, tables[i]->name);
+    return cql_invalid(error, "table %s does not exist%s", name.name, suggestion_hint(&near));
+}
+
+weft_status prepare_table(preparation *prep, qualified_name *name, const weft_table **table,
+                          weft_error *error) {
+    WEFT_TRY(prepare_keyspace(prep, name, error));
+    *table = catalog_table(name->keyspace, name->name);
+    if (!*table)
+        return no_such_table(*name, prep->arena, error);
+    if (!prep->table_count || prep->tables[prep->table_count - 1] != *table)
+        WEFT_ARENA_PUSH(prep->arena, prep->tables, prep->table_count, *table);
+    return WEFT_OK;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(**(const char *const *const *)a, **(const char *const *const *)b);
+}
+
+/* Puts values that came by name in the order of the markers. */
+static weft_status order_by_name(const statement_shape *shape, bindings *given, weft_arena *arena,
+                                 weft_error *error) {
+    const char *const **sorted = WEFT_ARENA_NEW(arena, const char *const *, given->count);
+    for (size_t i = 0; i < given->count; i++)
+        sorted[i] = &given->names[i];
+    qsort(sorted, given->count, sizeof *sorted, compare_names);
+
+    weft_bytes *ordered = WEFT_ARENA_NEW(arena, weft_bytes, shape->marker_count);
+    for (size_t i = 0; i < shape->marker_count; i++) {
+        const char *const *name = &shape->markers[i].name;
+        const char *const **found = bsearch(&name, sorted, given->count, sizeof *sorted, compare_names);
+        if (!found)
+            return cql_invalid(error, "No value was given for the bind marker %s", *name);
+        ordered[i] = given->values[*found - given->names];
+    }
+    *given = (bindings){ordered, NULL, shape->marker_count};
+    return WEFT_OK;
+}
+
+weft_status statement_bind(const statement *prepared, bindings given, execution *run, weft_error *error) {
+    static const char *const levels[] = {"no", "read", "write", "admin"};
+    const client_info *client = &run->request->client;
+    if (client->access < prepared->class->access)
+        return weft_fail(error, WEFT_UNAUTHORIZED,
+                         "User %s has %s access, and this statement needs %s access", client->user,
+                         levels[client->access], levels[prepared->class->access]);
+
+    const statement_shape *shape = &prepared->shape;
+    if (given.names)
+        WEFT_TRY(order_by_name(shape, &given, &run->request->arena, error));
+    if (given.count != shape->marker_count)
+        return cql_invalid(error, "There were %zu markers(?) in CQL but %zu bound variables",
+                           shape->marker_count, given.count);
+    for (size_t i = 0; i < given.count; i++)
+        if (given.values[i].data &&
+            value_normalize(shape->markers[i].type, &given.values[i], &run->request->arena, error) != WEFT_OK)
+            return cql_invalid(error, "Invalid value for %s: %s", shape->markers[i].name, error->message);
+    run->values = given.values;
+    return WEFT_OK;
+}
+
+weft_status cql_run(request *self, const statement *prepared, bindings values, const run_options *options,
+                    result *out, weft_error *error) {
+    execution run = {self, NULL, options, out};
+    WEFT_TRY(statement_bind(prepared, values, &run, error));
+    return prepared->class->run(prepared->body, &run, error);
+}

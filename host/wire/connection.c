@@ -1,0 +1,367 @@
+/* A connection joins a channel to a session. Whatever happens to it marks it as touched, and `settle`
+ * then looks at its whole state, once in a turn of the loop: so many replies share one write. */
+#include "host/wire/connection.h"
+
+#include "hooks/logger.h"
+#include "host/wire/channel.h"
+#include "host/wire/reply.h"
+#include "host/wire/session.h"
+#include "host/wire/traffic.h"
+
+#include <sys/queue.h>
+
+enum {
+    SWEEP_MS = 250,
+    STALL_MS = 30000,   /* To log in, or to go on with a frame. */
+    REFUSAL_MS = 1000,  /* Before a failed login is answered. */
+    FAREWELL_MS = 5000, /* To read the last replies... */
+    LINGER_MS = 1000,   /* ...and then to hang up: closing on unread input would destroy them. */
+
+    SURPLUS_CONNECTIONS = 64,  /* Past the limit, this many are kept for long enough to be told so. */
+    ASSURED_MEMORY = 64 << 10, /* What a connection may hold however much the others do. */
+    LOGIN_LANES = 4,           /* Passwords that are hashed at once. */
+};
+
+struct connection {
+    channel channel; /* First, so that the channel is the connection. */
+    session session;
+    lane lane;
+    LIST_ENTRY(connection) in_all;
+    connection *next_touched;
+
+    weft_buf input;   /* What has arrived and is not yet a job. */
+    bool admitted;    /* The first frame there has passed, and its length is in `memory`. */
+    size_t skip;      /* What is still to come of a refused frame. */
+    int64_t jobs;     /* In flight. */
+    int64_t memory;   /* Of admitted frames. */
+    size_t backlog;   /* What the lane counts of the replies that are now in the channel. */
+    size_t announced; /* Bytes of events since all was last sent. */
+
+    uint64_t deadline; /* By uv_now, or 0. */
+    bool surplus, touched, closed;
+    bool finishing; /* It takes no more requests. */
+};
+
+static struct {
+    LIST_HEAD(, connection) all;
+    connection *touched;
+    const policy *rules;
+    lane login_lanes[LOGIN_LANES];
+    uv_timer_t sweeper;
+    uv_prepare_t before_io;
+    void (*drained)(void);
+} clients;
+
+static uint64_t in_ms(uint64_t delay) {
+    return uv_now(clients.sweeper.loop) + delay;
+}
+
+static void touch(connection *self) {
+    if (self->touched)
+        return;
+    self->touched = true;
+    self->next_touched = clients.touched;
+    clients.touched = self;
+}
+
+static void finish(connection *self) {
+    if (self->finishing)
+        return;
+    self->finishing = true;
+    self->deadline = in_ms(FAREWELL_MS);
+    touch(self);
+}
+
+static void hold_memory(connection *self, int64_t bytes) {
+    self->memory += bytes;
+    traffic_add(TRAFFIC_REQUEST_BYTES, bytes);
+}
+
+static bool is_held_back(const connection *self) {
+    const server_limits *limits = &clients.rules->limits;
+    if (self->admitted)
+        return false;
+    return self->jobs >= limits->in_flight || self->memory >= limits->frame_size ||
+           channel_unsent(&self->channel) >= LANE_BACKLOG;
+}
+
+static weft_status admit(connection *self, frame_header header, weft_error *error) {
+    const server_limits *limits = &clients.rules->limits;
+    if (clients.rules->tls && !self->channel.tls) {
+        finish(self);
+        return wire_fail(error, CODE_PROTOCOL, "this host only speaks TLS: turn it on in the client");
+    }
+    if (self->surplus) {
+        finish(self);
+        return weft_fail(error, WEFT_OVERLOADED,
+                         "the host has its limit of %lld connections (limits.connections)",
+                         (long long)limits->connections);
+    }
+    WEFT_TRY(session_admit(&self->session, clients.rules, header, error));
+    if (self->memory + header.length > ASSURED_MEMORY &&
+        traffic_get(TRAFFIC_REQUEST_BYTES) + header.length > limits->request_memory)
+        return weft_fail(error, WEFT_OVERLOADED,
+                         "requests already fill the %lld bytes of limits.request_memory: try again",
+                         (long long)limits->request_memory);
+    hold_memory(self, header.length);
+    self->admitted = true;
+    return WEFT_OK;
+}
+
+/* A flood of logins from one address then keeps few others waiting. */
+static lane *login_lane(const connection *self) {
+    return &clients.login_lanes[weft_bytes_hash(weft_bytes_str(self->session.address), 0) % LOGIN_LANES];
+}
+
+/* Takes one frame, or some of a refused one, off the front. False if more must arrive first. */
+static bool take_frame(connection *self, weft_reader *input, job_queue *jobs) {
+    if (self->skip) {
+        self->skip -= weft_read(input, self->skip < input->rest.len ? self->skip : input->rest.len).len;
+        return true;
+    }
+    /* The header of versions 1 and 2 is a byte shorter. */
+    if (input->rest.len < FRAME_HEADER_SIZE - (size_t)(input->rest.data[0] < 3))
+        return false;
+    uint8_t bytes[FRAME_HEADER_SIZE] = {0};
+    memcpy(bytes, input->rest.data, input->rest.len < sizeof bytes ? input->rest.len : sizeof bytes);
+    frame_header header = frame_header_read(bytes);
+    if (!session_accepts_version(header, &self->channel.output)) {
+        finish(self);
+        return false;
+    }
+    weft_error error;
+    if (!self->admitted && admit(self, header, &error) != WEFT_OK) {
+        traffic_add(TRAFFIC_REFUSED_FRAMES, 1);
+        reply_error(&self->channel.output, header.stream, &error, 0);
+        self->skip = FRAME_HEADER_SIZE + (size_t)header.length;
+        return true;
+    }
+    if (input->rest.len - FRAME_HEADER_SIZE < header.length)
+        return false;
+    (void)weft_read(input, FRAME_HEADER_SIZE);
+    job *made = session_receive(&self->session, clients.rules, header, weft_read(input, header.length),
+                                &self->channel.output);
+    self->admitted = false;
+    hold_memory(self, (made ? (int64_t)made->header.length : 0) - header.length);
+    if (made) {
+        made->connection = self;
+        made->lane = header.opcode == OP_AUTH_RESPONSE ? login_lane(self) : &self->lane;
+        self->jobs++;
+        traffic_add(TRAFFIC_IN_FLIGHT, 1);
+        job_queue_add(jobs, made);
+    }
+    return true;
+}
+
+/* Returns what is left. */
+static weft_bytes take_frames(connection *self, weft_bytes bytes) {
+    weft_reader input = {bytes};
+    job_queue jobs = {0};
+    while (input.rest.len && !self->finishing && !is_held_back(self) && take_frame(self, &input, &jobs))
+        ;
+    uint64_t now = jobs.first ? uv_hrtime() : 0;
+    for (job *each = jobs.first; each; each = (job *)each->link.next)
+        each->arrived = now;
+    pool_submit(jobs);
+    return input.rest;
+}
+
+static void take_buffered_frames(connection *self) {
+    weft_bytes rest = take_frames(self, weft_buf_bytes(&self->input));
+    if (!rest.len)
+        weft_buf_free(&self->input);
+    else if (rest.len < self->input.len)
+        memmove(self->input.data, rest.data, rest.len);
+    self->input.len = rest.len;
+}
+
+static void on_received(channel *from, weft_bytes bytes) {
+    connection *self = (connection *)from;
+    if (self->finishing)
+        return;
+    if (self->session.phase == SESSION_READY)
+        self->deadline = 0;
+    weft_bytes rest = self->input.len ? bytes : take_frames(self, bytes);
+    if (rest.len)
+        weft_buf_add(&self->input, rest);
+}
+
+static void on_changed(channel *changed) {
+    touch((connection *)changed);
+}
+
+static void on_closed(channel *closed) {
+    connection *self = (connection *)closed;
+    self->closed = true;
+    touch(self);
+}
+
+static void send_replies(connection *self) {
+    channel_flush(&self->channel);
+    if (channel_unsent(&self->channel))
+        return;
+    if (self->backlog)
+        pool_relieve(&self->lane, self->backlog);
+    self->backlog = self->announced = 0;
+}
+
+static void say_farewell(connection *self) {
+    channel *link = &self->channel;
+    if (self->jobs || channel_unsent(link))
+        return;
+    if (!link->output_ended)
+        self->deadline = in_ms(LINGER_MS);
+    channel_end_output(link);
+    if (link->input_ended)
+        channel_close(link);
+}
+
+static void end_drain(void) {
+    if (!clients.drained || !LIST_EMPTY(&clients.all))
+        return;
+    uv_close((uv_handle_t *)&clients.sweeper, NULL);
+    uv_close((uv_handle_t *)&clients.before_io, NULL);
+    clients.drained();
+    clients.drained = NULL;
+}
+
+static void destroy(connection *self) {
+    LIST_REMOVE(self, in_all);
+    traffic_add(TRAFFIC_CONNECTIONS, -1);
+    hold_memory(self, -self->memory);
+    session_free(&self->session);
+    channel_free(&self->channel);
+    weft_buf_free(&self->input);
+    free(self);
+}
+
+static void settle(connection *self) {
+    channel *link = &self->channel;
+    send_replies(self);
+    if (self->input.len && !link->broken) {
+        take_buffered_frames(self);
+        send_replies(self);
+        if (self->input.len >= FRAME_HEADER_SIZE && !self->admitted && !self->finishing &&
+            !is_held_back(self))
+            touch(self); /* That write made room for more. */
+    }
+    bool held_back = !self->finishing && is_held_back(self);
+    if (link->input_ended && !held_back && !self->touched)
+        finish(self);
+    channel_set_reading(link, !held_back);
+    if (self->finishing)
+        say_farewell(self);
+    else if (self->session.phase == SESSION_READY && (held_back || !(self->input.len || self->skip)))
+        self->deadline = 0;
+    else if (!self->deadline)
+        self->deadline = in_ms(STALL_MS);
+    if (link->broken && !self->closed)
+        channel_close(link);
+    if (self->closed && !self->jobs && !self->touched)
+        destroy(self);
+}
+
+static void settle_touched(uv_prepare_t *handle) {
+    while (clients.touched) {
+        connection *next = clients.touched;
+        clients.touched = next->next_touched;
+        next->touched = false;
+        settle(next);
+    }
+    end_drain();
+}
+
+static void expire(connection *self) {
+    self->deadline = 0;
+    if (self->session.phase == SESSION_REFUSED && !self->finishing) {
+        session_refuse(&self->session, &self->channel.output);
+        finish(self);
+    } else if (self->jobs && !channel_unsent(&self->channel)) {
+        self->deadline = in_ms(FAREWELL_MS); /* It is the host that is slow. */
+    } else {
+        channel_close(&self->channel);
+    }
+}
+
+static void sweep(uv_timer_t *timer) {
+    connection *each;
+    LIST_FOREACH(each, &clients.all, in_all)
+    if (each->deadline && each->deadline <= in_ms(0))
+        expire(each);
+}
+
+void connections_accept(uv_stream_t *listener, int status) {
+    static const channel_events events = {on_received, on_changed, on_closed};
+    if (status) {
+        say(WEFT_WARNING, "cannot accept a client: %s", uv_strerror(status));
+        return;
+    }
+    connection *self = WEFT_NEW(connection, 1);
+    channel_accept(&self->channel, listener, clients.rules->tls, &events, self->session.address,
+                   sizeof self->session.address);
+    LIST_INSERT_HEAD(&clients.all, self, in_all);
+    traffic_add(TRAFFIC_CONNECTIONS, 1);
+    int64_t surplus = traffic_get(TRAFFIC_CONNECTIONS) - clients.rules->limits.connections;
+    self->surplus = surplus > 0;
+    self->deadline = in_ms(self->surplus ? FAREWELL_MS : STALL_MS);
+    self->channel.broken |= surplus > SURPLUS_CONNECTIONS;
+    traffic_add(TRAFFIC_REFUSED_CONNECTIONS, self->surplus);
+    touch(self);
+}
+
+void connections_deliver(job_queue finished) {
+    uint64_t now = uv_hrtime();
+    for (job *done; (done = job_queue_take(&finished));) {
+        connection *self = done->connection;
+        session_complete(&self->session, clients.rules, done, &self->channel.output);
+        if (self->session.phase == SESSION_REFUSED)
+            self->deadline = in_ms(REFUSAL_MS);
+        self->backlog += done->backlog;
+        self->jobs--;
+        hold_memory(self, -(int64_t)done->header.length);
+        traffic_add(TRAFFIC_IN_FLIGHT, -1);
+        traffic_record(done, now);
+        touch(self);
+        weft_buf_free(&done->reply);
+        free(done);
+    }
+}
+
+void connections_announce(weft_bytes frames) {
+    connection *each;
+    LIST_FOREACH(each, &clients.all, in_all) {
+        if (!each->session.wants_schema_events || each->finishing)
+            continue;
+        if (each->announced > LANE_BACKLOG)
+            channel_close(&each->channel);
+        each->announced += frames.len;
+        weft_buf_add(&each->channel.output, frames);
+        touch(each);
+    }
+}
+
+void connections_set_policy(const policy *rules) {
+    clients.rules = rules;
+    connection *each;
+    LIST_FOREACH(each, &clients.all, in_all) {
+        if (!session_review(&each->session, rules) || (rules->tls && !each->channel.tls))
+            finish(each);
+        touch(each);
+    }
+}
+
+void connections_open(uv_loop_t *loop) {
+    for (size_t i = 0; i < LOGIN_LANES; i++)
+        clients.login_lanes[i].serial = true;
+    (void)uv_timer_init(loop, &clients.sweeper);
+    (void)uv_timer_start(&clients.sweeper, sweep, SWEEP_MS, SWEEP_MS);
+    (void)uv_prepare_init(loop, &clients.before_io);
+    (void)uv_prepare_start(&clients.before_io, settle_touched);
+}
+
+void connections_drain(void (*drained)(void)) {
+    clients.drained = drained;
+    connection *each;
+    LIST_FOREACH(each, &clients.all, in_all)
+    finish(each);
+}

@@ -1,0 +1,118 @@
+/* What a worker does with a request: decode it, find its statements, run them and encode the reply. */
+#include "host/wire/job.h"
+
+#include "host/model/catalog.h"
+#include "host/wire/message.h"
+#include "host/wire/reply.h"
+
+/* A message's statements, held while they run. */
+typedef struct program {
+    const statement **statements;
+    const prepared **cached; /* NULL for one that came as text. */
+    size_t count;
+} program;
+
+static weft_status load_program(request *self, const message *asked, program *loaded, weft_error *error) {
+    loaded->statements = WEFT_ARENA_NEW(&self->arena, const statement *, asked->count);
+    loaded->cached = WEFT_ARENA_NEW(&self->arena, const prepared *, asked->count);
+    for (size_t i = 0; i < asked->count; loaded->count = ++i) {
+        statement_source source = asked->sources[i];
+        if (source.text.data) {
+            statement *compiled;
+            WEFT_TRY(cql_prepare(self, source.text, &compiled, error));
+            loaded->statements[i] = compiled;
+        } else {
+            WEFT_TRY(prepared_find(self, source.id, asked->skip_metadata, &loaded->cached[i], error));
+            loaded->statements[i] = loaded->cached[i]->statement;
+        }
+    }
+    return WEFT_OK;
+}
+
+static void release_program(const program *loaded) {
+    for (size_t i = 0; i < loaded->count; i++) {
+        if (loaded->cached[i])
+            prepared_release(loaded->cached[i]);
+        else
+            statement_release((statement *)loaded->statements[i]);
+    }
+}
+
+/* A client can do without the columns only if PREPARE described them, and that still holds. */
+static bool may_skip_metadata(const job *self, const message *asked, const program *loaded) {
+    if (!asked->skip_metadata || self->header.opcode != OP_EXECUTE || loaded->cached[0]->reshaped)
+        return false;
+    return statement_describe(loaded->statements[0])->column_count > 0;
+}
+
+static weft_status run_program(job *self, const message *asked, const program *loaded, weft_error *error) {
+    result outcome = {0};
+    weft_status status = self->header.opcode == OP_BATCH
+                             ? cql_run_batch(&self->request, asked->batch_kind, loaded->statements,
+                                             asked->values, loaded->count, &asked->options, &outcome, error)
+                             : cql_run(&self->request, loaded->statements[0], asked->values[0],
+                                       &asked->options, &outcome, error);
+    if (status == WEFT_OK && outcome.kind == RESULT_KEYSPACE) {
+        const keyspace *used = catalog_keyspace(outcome.keyspace);
+        self->keyspace = used ? used->name : NULL;
+    }
+    if (status == WEFT_OK && (outcome.kind != RESULT_VOID || outcome.progress || outcome.flagged))
+        reply_result(&self->reply, self->header.stream, &outcome, may_skip_metadata(self, asked, loaded));
+    weft_buf_free(&outcome.rows);
+    return status;
+}
+
+static weft_status answer_prepare(job *self, const message *asked, weft_error *error) {
+    const prepared *added;
+    WEFT_TRY(prepared_add(&self->request, asked->sources[0].text, &added, error));
+    reply_prepared(&self->reply, self->header.stream, added);
+    prepared_release(added);
+    return WEFT_OK;
+}
+
+static weft_status answer(job *self, weft_error *error) {
+    message asked;
+    WEFT_TRY(message_decode(self->header, weft_bytes_of(self->body, self->header.length), self->frame_limit,
+                            &asked, &self->request.arena, error));
+    if (self->header.opcode == OP_PREPARE)
+        return answer_prepare(self, &asked, error);
+    self->request.view.consistency = asked.consistency;
+    program loaded = {0};
+    weft_status status = load_program(&self->request, &asked, &loaded, error);
+    if (status == WEFT_OK)
+        status = run_program(self, &asked, &loaded, error);
+    release_program(&loaded);
+    return status;
+}
+
+static void fail(job *self, const weft_error *error) {
+    self->failed = true;
+    self->reply.len = 0;
+    reply_error(&self->reply, self->header.stream, error, self->request.view.consistency);
+}
+
+void job_execute(job *self) {
+    weft_error error;
+    request_begin(&self->request, self->client);
+    if (answer(self, &error) != WEFT_OK)
+        fail(self, &error);
+    if (self->compress && self->reply.len)
+        frame_compress(&self->reply, 0);
+    self->awaits_disk = self->request.wrote;
+    self->awaits_report = self->request.unreported_count > 0;
+    if (!self->awaits_report)
+        request_end(&self->request);
+}
+
+void job_report(job *self) {
+    self->awaits_report = false;
+    request_report(&self->request);
+    request_end(&self->request);
+}
+
+void job_lose(job *self, const weft_error *failure) {
+    fail(self, failure);
+    if (self->awaits_report)
+        request_end(&self->request);
+    self->awaits_report = false;
+}

@@ -83,3 +83,14 @@ void say(weft_level level, const char *format, ...) {
     say_for(NULL, level, format, args);
     va_end(args);
 }
+
+void say_last_words(const char *const *pieces) {
+    enum { LONGEST = 400 };
+    char line[LONGEST + sizeof "\"}\n"];
+    char *end = stpcpy(line, as_json ? "{\"level\":\"error\",\"message\":\"" : "error ");
+    for (; *pieces; pieces++)
+        for (const char *at = *pieces; *at && end < line + LONGEST; at++)
+            *end++ = *at < ' ' || *at > '~' || *at == '"' || *at == '\\' ? '?' : *at;
+    end = stpcpy(end, as_json ? "\"}\n" : "\n");
+    (void)!write(STDERR_FILENO, line, (size_t)(end - line));
+}

@@ -12,6 +12,9 @@ WEFT_PRINTF(2, 3) void say(weft_level level, const char *format, ...);
 /* The same on behalf of an instance, or of the host if `plugin` is NULL. */
 WEFT_PRINTF(3, 0) void say_for(const char *plugin, weft_level level, const char *format, va_list args);
 
+/* From a signal handler: an error made of pieces, which end with NULL. */
+void say_last_words(const char *const *pieces);
+
 /* Sets the least level that is written, and whether lines are JSON. */
 void logger_configure(weft_level least, bool json);
 

@@ -2,9 +2,48 @@
 #ifndef HOOKS_WEAVER_H
 #define HOOKS_WEAVER_H
 
+#include "config/document.h"
 #include "hooks/generation.h"
 
-/* Between these no reload stops tasks, starts an instance or swaps. Many threads can hold at once. */
+/* All that the weaver knows of the host. */
+typedef struct weaver_host {
+    const weft_api *api;
+    const join_point *join_points;
+    size_t join_point_count;
+    const char *const *own_tables; /* Names that no plugin's status table may have. Ends with NULL. */
+} weaver_host;
+
+/* The tables of the ABI that are the weaver's. */
+extern const struct weft_plugin_api plugin_api;
+extern const struct weft_service_api service_api;
+extern const struct weft_task_api task_api;
+extern const struct weft_around_api around_api;
+extern const struct weft_function_api function_api;
+
+/* Before all else but weaver_on_swap and weaver_set_leading. */
+void weaver_open(weaver_host host);
+
+/* Stops and unloads every instance. Fails if one is still in use after the time allowed: what it may
+ * touch must then be left alone, until the process ends. */
+weft_status weaver_close(weft_error *error);
+
+/* The next generation, while it can still be refused. There is one at a time. */
+typedef struct draft draft;
+
+/* Reads the file's plugin_dir, plugin_timeout, plugins and functions, and loads and configures what is
+ * new or changed. Mistakes go to the document. The same thread then commits or discards it. */
+draft *weaver_draft(document *doc);
+
+/* Runs each new instance's `check`. */
+void draft_check(draft *self);
+
+/* Starts the new instances, swaps, and retires the generation before; and says in `changes` what
+ * differs. Fails, with nothing changed, if a command or a schema change does not end in time. */
+weft_status weaver_commit(draft *self, weft_buf *changes, weft_error *error);
+void weaver_discard(draft *self);
+
+/* Between these, on one thread, no reload stops tasks, starts an instance or swaps. Many threads can
+ * hold at once, and a thread's holds can nest. */
 void weaver_hold(void);
 void weaver_unhold(void);
 
@@ -17,5 +56,11 @@ void weaver_on_swap(void (*listener)(const generation *woven));
  * Otherwise it re-weaves, and returns once the others have started, or have drained and stopped: so
  * hold neither a generation nor the weave. Instances that start again are configured afresh. */
 void weaver_set_leading(bool leading);
+
+/* The present `plugin_timeout`, in milliseconds. */
+int64_t weaver_timeout(void);
+
+/* Appends why an earlier generation is overdue, if one is. */
+bool weaver_describe_delay(weft_buf *out);
 
 #endif

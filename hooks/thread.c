@@ -1,0 +1,27 @@
+/* The weaver's threads and waits. */
+#include "hooks/thread.h"
+
+#include "hooks/logger.h"
+
+void thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *context) {
+    int failure = pthread_create(thread, NULL, run, context);
+    if (failure) {
+        say(WEFT_ERROR, "cannot start the thread %s: %s", name, strerror(failure));
+        abort();
+    }
+    char shortened[16];
+    (void)snprintf(shortened, sizeof shortened, "%s", name);
+    (void)pthread_setname_np(*thread, shortened);
+}
+
+int64_t deadline_after(int64_t milliseconds) {
+    struct timespec now;
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000 + milliseconds;
+}
+
+bool deadline_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline) {
+    /* The end of that millisecond, so that no wait is shorter than was asked. */
+    struct timespec end = {deadline / 1000, deadline % 1000 * 1000000 + 999999};
+    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &end) == 0;
+}

@@ -1,0 +1,18 @@
+/* The weaver's threads, and its waits, all of which end: it never waits for a plugin for ever. */
+#ifndef HOOKS_THREAD_H
+#define HOOKS_THREAD_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Starts a thread that debuggers show as `name`. Running out of threads ends the process. */
+void thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *context);
+
+/* Milliseconds, on a clock that is never set. */
+int64_t deadline_after(int64_t milliseconds);
+
+/* pthread_cond_wait, which returns false once the deadline has passed. */
+bool deadline_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline);
+
+#endif

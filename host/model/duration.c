@@ -1,6 +1,8 @@
 /* Durations as three zigzag integers of varying width, and as text. */
 #include "host/model/duration.h"
 
+#include "host/model/notation.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
@@ -155,7 +157,7 @@ static bool parse_iso(duration_parser *self) {
     return parse_letters(self, HOUR, SECOND);
 }
 
-const char *duration_parse(const char *text, size_t width, weft_buf *out) {
+static const char *duration_parse(const char *text, size_t width, weft_buf *out) {
     bool negative = *text == '-', is_iso = text[negative] == 'P';
     duration_parser self = {.at = text + negative + is_iso};
     if (!(is_iso ? parse_iso(&self) : parse_symbols(&self)) || *self.at)
@@ -167,7 +169,7 @@ const char *duration_parse(const char *text, size_t width, weft_buf *out) {
     return NULL;
 }
 
-void duration_format(weft_bytes value, weft_buf *out) {
+static void duration_format(weft_bytes value, weft_buf *out) {
     duration span = duration_read(value);
     uint64_t parts[PART_COUNT] = {span.months, span.days, span.nanoseconds};
     if (is_negative(span)) {
@@ -186,3 +188,6 @@ void duration_format(weft_bytes value, weft_buf *out) {
     if (out->len == start)
         weft_buf_add_str(out, "0s");
 }
+
+const notation notation_duration = {duration_parse, duration_format,
+                                    .constants = 1U << CONSTANT_DURATION | 1U << CONSTANT_INTEGER};

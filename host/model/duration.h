@@ -10,9 +10,7 @@ typedef struct duration {
 
 duration duration_read(weft_bytes value);
 
-/* These are the duration's columns in the table of scalars. */
+/* What is wrong with the bytes of a duration, or NULL. */
 const char *duration_fault(weft_bytes value);
-const char *duration_parse(const char *text, size_t width, weft_buf *out);
-void duration_format(weft_bytes value, weft_buf *out);
 
 #endif

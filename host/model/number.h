@@ -32,4 +32,10 @@ void decimal_init(decimal *number, weft_bytes value);
 void decimal_clear(decimal *number);
 void decimal_write(const decimal *number, weft_buf *out);
 
+/* Reads digits with an optional sign, point and exponent. Returns what is wrong with them, or NULL. */
+const char *decimal_parse(decimal *number, const char *text);
+
+/* The fewest digits that read back as the float or double, laid out as Java does: 1.0E7, NaN. */
+void real_format(weft_bytes value, weft_buf *out);
+
 #endif

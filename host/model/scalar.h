@@ -2,6 +2,7 @@
 #ifndef HOST_MODEL_SCALAR_H
 #define HOST_MODEL_SCALAR_H
 
+#include "host/model/notation.h"
 #include "host/model/ordering.h"
 #include "host/model/type.h"
 
@@ -11,6 +12,7 @@ typedef struct scalar {
     size_t width;     /* Of every value but the empty one, or 0 where that varies. */
     bool never_empty; /* Most types have a value of no bytes, which sorts first. */
     const ordering *order;
+    const notation *written;
 
     /* Optional. Says what is wrong with a value that has the right width and is not empty. */
     const char *(*fault)(weft_bytes value);

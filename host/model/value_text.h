@@ -11,6 +11,12 @@ void value_text(const weft_type *type, weft_bytes value, weft_buf *out);
 weft_status value_from_text(const weft_type *type, weft_bytes text, weft_bytes *value, weft_arena *arena,
                             weft_error *error);
 
+/* What CAST to text gives, for a scalar. */
+void value_cast_text(const weft_type *type, weft_bytes value, weft_buf *out);
+
+/* The start of any bytes in single quotes, as valid UTF-8, for a message. */
+const char *text_excerpt(weft_bytes text, weft_arena *arena);
+
 /* CQL that reads back as the value. */
 void value_literal(const weft_type *type, weft_bytes value, weft_buf *out);
 

@@ -22,7 +22,7 @@ typedef struct native_argument {
 typedef struct native_call native_call;
 typedef struct aggregate aggregate;
 
-typedef weft_status native_body(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
+typedef weft_status native_body(const native_call *call, const weft_bytes *arguments, weft_bytes *value,
                                 weft_arena *arena, weft_error *error);
 
 struct native_call {
@@ -35,7 +35,7 @@ struct native_call {
 
     /* The functions' own. */
     native_body *body;
-    bool takes_null;
+    unsigned flags;
     int variant;
 };
 
@@ -57,7 +57,7 @@ weft_status native_resolve_cast(const weft_type *from, const weft_type *to, nati
 bool native_assignable(const weft_type *from, const weft_type *to);
 
 /* The result is in `arena`, or points into an argument. */
-weft_status native_apply(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
+weft_status native_apply(const native_call *call, const weft_bytes *arguments, weft_bytes *value,
                          weft_arena *arena, weft_error *error);
 
 /* An aggregate copies what it keeps, and its size does not grow with the number of values. It must

@@ -1,0 +1,60 @@
+/* Types and values, for plugins: <weft/value.h>. */
+#include "host/api/api.h"
+
+#include "host/model/sortable.h"
+#include "host/model/value.h"
+#include "host/model/value_json.h"
+#include "host/model/value_text.h"
+
+/* Plugins store encoded types on their own, so those carry a version. */
+enum { ENCODING_VERSION = 1 };
+
+static weft_kind kind(const weft_type *type) {
+    return type->kind;
+}
+
+static bool is_frozen(const weft_type *type) {
+    return type->frozen;
+}
+
+static const weft_type *parameter(const weft_type *type, size_t index) {
+    return index < type->count ? type->parameters[index] : NULL;
+}
+
+static void encode(const weft_type *type, weft_buf *out) {
+    weft_buf_add_int(out, ENCODING_VERSION, 1);
+    type_encode(type, out);
+}
+
+static const weft_type *decode(weft_bytes encoded, weft_arena *arena) {
+    weft_reader reader = {encoded};
+    const weft_type *type =
+        weft_read_int(&reader, 1) == ENCODING_VERSION ? type_decode(&reader, arena) : NULL;
+    return reader.rest.len ? NULL : type;
+}
+
+const struct weft_type_api type_api = {
+    .size = sizeof type_api,
+    .scalar = type_scalar,
+    .kind = kind,
+    .is_frozen = is_frozen,
+    .is_orderable = type_is_orderable,
+    .parameter = parameter,
+    .name = type_name,
+    .encode = encode,
+    .decode = decode,
+};
+
+static void sortable(const weft_type *type, weft_bytes value, weft_buf *out) {
+    sortable_encode(type, value, false, out);
+}
+
+const struct weft_value_api value_api = {
+    .size = sizeof value_api,
+    .validate = value_validate,
+    .compare = value_compare,
+    .sortable = sortable,
+    .text = value_text,
+    .literal = value_literal,
+    .json = value_json,
+};

@@ -1,0 +1,196 @@
+/* Reading values from JSON. As in Cassandra, a value of any type may be given inside a string. */
+#include "host/model/value_json.h"
+
+#include "host/model/elements.h"
+#include "host/model/number.h"
+#include "host/model/scalar.h"
+#include "host/model/value.h"
+#include "host/model/value_text.h"
+
+#include <ctype.h>
+#include <float.h>
+#include <jansson.h>
+
+/* The length of the string, number or other byte at the start of `rest`. Counts a number's digits. */
+static size_t token_length(weft_bytes rest, size_t *digits) {
+    size_t len = 0;
+    if (rest.data[0] == '"') {
+        for (len = 1; len < rest.len && rest.data[len] != '"';)
+            len += rest.data[len] == '\\' ? 2 : 1;
+        return len < rest.len ? len + 1 : rest.len;
+    }
+    for (; len < rest.len && rest.data[len] && strchr("0123456789+-.eE", rest.data[len]); len++)
+        *digits += isdigit(rest.data[len]) != 0;
+    return len ? len : 1;
+}
+
+/* Jansson holds numbers in 64 bits, so those with more digits than that is sure to keep are first
+ * put in quotes. */
+static weft_status load(weft_bytes json, json_t **node, weft_error *error) {
+    weft_buf exact = {0};
+    for (weft_reader reader = {json}; reader.rest.len;) {
+        size_t digits = 0;
+        weft_bytes token = weft_read(&reader, token_length(reader.rest, &digits));
+        weft_buf_add_str(&exact, digits > DBL_DIG ? "\"" : NULL);
+        weft_buf_add(&exact, token);
+        weft_buf_add_str(&exact, digits > DBL_DIG ? "\"" : NULL);
+    }
+    json_error_t fault;
+    *node = json_loadb(weft_buf_str(&exact), exact.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
+    weft_buf_free(&exact);
+    return *node ? WEFT_OK : weft_fail(error, WEFT_INVALID, "the JSON does not parse: %s", fault.text);
+}
+
+static weft_bytes string_of(const json_t *node) {
+    return weft_bytes_of(json_string_value(node), json_string_length(node));
+}
+
+static weft_status mismatch(const weft_type *type, const char *wanted, weft_arena *arena, weft_error *error) {
+    return weft_fail(error, WEFT_INVALID, "a value of type %s must be a JSON %s", type_text(type, arena),
+                     wanted);
+}
+
+/* The column or field that an object's key names: letter case counts only inside double quotes. */
+static const char *name_of(const char *key, weft_arena *arena) {
+    size_t len = strlen(key);
+    if (len >= 2 && key[0] == '"' && key[len - 1] == '"')
+        return (const char *)weft_arena_copy(arena, weft_bytes_of(key + 1, len - 2)).data;
+    char *name = (char *)weft_arena_str(arena, key);
+    for (size_t i = 0; i < len; i++)
+        name[i] = (char)tolower((uint8_t)name[i]);
+    return name;
+}
+
+static weft_status convert(const weft_type *type, json_t *node, weft_bytes *value, weft_arena *arena,
+                           weft_error *error);
+
+static weft_status convert_document(const weft_type *type, weft_bytes json, weft_bytes *value,
+                                    weft_arena *arena, weft_error *error) {
+    json_t *node;
+    WEFT_TRY(load(json, &node, error));
+    weft_status status = convert(type, node, value, arena, error);
+    json_decref(node);
+    return status;
+}
+
+static weft_status convert_string(const weft_type *type, weft_bytes text, weft_bytes *value,
+                                  weft_arena *arena, weft_error *error) {
+    return scalar_of(type->kind) ? value_from_text(type, text, value, arena, error)
+                                 : convert_document(type, text, value, arena, error);
+}
+
+static weft_status convert_scalar(const weft_type *type, json_t *node, weft_bytes *value, weft_arena *arena,
+                                  weft_error *error) {
+    bool takes_bare = scalar_of(type->kind)->written->bare_in_json || type->kind == WEFT_TIMESTAMP;
+    if (!takes_bare || json_is_array(node) || json_is_object(node))
+        return mismatch(type, takes_bare ? "string, number or boolean" : "string", arena, error);
+    weft_buf text = {0};
+    if (json_is_integer(node))
+        weft_buf_printf(&text, "%" JSON_INTEGER_FORMAT, json_integer_value(node));
+    else if (json_is_real(node))
+        real_format(real_write((uint8_t[8]){0}, json_real_value(node), 8), &text);
+    else
+        weft_buf_add_str(&text, json_is_true(node) ? "true" : "false");
+    return value_from_text(type, weft_arena_take(arena, &text), value, arena, error);
+}
+
+static weft_status convert_array(const weft_type *type, json_t *node, weft_values *all, weft_arena *arena,
+                                 weft_error *error) {
+    if (!json_is_array(node))
+        return mismatch(type, "array", arena, error);
+    all->count = json_array_size(node);
+    if (type->kind == WEFT_TUPLE && all->count != type->count)
+        return mismatch(type, weft_arena_printf(arena, "array of %zu items", type->count), arena, error);
+    all->items = WEFT_ARENA_NEW(arena, weft_bytes, all->count);
+    for (size_t i = 0; i < all->count; i++)
+        WEFT_TRY(convert(elements_type(type, i), json_array_get(node, i), &all->items[i], arena, error));
+    return WEFT_OK;
+}
+
+static weft_status convert_map(const weft_type *type, json_t *node, weft_values *all, weft_arena *arena,
+                               weft_error *error) {
+    all->items = WEFT_ARENA_NEW(arena, weft_bytes, 2 * json_object_size(node));
+    const char *key;
+    json_t *member;
+    json_object_foreach(node, key, member) {
+        WEFT_TRY(convert_string(type->parameters[0], weft_bytes_str(key), &all->items[all->count++], arena,
+                                error));
+        WEFT_TRY(convert(type->parameters[1], member, &all->items[all->count++], arena, error));
+    }
+    return WEFT_OK;
+}
+
+static weft_status convert_fields(const weft_type *type, json_t *node, weft_values *all, weft_arena *arena,
+                                  weft_error *error) {
+    *all = (weft_values){WEFT_ARENA_NEW(arena, weft_bytes, type->count), type->count};
+    const char *key;
+    json_t *member;
+    json_object_foreach(node, key, member) {
+        const char *name = name_of(key, arena);
+        size_t i = 0;
+        while (i < type->count && strcmp(type->fields[i], name) != 0)
+            i++;
+        if (i == type->count)
+            return weft_fail(error, WEFT_INVALID, "type %s has no field %s", type->name,
+                             text_excerpt(weft_bytes_str(name), arena));
+        WEFT_TRY(convert(type->parameters[i], member, &all->items[i], arena, error));
+    }
+    return WEFT_OK;
+}
+
+static weft_status convert(const weft_type *type, json_t *node, weft_bytes *value, weft_arena *arena,
+                           weft_error *error) {
+    *value = WEFT_NULL;
+    if (json_is_null(node))
+        return WEFT_OK;
+    if (json_is_string(node))
+        return convert_string(type, string_of(node), value, arena, error);
+    if (scalar_of(type->kind))
+        return convert_scalar(type, node, value, arena, error);
+
+    weft_values all = {0};
+    if (type->kind != WEFT_MAP && type->kind != WEFT_UDT)
+        WEFT_TRY(convert_array(type, node, &all, arena, error));
+    else if (json_is_object(node))
+        WEFT_TRY((type->kind == WEFT_MAP ? convert_map : convert_fields)(type, node, &all, arena, error));
+    else
+        return mismatch(type, "object", arena, error);
+    *value = elements_join(type, all.items, all.count, arena);
+    return WEFT_OK;
+}
+
+weft_status value_from_json(const weft_type *type, weft_bytes json, weft_bytes *value, weft_arena *arena,
+                            weft_error *error) {
+    WEFT_TRY(convert_document(type, json, value, arena, error));
+    return value_normalize(type, value, arena, error);
+}
+
+static weft_status convert_row(const weft_table *table, json_t *node, weft_bytes *values, bool *given,
+                               weft_arena *arena, weft_error *error) {
+    if (!json_is_object(node))
+        return weft_fail(error, WEFT_INVALID, "INSERT JSON takes an object whose keys are column names");
+    const char *key;
+    json_t *member;
+    json_object_foreach(node, key, member) {
+        const weft_column *column = table_column_named(table, name_of(key, arena), error);
+        if (!column)
+            return WEFT_INVALID;
+        weft_bytes *value = &values[column->position];
+        given[column->position] = true;
+        if (convert(column->type, member, value, arena, error) != WEFT_OK ||
+            value_normalize(column->type, value, arena, error) != WEFT_OK)
+            return weft_fail(error, WEFT_INVALID, "column %s: %s", column->name, error->message);
+    }
+    return WEFT_OK;
+}
+
+weft_status values_from_json(const weft_table *table, weft_bytes json, weft_bytes *values, bool *given,
+                             weft_arena *arena, weft_error *error) {
+    memset(values, 0, table->column_count * sizeof *values);
+    memset(given, 0, table->column_count * sizeof *given);
+    json_t *node;
+    WEFT_TRY(load(json, &node, error));
+    weft_status status = convert_row(table, node, values, given, arena, error);
+    json_decref(node);
+    return status;
+}

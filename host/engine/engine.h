@@ -106,8 +106,8 @@ typedef struct engine_ops {
     void *(*snapshot)(engine *self);
     void (*release_snapshot)(engine *self, void *snapshot);
 
-    /* Carries out the steps, lastingly, and gives each created table its id. Renaming a derived table
-     * is a WEFT_ALTER_TABLE. The store then applies them to the catalog. */
+    /* Carries out the steps, as lastingly as `write`, and gives each created table its id. Renaming a derived
+     * table is a WEFT_ALTER_TABLE. The store then applies them to the catalog. */
     weft_status (*change_schema)(engine *self, weft_ddl *steps, size_t count, weft_error *error);
 
     /* Idempotent. Up to `limit` pairs of the state, in key order, from `first` to before `end`. */

@@ -12,7 +12,8 @@ weft_row *row_new(const weft_table *table, const weft_bytes *key, bool is_static
         .tombstone.timestamp = NO_TIMESTAMP,
         .covered = NO_TIMESTAMP,
     };
-    memcpy(row->values, key, sizeof *key * (is_static ? table->partition_count : table->key_count));
+    if (key)
+        memcpy(row->values, key, sizeof *key * (is_static ? table->partition_count : table->key_count));
     return row;
 }
 

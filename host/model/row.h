@@ -40,7 +40,7 @@ struct weft_row {
     int64_t covered;
 };
 
-/* A row with nothing in it. Takes the first values of `key` that it needs, without copying bytes. */
+/* A row with nothing in it. Takes the first values of `key`, unless that is NULL, without copying bytes. */
 weft_row *row_new(const weft_table *table, const weft_bytes *key, bool is_static, weft_arena *arena);
 
 /* Sets `values` from the cells that are live at `now`, in seconds, and from `statics`, which must be

@@ -1,0 +1,98 @@
+#include "host/engine/embedded/definitions.h"
+
+#include "host/engine/embedded/keys.h"
+#include "host/model/catalog.h"
+#include "host/model/schema_codec.h"
+
+static const uint8_t next_table_key = TAG_NEXT_TABLE;
+
+static weft_status load_tagged(embedded *self, enum key_tag tag, weft_arena *arena, weft_error *error) {
+    key_range range = key_range_of(weft_arena_int(arena, tag, 1), arena);
+    weft_status status = WEFT_OK;
+    scan each = scan_begin(self, FAMILY_META, NULL, range.first, range.end, SCAN_ONCE);
+    while (status == WEFT_OK && scan_next(&each)) {
+        weft_ddl step = {0};
+        status = schema_decode(each.value, &step, arena, error);
+        if (status == WEFT_OK)
+            catalog_apply(&step, 1);
+    }
+    return scan_end(&each, status, error);
+}
+
+weft_status definitions_load(embedded *self, weft_error *error) {
+    static const enum key_tag in_order[] = {TAG_KEYSPACE, TAG_TYPE, TAG_TABLE};
+    weft_arena arena = {0};
+    weft_bytes next;
+    weft_status status = database_get(self, self->latest, FAMILY_META, weft_bytes_of(&next_table_key, 1),
+                                      &next, &arena, error);
+    self->next_table_id = next.data ? (uint32_t)weft_bytes_int(next) : 1;
+    for (size_t i = 0; status == WEFT_OK && i < WEFT_COUNT(in_order); i++)
+        status = load_tagged(self, in_order[i], &arena, error);
+    weft_arena_free(&arena);
+    return status;
+}
+
+static void record_key(const weft_ddl *step, weft_buf *out) {
+    const weft_table *table = step->after ? step->after : step->before;
+    weft_buf_add_int(out, table ? TAG_TABLE : step->type ? TAG_TYPE : TAG_KEYSPACE, 1);
+    if (table)
+        weft_buf_add_int(out, (int64_t)table->id, TABLE_ID_WIDTH);
+    else
+        weft_buf_printf(out, "%s.%s", step->keyspace_name, step->type ? step->type->name : "");
+}
+
+static bool empties_table(const weft_ddl *step) {
+    return step->kind == WEFT_DROP_TABLE || step->kind == WEFT_TRUNCATE;
+}
+
+static key_range keys_of_table(const weft_table *table, weft_arena *arena) {
+    return key_range_of(weft_arena_int(arena, (int64_t)table->id, TABLE_ID_WIDTH), arena);
+}
+
+static void add_step(embedded *self, rocksdb_writebatch_t *batch, weft_ddl *step, weft_arena *arena) {
+    if (step->kind == WEFT_CREATE_TABLE) {
+        step->after->id = self->next_table_id++;
+        database_put(self, batch, FAMILY_META, weft_bytes_of(&next_table_key, 1),
+                     weft_arena_int(arena, self->next_table_id, TABLE_ID_WIDTH));
+    }
+    if (empties_table(step)) {
+        key_range keys = keys_of_table(step->before, arena);
+        database_erase(self, batch, FAMILY_ROWS, keys.first, keys.end);
+    }
+    if (step->kind == WEFT_TRUNCATE)
+        return;
+
+    weft_buf key = {0}, definition = {0};
+    record_key(step, &key);
+    if (step->kind != WEFT_DROP_KEYSPACE && step->kind != WEFT_DROP_TYPE && step->kind != WEFT_DROP_TABLE)
+        schema_encode(step, &definition);
+    database_put(self, batch, FAMILY_META, weft_buf_bytes(&key),
+                 weft_bytes_of(definition.data, definition.len));
+    weft_buf_free(&key);
+    weft_buf_free(&definition);
+}
+
+/* Has the erased rows' files compacted away, which begins with flushing the range delete. */
+static void reclaim(embedded *self, const weft_table *table, weft_arena *arena) {
+    key_range keys = keys_of_table(table, arena);
+    char *ignored = NULL;
+    rocksdb_suggest_compact_range_cf(self->db, self->families[FAMILY_ROWS], (const char *)keys.first.data,
+                                     keys.first.len, (const char *)keys.end.data, keys.end.len, &ignored);
+    rocksdb_free(ignored);
+    atomic_fetch_add(&self->deletes, MANY_DELETES);
+}
+
+weft_status embedded_change_schema(engine *base, weft_ddl *steps, size_t count, weft_error *error) {
+    embedded *self = (embedded *)base;
+    weft_arena arena = {0};
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    for (size_t i = 0; i < count; i++)
+        add_step(self, batch, &steps[i], &arena);
+    weft_status status = database_write(self, batch, error);
+    rocksdb_writebatch_destroy(batch);
+    for (size_t i = 0; status == WEFT_OK && i < count; i++)
+        if (empties_table(&steps[i]))
+            reclaim(self, steps[i].before, &arena);
+    weft_arena_free(&arena);
+    return status;
+}

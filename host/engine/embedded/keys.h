@@ -1,0 +1,51 @@
+/* The keys of FAMILY_ROWS (docs/format.md):
+ *
+ *     table id, SPACE_ROWS, token, partition key, PLACE_STATIC
+ *     table id, SPACE_ROWS, token, partition key, PLACE_ROW, clustering values
+ *     table id, SPACE_COVERS, token, partition key, and then as covers.h says
+ *
+ * All before the place byte is the partition's prefix, and the rest is a place in the partition. */
+#ifndef HOST_ENGINE_EMBEDDED_KEYS_H
+#define HOST_ENGINE_EMBEDDED_KEYS_H
+
+#include "host/model/row.h"
+
+enum { TABLE_ID_WIDTH = 4, TABLE_PREFIX_WIDTH = 5 };
+enum key_space { SPACE_ROWS = 1, SPACE_COVERS = 2 };
+enum key_place { PLACE_STATIC = 1, PLACE_ROW = 2, PLACE_END = 3 };
+
+/* The keys from `first` to before `end`. */
+typedef struct key_range {
+    weft_bytes first, end;
+} key_range;
+
+/* Each appends to `out`. */
+void key_of_table(uint64_t table_id, enum key_space space, weft_buf *out);
+void key_of_partition(const weft_table *table, const weft_bytes *key, weft_buf *out);
+void key_of_row(const weft_table *table, const weft_bytes *key, bool is_static, weft_buf *out);
+
+/* Appends the place where a bound cuts a partition's rows: the first within, or for `is_end` the
+ * first beyond. */
+void key_of_bound(const weft_table *table, weft_bound bound, bool is_end, weft_buf *out);
+
+/* Appends the first key of the partitions at a token, or of those `beyond` it. */
+void key_of_token(const weft_table *table, weft_bytes token, bool beyond, weft_buf *out);
+
+/* Makes `key` the first key that does not begin with it. It must hold a byte other than 0xff. */
+void key_advance(weft_buf *key);
+
+/* The keys that begin with `prefix`, in `arena`. */
+key_range key_range_of(weft_bytes prefix, weft_arena *arena);
+
+static inline uint64_t key_table_id(weft_bytes key) {
+    return (uint32_t)weft_bytes_int(weft_bytes_of(key.data, TABLE_ID_WIDTH));
+}
+
+/* Reads the partition key's values into `values`, and returns the length of the partition's prefix,
+ * or 0 if `key` is damaged. */
+size_t key_decode_partition(const weft_table *table, weft_bytes key, weft_bytes *values, weft_arena *arena);
+
+/* An empty row with the key's values, in `arena`; NULL if `key` is damaged. */
+weft_row *key_decode_row(const weft_table *table, weft_bytes key, size_t *prefix_len, weft_arena *arena);
+
+#endif

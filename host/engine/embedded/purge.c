@@ -1,0 +1,92 @@
+#include "host/engine/embedded/purge.h"
+
+#include "host/engine/embedded/covers.h"
+#include "host/engine/embedded/row_codec.h"
+#include "host/model/catalog.h"
+#include "host/model/clock.h"
+#include "host/model/life.h"
+
+/* RocksDB copies a changed value only after the filter has returned. */
+static _Thread_local weft_buf rewritten;
+
+static const weft_table *table_of(weft_bytes key) {
+    static _Thread_local const weft_table *recent;
+    if (!recent || recent->id != key_table_id(key))
+        recent = catalog_table_by_id(key_table_id(key));
+    return recent ? table_present(recent) : NULL;
+}
+
+static bool is_old_tombstone(const cell *candidate, int64_t horizon) {
+    return candidate->timestamp != NO_TIMESTAMP && !candidate->value.data && candidate->expires < horizon;
+}
+
+/* Returns whether it took anything out. Expired values stay: the chores report them, and then make
+ * them tombstones. A column that is newer than this version of the table stays too. */
+static bool purge_row(weft_row *row, int64_t horizon) {
+    size_t kept = 0, before = row->cell_count;
+    for (size_t i = 0; i < before; i++) {
+        uint32_t id = row->cells[i].column;
+        bool dropped = id < row->table->next_column_id && !table_column_by_id(row->table, id);
+        if (!dropped && !is_old_tombstone(&row->cells[i], horizon))
+            row->cells[kept++] = row->cells[i];
+    }
+    row->cell_count = kept;
+
+    bool purged = kept < before;
+    cell *own[] = {&row->marker, &row->tombstone};
+    for (size_t i = 0; i < WEFT_COUNT(own); i++) {
+        if (is_old_tombstone(own[i], horizon)) {
+            own[i]->timestamp = NO_TIMESTAMP;
+            purged = true;
+        }
+    }
+    return purged;
+}
+
+/* Returns whether the row has changed, and is now in `rewritten`. A damaged row is left as it is. */
+static bool rewrite(const weft_table *table, weft_bytes key, weft_bytes value, int64_t horizon) {
+    if (!row_may_need_purge(value, table, horizon))
+        return false;
+    weft_arena arena = {0};
+    weft_error ignored;
+    size_t prefix_len;
+    weft_row *row = key_decode_row(table, key, &prefix_len, &arena);
+    bool changed = row && row_decode(value, row, &arena, &ignored) == WEFT_OK && purge_row(row, horizon);
+    if (changed) {
+        rewritten.len = 0;
+        row_encode(row, &rewritten);
+    }
+    weft_arena_free(&arena);
+    return changed;
+}
+
+static unsigned char filter(void *state, int level, const char *key_data, size_t key_len,
+                            const char *value_data, size_t value_len, char **new_value, size_t *new_value_len,
+                            unsigned char *value_changed) {
+    weft_bytes key = weft_bytes_of(key_data, key_len), value = weft_bytes_of(value_data, value_len);
+    const weft_table *table = key.len > TABLE_PREFIX_WIDTH ? table_of(key) : NULL;
+    if (!table)
+        return false;
+    int64_t now = clock_seconds(), horizon = now - table->gc_grace;
+    if (table->owner) /* With a minute's grace, for a query that began before the row expired. */
+        return !row_may_be_live(value, now - 60);
+    if (key.data[TABLE_ID_WIDTH] == SPACE_COVERS)
+        return cover_made(value) < horizon;
+    if (!rewrite(table, key, value, horizon))
+        return false;
+    *value_changed = rewritten.len > 0;
+    *new_value = (char *)rewritten.data;
+    *new_value_len = rewritten.len;
+    return rewritten.len == 0;
+}
+
+static const char *name(void *state) {
+    return "weft.purge";
+}
+
+static void destroy(void *state) {
+}
+
+rocksdb_compactionfilter_t *purger_new(void) {
+    return rocksdb_compactionfilter_create(NULL, destroy, filter, name);
+}

@@ -1,0 +1,11 @@
+/* What compaction throws away: tombstones older than their table's gc_grace_seconds, cells of
+ * dropped columns, and derived rows that have expired. */
+#ifndef HOST_ENGINE_EMBEDDED_PURGE_H
+#define HOST_ENGINE_EMBEDDED_PURGE_H
+
+#include <rocksdb/c.h>
+
+/* The compaction filter of FAMILY_ROWS. */
+rocksdb_compactionfilter_t *purger_new(void);
+
+#endif

@@ -1,0 +1,305 @@
+#include "host/engine/embedded/read.h"
+
+#include "host/engine/embedded/covers.h"
+#include "host/engine/embedded/row_codec.h"
+
+enum { PAGE_BYTES = 1 << 20 };
+
+typedef struct reading {
+    embedded *self;
+    const engine_read *read;
+    const rocksdb_readoptions_t *options;
+    weft_buf key; /* Scratch. */
+    weft_error *error;
+} reading;
+
+weft_status row_from_scan(const weft_table *table, const scan *at, weft_row **row, size_t *prefix_len,
+                          weft_arena *arena, weft_error *error) {
+    *row = key_decode_row(table, at->key, prefix_len, arena);
+    if (!*row)
+        return weft_fail(error, WEFT_FAILED, "a stored key of %s is damaged", table->full_name);
+    return row_decode(weft_arena_copy(arena, at->value), *row, arena, error);
+}
+
+weft_status row_load(embedded *self, const rocksdb_readoptions_t *options, weft_bytes key, weft_row *row,
+                     weft_arena *arena, weft_error *error) {
+    weft_bytes value;
+    WEFT_TRY(database_get(self, options, FAMILY_ROWS, key, &value, arena, error));
+    return row_decode(value, row, arena, error);
+}
+
+static weft_bytes keep_key(reading *state) {
+    weft_bytes key = weft_arena_copy(state->read->arena, weft_buf_bytes(&state->key));
+    state->key.len = 0;
+    return key;
+}
+
+/* Resolves a row, and says whether the reader wants it. */
+static bool resolve(const engine_read *read, weft_row *row) {
+    if (row_resolve(row, read->now, read->arena))
+        return true;
+    return read->flags & ROW_DEAD &&
+           (row->cell_count || row->marker.timestamp != NO_TIMESTAMP ||
+            row->tombstone.timestamp != NO_TIMESTAMP || row->covered != NO_TIMESTAMP);
+}
+
+/* Sets `*statics` to the static row of the partition, or NULL. */
+static weft_status load_statics(reading *state, const weft_bytes *partition, const weft_row **statics) {
+    const engine_read *read = state->read;
+    *statics = NULL;
+    if (!read->table->has_statics)
+        return WEFT_OK;
+    weft_row *row = row_new(read->table, partition, true, read->arena);
+    key_of_row(read->table, partition, true, &state->key);
+    weft_bytes key = keep_key(state);
+    WEFT_TRY(row_load(state->self, state->options, key, row, read->arena, state->error));
+    if (read->flags & ROW_DEAD)
+        WEFT_TRY(covers_find(state->self, key, key.len - 1, &row->covered, read->arena, state->error));
+    *statics = resolve(read, row) ? row : NULL;
+    return WEFT_OK;
+}
+
+static void page_add(weft_page *page, const weft_row *row, weft_arena *arena) {
+    WEFT_ARENA_PUSH(arena, page->rows, page->count, row);
+}
+
+/* ---- Slices that name one row, which are fetched together ---- */
+
+static bool names_one_row(const engine_read *read, const engine_slice *slice) {
+    const weft_slice *rows = &slice->rows;
+    size_t count = read->table->key_count - read->table->partition_count;
+    if (!rows->partition || rows->after || slice->statics_only ||
+        (read->flags & ROW_STATIC && read->table->has_statics))
+        return false;
+    if (rows->start.count != count || rows->end.count != count || rows->start.exclusive ||
+        rows->end.exclusive)
+        return false;
+    return rows->start.values == rows->end.values ||
+           clustering_compare(read->table, rows->start.values, rows->end.values, count) == 0;
+}
+
+typedef struct point {
+    weft_page *page;
+    weft_row *row;
+    size_t prefix_len;
+} point;
+
+static weft_status finish_point(reading *state, const point *wanted, weft_bytes key, weft_bytes value) {
+    const engine_read *read = state->read;
+    weft_row *row = wanted->row;
+    if (!value.data && !(read->flags & ROW_DEAD))
+        return WEFT_OK;
+    WEFT_TRY(row_decode(weft_arena_copy(read->arena, value), row, read->arena, state->error));
+    WEFT_TRY(load_statics(state, row->values, &row->statics));
+    if (read->flags & ROW_DEAD && table_has_clustering(read->table))
+        WEFT_TRY(covers_find(state->self, key, wanted->prefix_len, &row->covered, read->arena, state->error));
+    if (resolve(read, row))
+        page_add(wanted->page, row, read->arena);
+    return WEFT_OK;
+}
+
+static weft_status fetch_points(reading *state, const point *points, const char **keys, const size_t *lens,
+                                size_t count) {
+    weft_arena *arena = state->read->arena;
+    rocksdb_pinnableslice_t **found = WEFT_ARENA_NEW(arena, rocksdb_pinnableslice_t *, count);
+    char **messages = WEFT_ARENA_NEW(arena, char *, count);
+    rocksdb_column_family_handle_t *rows = state->self->families[FAMILY_ROWS];
+    if (count == 1)
+        *found = rocksdb_get_pinned_cf(state->self->db, state->options, rows, *keys, *lens, messages);
+    else
+        rocksdb_batched_multi_get_cf(state->self->db, state->options, rows, count, keys, lens, found,
+                                     messages, false);
+
+    weft_status status = WEFT_OK;
+    for (size_t i = 0; i < count; i++) {
+        weft_bytes value;
+        value.data = (const uint8_t *)rocksdb_pinnableslice_value(found[i], &value.len);
+        if (messages[i])
+            status = database_check(messages[i], "read", state->error);
+        if (status == WEFT_OK)
+            status = finish_point(state, &points[i], weft_bytes_of(keys[i], lens[i]), value);
+        if (found[i])
+            rocksdb_pinnableslice_destroy(found[i]);
+    }
+    return status;
+}
+
+static weft_status read_points(reading *state) {
+    const engine_read *read = state->read;
+    const weft_table *table = read->table;
+    point *points = weft_arena_alloc(read->arena, sizeof *points * read->count);
+    const char **keys = weft_arena_alloc(read->arena, sizeof *keys * read->count);
+    size_t *lens = weft_arena_alloc(read->arena, sizeof *lens * read->count), count = 0;
+    for (size_t i = 0; i < read->count; i++) {
+        const weft_slice *slice = &read->slices[i].rows;
+        if (!names_one_row(read, &read->slices[i]))
+            continue;
+        weft_row *row = row_new(table, NULL, false, read->arena);
+        for (size_t at = 0; at < table->key_count; at++)
+            row->values[at] = weft_arena_copy(
+                read->arena, at < table->partition_count ? slice->partition[at]
+                                                         : slice->start.values[at - table->partition_count]);
+        key_of_partition(table, row->values, &state->key);
+        points[count] = (point){&read->pages[i], row, state->key.len};
+        key_of_bound(table, slice->start, false, &state->key);
+        lens[count] = state->key.len;
+        keys[count++] = (const char *)keep_key(state).data;
+    }
+    return count ? fetch_points(state, points, keys, lens, count) : WEFT_OK;
+}
+
+/* ---- Other slices, which are scanned ---- */
+
+static bool after_is_static(const weft_table *table, const engine_slice *slice) {
+    return table_has_clustering(table) && !slice->rows.after[table->partition_count].data;
+}
+
+/* Whether the slice resumes within the partition of `after`. */
+static bool resumes_inside(const engine_read *read, const engine_slice *slice) {
+    return slice->rows.after && !slice->after_partition &&
+           (!after_is_static(read->table, slice) || read->flags & ROW_STATIC);
+}
+
+static key_range range_of_slice(reading *state, const engine_slice *slice) {
+    const weft_table *table = state->read->table;
+    weft_bytes ends[2];
+    for (int is_end = 0; is_end < 2; is_end++) {
+        weft_bytes token = is_end ? slice->last_token : slice->first_token;
+        if (slice->rows.partition) {
+            key_of_partition(table, slice->rows.partition, &state->key);
+            key_of_bound(table, is_end ? slice->rows.end : slice->rows.start, is_end, &state->key);
+        } else if (token.data) {
+            key_of_token(table, token, is_end ? !slice->last_exclusive : slice->first_exclusive, &state->key);
+        } else {
+            key_of_table(table->id, SPACE_ROWS + is_end, &state->key);
+        }
+        ends[is_end] = keep_key(state);
+    }
+    return (key_range){ends[0], ends[1]};
+}
+
+static void skip_what_was_read(reading *state, const engine_slice *slice, bool reverse, key_range *range) {
+    const weft_table *table = state->read->table;
+    bool inside = resumes_inside(state->read, slice);
+    if (inside && after_is_static(table, slice) && slice->rows.partition)
+        return;
+    if (inside)
+        key_of_row(table, slice->rows.after, after_is_static(table, slice), &state->key);
+    else
+        key_of_partition(table, slice->rows.after, &state->key);
+    if (!reverse)
+        key_advance(&state->key);
+    weft_bytes cut = keep_key(state);
+    if (reverse && weft_bytes_compare(cut, range->end) < 0)
+        range->end = cut;
+    if (!reverse && weft_bytes_compare(cut, range->first) > 0)
+        range->first = cut;
+}
+
+/* The partition that a scan is in. */
+typedef struct partition_walk {
+    const weft_row *statics;
+    bool statics_owed; /* No row has shown them yet. */
+} partition_walk;
+
+static void leave_partition(const engine_read *read, partition_walk *walk, weft_page *page) {
+    if (walk->statics && walk->statics_owed)
+        page_add(page, walk->statics, read->arena);
+    *walk = (partition_walk){0};
+}
+
+static void enter_partition(const engine_read *read, partition_walk *walk, weft_page *page, bool owed) {
+    walk->statics_owed = owed && !(read->flags & ROW_STATIC);
+    if (walk->statics && read->flags & ROW_STATIC)
+        page_add(page, walk->statics, read->arena);
+}
+
+static bool same_partition(const weft_row *a, const weft_row *b) {
+    for (size_t i = 0; i < a->table->partition_count; i++)
+        if (!weft_bytes_equal(a->values[i], b->values[i]))
+            return false;
+    return true;
+}
+
+static weft_status walk_rows(reading *state, scan *each, size_t limit, partition_walk *walk,
+                             weft_page *page) {
+    const engine_read *read = state->read;
+    for (size_t bytes = 0; !page->more && scan_next(each);) {
+        if (!(read->flags & ROW_DEAD) && !row_may_be_live(each->value, read->now))
+            continue;
+        weft_row *row;
+        size_t prefix_len;
+        WEFT_TRY(row_from_scan(read->table, each, &row, &prefix_len, read->arena, state->error));
+        bytes += each->key.len + each->value.len;
+        if (walk->statics && !same_partition(walk->statics, row))
+            leave_partition(read, walk, page);
+        row->statics = walk->statics;
+        if (page->count < limit && resolve(read, row)) {
+            if (row->is_static) {
+                walk->statics = row;
+                enter_partition(read, walk, page, true);
+            } else {
+                walk->statics_owed = false;
+                page_add(page, row, read->arena);
+            }
+        }
+        page->more = page->count >= limit || (page->count && bytes >= PAGE_BYTES);
+    }
+    if (!page->more)
+        leave_partition(read, walk, page);
+    return WEFT_OK;
+}
+
+static weft_status read_slice(reading *state, const engine_slice *slice, weft_page *page) {
+    const engine_read *read = state->read;
+    const weft_slice *rows = &slice->rows;
+    partition_walk walk = {0};
+    if (rows->partition || resumes_inside(read, slice))
+        WEFT_TRY(load_statics(state, rows->partition ? rows->partition : rows->after, &walk.statics));
+    if (rows->partition && !rows->after)
+        enter_partition(read, &walk, page, slice->statics_only || (!rows->start.count && !rows->end.count));
+    if (slice->statics_only) {
+        leave_partition(read, &walk, page);
+        return WEFT_OK;
+    }
+    page->more = page->count >= rows->limit;
+
+    bool reverse = rows->partition && rows->reverse;
+    key_range range = range_of_slice(state, slice);
+    if (rows->after)
+        skip_what_was_read(state, slice, reverse, &range);
+    unsigned flags = (reverse ? SCAN_REVERSE : 0) | (rows->partition ? 0 : SCAN_ONCE);
+    scan each = scan_begin(state->self, FAMILY_ROWS, read->snapshot, range.first, range.end, flags);
+    return scan_end(&each, walk_rows(state, &each, rows->limit, &walk, page), state->error);
+}
+
+static weft_status read_all(reading *state) {
+    const engine_read *read = state->read;
+    memset(read->pages, 0, sizeof *read->pages * read->count);
+    WEFT_TRY(read_points(state));
+    for (size_t i = 0; i < read->count; i++)
+        if (!names_one_row(read, &read->slices[i]))
+            WEFT_TRY(read_slice(state, &read->slices[i], &read->pages[i]));
+    return WEFT_OK;
+}
+
+weft_status embedded_read(engine *base, const engine_read *read, weft_error *error) {
+    embedded *self = (embedded *)base;
+
+    /* A row and its static values are under two keys, and must be of one moment. */
+    engine_read steady = *read;
+    if (!read->snapshot && read->table->has_statics)
+        steady.snapshot = base->ops->snapshot(base);
+    rocksdb_readoptions_t *options = steady.snapshot ? rocksdb_readoptions_create() : NULL;
+    if (options)
+        rocksdb_readoptions_set_snapshot(options, steady.snapshot);
+
+    reading state = {self, &steady, options ? options : self->latest, {0}, error};
+    weft_status status = read_all(&state);
+    weft_buf_free(&state.key);
+    if (options)
+        rocksdb_readoptions_destroy(options);
+    if (steady.snapshot != read->snapshot)
+        base->ops->release_snapshot(base, steady.snapshot);
+    return status;
+}

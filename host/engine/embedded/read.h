@@ -1,0 +1,18 @@
+/* Reading rows from the database. */
+#ifndef HOST_ENGINE_EMBEDDED_READ_H
+#define HOST_ENGINE_EMBEDDED_READ_H
+
+#include "host/engine/embedded/database.h"
+#include "host/model/row.h"
+
+weft_status embedded_read(engine *base, const engine_read *read, weft_error *error);
+
+/* The row that a scan stands on, unresolved, in `arena`. */
+weft_status row_from_scan(const weft_table *table, const scan *at, weft_row **row, size_t *prefix_len,
+                          weft_arena *arena, weft_error *error);
+
+/* Fills in the empty `row` from what is stored under `key`, if anything is. */
+weft_status row_load(embedded *self, const rocksdb_readoptions_t *options, weft_bytes key, weft_row *row,
+                     weft_arena *arena, weft_error *error);
+
+#endif

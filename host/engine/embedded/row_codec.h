@@ -1,0 +1,19 @@
+/* A stored row's value: its marker, tombstone and cells, one record after another (docs/format.md). */
+#ifndef HOST_ENGINE_EMBEDDED_ROW_CODEC_H
+#define HOST_ENGINE_EMBEDDED_ROW_CODEC_H
+
+#include "host/model/row.h"
+
+/* Appends nothing for a row that holds nothing. */
+void row_encode(const weft_row *row, weft_buf *out);
+
+/* Fills in an empty row, whose cells then point into `encoded`. Fails if that is damaged. */
+weft_status row_decode(weft_bytes encoded, weft_row *row, weft_arena *arena, weft_error *error);
+
+/* False only if nothing in the row is live at `now`. It allocates nothing. */
+bool row_may_be_live(weft_bytes encoded, int64_t now);
+
+/* Whether the row has a tombstone made before `horizon`, or a cell that is not of the table. */
+bool row_may_need_purge(weft_bytes encoded, const weft_table *table, int64_t horizon);
+
+#endif

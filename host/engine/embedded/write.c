@@ -1,0 +1,301 @@
+/* The rows that a batch names, and its covers, go into the first commit. Then the rows under the new
+ * covers are swept away. If those are many the sweep commits in parts, and until the last a record
+ * in FAMILY_META says that the partition is unfinished. */
+#include "host/engine/embedded/write.h"
+
+#include "host/engine/embedded/chores.h"
+#include "host/engine/embedded/commit.h"
+#include "host/engine/embedded/covers.h"
+#include "host/engine/embedded/read.h"
+#include "host/model/merge.h"
+
+enum { PART_ROWS = 2048, PART_BYTES = 4 << 20 };
+
+typedef struct named_row {
+    weft_bytes key;
+    weft_mutation *mutation;
+    size_t order; /* The client's, which list edits keep. */
+} named_row;
+
+/* A batch's mutations of one partition. */
+typedef struct partition_write {
+    const weft_table *table;
+    weft_mutation **mutations;
+    size_t count;
+    weft_bytes prefix;
+    bool observed;
+
+    named_row *named; /* By key. */
+    size_t named_count;
+    weft_mutation **wide; /* Deletes of ranges or of the partition... */
+    cover *covers;        /* ...and the places that each covers. */
+    size_t wide_count;
+
+    const weft_row *statics_before, *statics_after;
+} partition_write;
+
+typedef struct writing {
+    commit commit;
+    weft_arena arena;
+    partition_write *partitions;
+    size_t partition_count;
+    size_t part_rows, part_bytes; /* Swept since the last commit. */
+    bool in_parts;
+} writing;
+
+static weft_bytes keep_key(writing *state) {
+    weft_bytes key = weft_arena_copy(&state->arena, weft_buf_bytes(&state->commit.key));
+    state->commit.key.len = 0;
+    return key;
+}
+
+static void report(commit *open, const weft_row *stored, const weft_row *merged, weft_arena *arena) {
+    const weft_row *before = row_at(stored, open->now, arena);
+    if (row_next_expiry(stored) <= open->now)
+        open->write->changed(open->write, row_at(stored, 0, arena), before, WEFT_BY_EXPIRY);
+    open->write->changed(open->write, before, row_at(merged, open->now, arena), WEFT_BY_WRITE);
+}
+
+static weft_status apply(commit *open, partition_write *partition, weft_bytes key, weft_row *stored,
+                         weft_mutation *const *mutations, size_t count, weft_arena *arena) {
+    weft_row *merged;
+    WEFT_TRY(row_merge(stored, mutations, count, open->now, &merged, arena, open->error));
+    if (stored->is_static) {
+        partition->statics_before = stored;
+        partition->statics_after = merged;
+        if (!stored->cell_count && !merged->cell_count)
+            return WEFT_OK;
+    } else {
+        stored->statics = partition->statics_before;
+        merged->statics = partition->statics_after;
+    }
+    commit_row(open, key, stored, merged);
+    if (partition->observed)
+        report(open, stored, merged, arena);
+    return WEFT_OK;
+}
+
+static weft_status load(writing *state, const partition_write *partition, weft_bytes key, weft_row *row) {
+    commit *open = &state->commit;
+    WEFT_TRY(row_load(open->self, open->self->latest, key, row, &state->arena, open->error));
+    if (!table_has_clustering(partition->table))
+        return WEFT_OK;
+    return covers_find(open->self, key, partition->prefix.len, &row->covered, &state->arena, open->error);
+}
+
+static weft_status write_statics(writing *state, partition_write *partition) {
+    bool touched = partition->observed;
+    for (size_t i = 0; i < partition->count; i++) {
+        const weft_mutation *mutation = partition->mutations[i];
+        touched |= mutation->kind == WEFT_DELETE_PARTITION || mutation->statics_only;
+        for (size_t at = 0; at < mutation->edit_count; at++)
+            touched |= mutation->edits[at].column->role == WEFT_STATIC;
+    }
+    if (!touched)
+        return WEFT_OK;
+    weft_row *stored = row_new(partition->table, partition->mutations[0]->key, true, &state->arena);
+    key_of_row(partition->table, stored->values, true, &state->commit.key);
+    weft_bytes key = keep_key(state);
+    WEFT_TRY(load(state, partition, key, stored));
+    return apply(&state->commit, partition, key, stored, partition->mutations, partition->count,
+                 &state->arena);
+}
+
+/* Writes the row that `count` entries of `named` share. */
+static weft_status write_named(writing *state, partition_write *partition, const named_row *named,
+                               size_t count) {
+    const weft_mutation *first = named->mutation;
+    weft_row *stored = row_new(partition->table, first->key, false, &state->arena);
+    if (!first->stored_known)
+        WEFT_TRY(load(state, partition, named->key, stored));
+    else if (first->stored)
+        *stored = *first->stored;
+
+    weft_mutation **reaching =
+        weft_arena_alloc(&state->arena, sizeof *reaching * (count + partition->wide_count));
+    for (size_t i = 0; i < count + partition->wide_count; i++)
+        reaching[i] = i < count ? named[i].mutation : partition->wide[i - count];
+    return apply(&state->commit, partition, named->key, stored, reaching, count + partition->wide_count,
+                 &state->arena);
+}
+
+static cover cover_of(writing *state, const weft_mutation *delete) {
+    weft_buf *place = &state->commit.key;
+    cover made = {.timestamp = delete->timestamp, .made = state->commit.now};
+    bool whole = delete->kind == WEFT_DELETE_PARTITION;
+    if (whole)
+        weft_buf_add_int(place, PLACE_STATIC, 1);
+    else
+        key_of_bound(delete->table, delete->start, false, place);
+    made.places.first = keep_key(state);
+    key_of_bound(delete->table, whole ? (weft_bound){0} : delete->end, true, place);
+    made.places.end = keep_key(state);
+    return made;
+}
+
+static int compare_keys(const void *a, const void *b) {
+    return weft_bytes_compare(((const named_row *)a)->key, ((const named_row *)b)->key);
+}
+
+static int compare_named(const void *a, const void *b) {
+    int order = compare_keys(a, b);
+    return order ? order : ((const named_row *)a)->order < ((const named_row *)b)->order ? -1 : 1;
+}
+
+static void sort_out(writing *state, partition_write *partition) {
+    const weft_table *table = partition->table;
+    for (size_t i = 0; i < partition->count; i++) {
+        weft_mutation *mutation = partition->mutations[i];
+        partition->observed |= mutation->observed;
+        if (mutation_names_row(mutation)) {
+            weft_bound row = {mutation->key + table->partition_count,
+                              table->key_count - table->partition_count, false};
+            weft_buf_add(&state->commit.key, partition->prefix);
+            key_of_bound(table, row, false, &state->commit.key);
+            WEFT_ARENA_PUSH(&state->arena, partition->named, partition->named_count,
+                            (named_row){keep_key(state), mutation, i});
+        } else if (mutation_deletes_rows(mutation)) {
+            cover made = cover_of(state, mutation);
+            if (weft_bytes_compare(made.places.first, made.places.end) >= 0)
+                continue;
+            size_t count = partition->wide_count;
+            WEFT_ARENA_PUSH(&state->arena, partition->covers, count, made);
+            WEFT_ARENA_PUSH(&state->arena, partition->wide, partition->wide_count, mutation);
+        }
+    }
+    if (partition->named_count > 1)
+        qsort(partition->named, partition->named_count, sizeof(named_row), compare_named);
+}
+
+static weft_status write_partition(writing *state, partition_write *partition) {
+    commit *open = &state->commit;
+    sort_out(state, partition);
+    if (partition->table->has_statics)
+        WEFT_TRY(write_statics(state, partition));
+    for (size_t first = 0, end; first < partition->named_count; first = end) {
+        for (end = first + 1;
+             end < partition->named_count && !compare_keys(&partition->named[first], &partition->named[end]);)
+            end++;
+        WEFT_TRY(write_named(state, partition, &partition->named[first], end - first));
+    }
+    if (!partition->wide_count || open->write->chore)
+        return WEFT_OK;
+    return covers_add(open->self, open->batch, partition->prefix, partition->covers, partition->wide_count,
+                      &state->arena, open->error);
+}
+
+static void mark_unfinished(writing *state, bool unfinished) {
+    for (size_t i = 0; i < state->partition_count; i++)
+        if (state->partitions[i].wide_count)
+            chores_mark_unfinished(state->commit.self, state->commit.batch, state->partitions[i].prefix,
+                                   unfinished);
+}
+
+static weft_status commit_part(writing *state) {
+    if (!state->in_parts)
+        mark_unfinished(state, true);
+    state->in_parts = true;
+    state->part_rows = state->part_bytes = 0;
+    WEFT_TRY(commit_write(&state->commit));
+    effects_clear(state->commit.write->effects);
+    return WEFT_OK;
+}
+
+static weft_status sweep_row(writing *state, partition_write *partition, const scan *at, weft_arena *arena) {
+    commit *open = &state->commit;
+    named_row wanted = {.key = at->key};
+    if (at->key.data[partition->prefix.len] == PLACE_STATIC ||
+        (partition->named &&
+         bsearch(&wanted, partition->named, partition->named_count, sizeof wanted, compare_keys)))
+        return WEFT_OK;
+
+    weft_row *stored;
+    size_t prefix_len;
+    WEFT_TRY(row_from_scan(partition->table, at, &stored, &prefix_len, arena, open->error));
+    if (open->write->chore) /* It finishes an earlier delete, which only the stored covers tell of. */
+        WEFT_TRY(covers_find(open->self, at->key, prefix_len, &stored->covered, arena, open->error));
+    WEFT_TRY(apply(open, partition, at->key, stored, partition->wide, partition->wide_count, arena));
+
+    state->part_bytes += at->key.len + at->value.len;
+    return ++state->part_rows < PART_ROWS && state->part_bytes < PART_BYTES ? WEFT_OK : commit_part(state);
+}
+
+static int compare_covers(const void *a, const void *b) {
+    return weft_bytes_compare(((const cover *)a)->places.first, ((const cover *)b)->places.first);
+}
+
+static weft_bytes key_at(writing *state, const partition_write *partition, weft_bytes place) {
+    state->commit.key.len = 0;
+    weft_buf_add(&state->commit.key, partition->prefix);
+    weft_buf_add(&state->commit.key, place);
+    return keep_key(state);
+}
+
+/* Visits each row under the partition's new covers once. */
+static weft_status sweep(writing *state, partition_write *partition) {
+    qsort(partition->covers, partition->wide_count, sizeof(cover), compare_covers);
+    weft_bytes swept = WEFT_NULL;
+    for (size_t i = 0; i < partition->wide_count; i++) {
+        key_range places = partition->covers[i].places;
+        if (weft_bytes_compare(places.end, swept) <= 0)
+            continue;
+        weft_bytes first =
+            key_at(state, partition, weft_bytes_compare(places.first, swept) > 0 ? places.first : swept);
+        scan each = scan_begin(state->commit.self, FAMILY_ROWS, NULL, first,
+                               key_at(state, partition, places.end), SCAN_ONCE);
+        weft_status status = WEFT_OK;
+        while (status == WEFT_OK && scan_next(&each)) {
+            weft_arena scratch = {0};
+            status = sweep_row(state, partition, &each, &scratch);
+            weft_arena_free(&scratch);
+        }
+        WEFT_TRY(scan_end(&each, status, state->commit.error));
+        swept = places.end;
+    }
+    return WEFT_OK;
+}
+
+static void group_by_partition(writing *state) {
+    const engine_write *write = state->commit.write;
+    state->partitions = WEFT_ARENA_NEW(&state->arena, partition_write, write->count);
+    partition_write *last = NULL;
+    for (size_t i = 0; i < write->count; i++) {
+        const weft_table *table = write->mutations[i]->table;
+        key_of_partition(table, write->mutations[i]->key, &state->commit.key);
+        weft_bytes prefix = keep_key(state);
+        if (!last || !weft_bytes_equal(last->prefix, prefix)) {
+            last = &state->partitions[state->partition_count++];
+            *last = (partition_write){.table = table, .mutations = &write->mutations[i], .prefix = prefix};
+        }
+        last->count++;
+    }
+}
+
+static weft_status write_all(writing *state) {
+    commit *open = &state->commit;
+    group_by_partition(state);
+    for (size_t i = 0; i < state->partition_count; i++)
+        WEFT_TRY(write_partition(state, &state->partitions[i]));
+    for (size_t i = 0; i < state->partition_count; i++)
+        if (state->partitions[i].wide_count)
+            WEFT_TRY(sweep(state, &state->partitions[i]));
+
+    if (state->in_parts)
+        mark_unfinished(state, false);
+    if (open->write->chore)
+        chores_cross_off(open->self, open->batch, open->write->chore);
+    WEFT_TRY(commit_write(open));
+    if (open->write->chore)
+        chores_done(open->self, open->write->chore);
+    return WEFT_OK;
+}
+
+weft_status embedded_write(engine *base, engine_write *write, weft_error *error) {
+    writing state = {.commit = commit_begin((embedded *)base, write, error)};
+    weft_status status = write_all(&state);
+    if (status != WEFT_OK && state.in_parts)
+        atomic_store(&state.commit.self->interrupted, true);
+    commit_end(&state.commit);
+    weft_arena_free(&state.arena);
+    return status;
+}

@@ -22,11 +22,11 @@ weft_status remote_open(const cli_call *call, const char *address, remote **open
 void remote_close(remote *self);
 
 /* Runs a statement with `count` bound values, and reads one page into `arena`. */
-weft_status remote_page(remote *self, weft_bytes statement, const weft_bytes *values, size_t count,
+weft_status remote_page(remote *self, weft_bytes text, const weft_bytes *values, size_t count,
                         weft_bytes paging_state, remote_rows *page, weft_arena *arena, weft_error *error);
 
 /* The same, with every page in one. */
-weft_status remote_all(remote *self, const char *statement, const weft_bytes *values, size_t count,
+weft_status remote_all(remote *self, const char *text, const weft_bytes *values, size_t count,
                        remote_rows *rows, weft_arena *arena, weft_error *error);
 
 /* The value in the column of this name, or null if there is no such column. */

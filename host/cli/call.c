@@ -1,0 +1,156 @@
+/* The commands that are one CALL statement: a plugin's own, `weft reload` and `weft backup`. */
+#include "host/cli/call.h"
+
+#include "config/suggest.h"
+#include "host/cli/options.h"
+#include "host/cli/printer.h"
+#include "host/model/quote.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* `words` are the plugin, the command and its arguments. */
+static weft_status call_on(remote *host, cli_call *call, const char *const *words, size_t count,
+                           weft_error *error) {
+    weft_buf text = {0};
+    weft_buf_add_str(&text, "CALL ");
+    quote_name(words[0], &text);
+    weft_buf_add_str(&text, ".");
+    quote_name(words[1], &text);
+    weft_buf_add_str(&text, "(");
+    for (size_t i = 2; i < count; i++) {
+        weft_buf_add_str(&text, i > 2 ? ", " : "");
+        quote_string(weft_bytes_str(words[i]), &text);
+    }
+    weft_buf_add_str(&text, ")");
+
+    printer out = {.json = cli_option_value(call, "json") != NULL};
+    weft_status status = printer_run(&out, host, weft_arena_take(&call->arena, &text), error);
+    if (status == WEFT_OK || out.json_rows)
+        printer_close(&out);
+    call->flagged = out.flagged;
+    return status;
+}
+
+static weft_status call_host(cli_call *call, const char *command, const char *argument, weft_error *error) {
+    remote *host;
+    WEFT_TRY(remote_open(call, NULL, &host, error));
+    weft_status status =
+        call_on(host, call, (const char *[]){"weft", command, argument}, argument ? 3 : 2, error);
+    remote_close(host);
+    return status;
+}
+
+static weft_status run_reload(cli_call *call, weft_error *error) {
+    return call_host(call, "reload", NULL, error);
+}
+
+const cli_command reload_command = {
+    .name = "reload",
+    .usage = "",
+    .summary = "Make a host read its YAML and plugins again, and wait for the result.",
+    .details = "It does what SIGHUP does. If the reload is refused the host goes on as it was, and this\n"
+               "prints why and exits with 1.",
+    .talks_to_server = true,
+    .run = run_reload,
+};
+
+static weft_status run_backup(cli_call *call, weft_error *error) {
+    const char *folder = call->arguments[0];
+    if (folder[0] != '/') {
+        char *here = get_current_dir_name();
+        if (!here)
+            return weft_fail(error, WEFT_FAILED, "cannot tell where %s is: %s", folder, strerror(errno));
+        folder = weft_arena_printf(&call->arena, "%s/%s", here, folder);
+        free(here);
+    }
+    return call_host(call, "backup", folder, error);
+}
+
+const cli_command backup_command = {
+    .name = "backup",
+    .usage = "DIR",
+    .summary = "Make a host write a consistent copy of its data, while it serves.",
+    .details =
+        "The host writes DIR, on its own machine, and DIR must not exist yet. To restore, start a host\n"
+        "whose storage.path is a copy of DIR.",
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .talks_to_server = true,
+    .run = run_backup,
+};
+
+static const char *text_in(const remote_rows *rows, size_t row, const char *column, weft_arena *arena) {
+    return weft_arena_printf(arena, "%.*s", WEFT_FMT(remote_value(rows, row, column)));
+}
+
+/* Prints the plugin's commands, or with a `name` only that one. */
+static void print_commands(cli_call *call, const remote_rows *known, const char *name) {
+    for (size_t row = 0; row < known->row_count; row++) {
+        const char *found = text_in(known, row, "name", &call->arena);
+        if (name && strcmp(name, found) != 0)
+            continue;
+        print_lines(stdout, weft_bytes_str(weft_arena_printf(&call->arena, "weft %s %s %s\n    %s",
+                                                             call->arguments[0], found,
+                                                             text_in(known, row, "usage", &call->arena),
+                                                             text_in(known, row, "summary", &call->arena))));
+    }
+}
+
+static weft_status check_command_name(cli_call *call, const remote_rows *known, const char *name,
+                                      weft_error *error) {
+    const char *plugin = call->arguments[0];
+    if (!known->row_count)
+        return weft_fail(error, WEFT_USAGE,
+                         "\"%s\" is neither a command, nor a plugin with commands on this host", plugin);
+    if (!name)
+        return WEFT_OK;
+    suggestion near = suggestion_for(name);
+    for (size_t row = 0; row < known->row_count; row++) {
+        const char *found = text_in(known, row, "name", &call->arena);
+        if (strcmp(name, found) == 0)
+            return WEFT_OK;
+        suggestion_offer(&near, found);
+    }
+    return weft_fail(error, WEFT_USAGE, "%s has no command \"%s\"%s; `weft %s --help` lists them", plugin,
+                     name, suggestion_hint(&near), plugin);
+}
+
+static weft_status run_on(remote *host, cli_call *call, weft_error *error) {
+    const char *name = call->argument_count > 1 ? call->arguments[1] : NULL;
+    weft_bytes plugin = weft_bytes_str(call->arguments[0]);
+    remote_rows known;
+    WEFT_TRY(remote_all(host, "SELECT * FROM weft.commands WHERE plugin = ?", &plugin, 1, &known,
+                        &call->arena, error));
+    WEFT_TRY(check_command_name(call, &known, name, error));
+    if (!cli_option_value(call, "help"))
+        return call_on(host, call, call->arguments, call->argument_count, error);
+    print_commands(call, &known, name);
+    return WEFT_OK;
+}
+
+static weft_status run_plugin(cli_call *call, weft_error *error) {
+    remote *host;
+    weft_status status = remote_open(call, NULL, &host, error);
+    if (status == WEFT_OK) {
+        status = run_on(host, call, error);
+        remote_close(host);
+    } else if (cli_option_value(call, "help")) {
+        options_print_help(&plugin_command);
+        printf("\nOnly a host can list a plugin's commands: ");
+        print_lines(stdout, weft_bytes_str(error->message));
+        return WEFT_OK;
+    }
+    return status;
+}
+
+const cli_command plugin_command = {
+    .name = "PLUGIN",
+    .usage = "COMMAND [ARGUMENT]...",
+    .summary = "Run a command of a plugin, as in `weft index verify NAME`.",
+    .details =
+        "`weft PLUGIN --help` asks the host for the plugin's commands. Options other than those below,\n"
+        "and all that follows --, go to the command.",
+    .talks_to_server = true,
+    .run = run_plugin,
+};

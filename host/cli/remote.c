@@ -1,0 +1,125 @@
+/* One connection to a host, for a command. */
+#include "host/cli/remote.h"
+
+#include "host/cli/input.h"
+#include "host/model/value.h"
+#include "host/wire/client.h"
+#include "host/wire/frame.h"
+
+#include <unistd.h>
+
+enum { PAGE_ROWS = 5000, CONNECT_MS = 30000 };
+
+struct remote {
+    client *connection;
+    client_tls *tls;
+};
+
+static weft_status read_login(const cli_call *call, client_options *options, weft_arena *arena,
+                              weft_error *error) {
+    const char *file = cli_option_value(call, "password-file");
+    options->user = cli_option_value(call, "user");
+    if (!options->user)
+        options->user = getenv("WEFT_USER");
+    if (!options->user)
+        return file ? weft_fail(error, WEFT_USAGE, "--password-file needs --user") : WEFT_OK;
+    options->password = file ? NULL : getenv("WEFT_PASSWORD");
+    if (options->password)
+        return WEFT_OK;
+    if (!file && !isatty(STDIN_FILENO))
+        return weft_fail(error, WEFT_USAGE, "%s needs a password: give --password-file, or set WEFT_PASSWORD",
+                         options->user);
+    return input_password(file, "Password: ", &options->password, arena, error);
+}
+
+static weft_status connect_as_told(remote *self, const cli_call *call, weft_arena *arena, weft_error *error) {
+    const char *server = cli_option_value(call, "server"), *ca = cli_option_value(call, "ca");
+    client_options options = {.address = server ? server : "127.0.0.1:9042", .connect_ms = CONNECT_MS};
+    WEFT_TRY(read_login(call, &options, arena, error));
+    if (ca || cli_option_value(call, "tls"))
+        WEFT_TRY(client_tls_new(ca, NULL, NULL, &self->tls, error));
+    options.tls = self->tls;
+    weft_status status = client_connect(&options, &self->connection, error);
+    if (status == WEFT_UNAVAILABLE && !server)
+        return weft_fail(error, status, "%s; start `weft serve`, or name another host with --server",
+                         error->message);
+    if (status == WEFT_UNAUTHORIZED && !options.user)
+        return weft_fail(error, status, "%s needs a login: give --user", options.address);
+    return status;
+}
+
+weft_status remote_open(const cli_call *call, const char *address, remote **opened, weft_error *error) {
+    remote *self = WEFT_NEW(remote, 1);
+    weft_arena arena = {0};
+    client_options plain = {.address = address, .connect_ms = CONNECT_MS};
+    weft_status status = address ? client_connect(&plain, &self->connection, error)
+                                 : connect_as_told(self, call, &arena, error);
+    weft_arena_free(&arena);
+    if (status == WEFT_OK) {
+        *opened = self;
+    } else {
+        self->connection = NULL;
+        remote_close(self);
+    }
+    return status;
+}
+
+void remote_close(remote *self) {
+    if (self->connection)
+        client_close(self->connection);
+    if (self->tls)
+        client_tls_free(self->tls);
+    free(self);
+}
+
+weft_status remote_page(remote *self, weft_bytes text, const weft_bytes *values, size_t count,
+                        weft_bytes paging_state, remote_rows *page, weft_arena *arena, weft_error *error) {
+    client_request asked = {.statement = {.text = text, .values = values, .value_count = count},
+                            .consistency = CONSISTENCY_QUORUM,
+                            .page_size = PAGE_ROWS,
+                            .paging_state = paging_state};
+    client_reply reply;
+    WEFT_TRY(client_ask(self->connection, &asked, &reply, arena, error));
+    if (reply.column_count && !reply.columns)
+        return weft_fail(error, WEFT_FAILED, "the server sent rows without their columns");
+    for (size_t i = 0; i < reply.row_count * reply.column_count; i++)
+        WEFT_TRY(value_validate(reply.columns[i % reply.column_count].type, reply.values[i], error));
+    weft_bytes progress = weft_arena_copy(arena, client_payload(&reply, PAYLOAD_PROGRESS));
+    *page = (remote_rows){.columns = reply.columns,
+                          .column_count = reply.column_count,
+                          .values = reply.values,
+                          .row_count = reply.row_count,
+                          .paging_state = reply.paging_state,
+                          .progress = progress.data ? strtod((const char *)progress.data, NULL) : -1,
+                          .flagged = client_payload(&reply, PAYLOAD_FLAG).data != NULL};
+    return WEFT_OK;
+}
+
+weft_status remote_all(remote *self, const char *text, const weft_bytes *values, size_t count,
+                       remote_rows *rows, weft_arena *arena, weft_error *error) {
+    weft_bytes *all = NULL;
+    size_t total = 0;
+    bool flagged = false;
+    *rows = (remote_rows){0};
+    do {
+        size_t width = rows->column_count;
+        WEFT_TRY(
+            remote_page(self, weft_bytes_str(text), values, count, rows->paging_state, rows, arena, error));
+        if (total && width != rows->column_count)
+            return weft_fail(error, WEFT_FAILED, "the result's columns changed while it was read: try again");
+        for (size_t i = 0; i < rows->row_count * rows->column_count; i++)
+            WEFT_ARENA_PUSH(arena, all, total, rows->values[i]);
+        flagged |= rows->flagged;
+    } while (rows->paging_state.data);
+    rows->values = all;
+    rows->row_count = rows->column_count ? total / rows->column_count : 0;
+    rows->flagged = flagged;
+    return WEFT_OK;
+}
+
+weft_bytes remote_value(const remote_rows *rows, size_t row, const char *column) {
+    for (size_t i = 0; i < rows->column_count; i++)
+        if (strcmp(rows->columns[i].name, column) == 0)
+            return rows->values[row * rows->column_count + i];
+    return WEFT_NULL;
+}

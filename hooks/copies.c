@@ -33,6 +33,11 @@ const char *program_path(void) {
     return program;
 }
 
+const char *temporary_folder(void) {
+    const char *chosen = getenv("TMPDIR");
+    return chosen && *chosen ? chosen : "/tmp";
+}
+
 /* Closes `opened`, which is the folder `name` in `parent`. */
 static void remove_folder(int parent, const char *name, int opened) {
     DIR *listing = weft_allocated(fdopendir(opened));
@@ -66,8 +71,7 @@ static void sweep(const char *temporary) {
 }
 
 static weft_status make_folder(weft_error *error) {
-    const char *temporary = getenv("TMPDIR");
-    temporary = temporary && *temporary ? temporary : "/tmp";
+    const char *temporary = temporary_folder();
     sweep(temporary);
     (void)snprintf(folder, sizeof folder, "%s/%sXXXXXX", temporary, prefix);
     folder_lock = mkdtemp(folder) ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;

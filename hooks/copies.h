@@ -21,6 +21,9 @@ weft_status copy_try(const char *copy, int64_t timeout, weft_error *error);
 /* Removes the folder of copies. */
 void copies_close(void);
 
+/* $TMPDIR, or /tmp. */
+const char *temporary_folder(void);
+
 /* The absolute name of the running binary. */
 const char *program_path(void);
 

@@ -12,19 +12,23 @@ entry *entries_find(entries list, const char *name) {
     return NULL;
 }
 
+weft_status plugin_name_check(const char *name, weft_error *error) {
+    if (strlen(name) > 3 && strcmp(name + strlen(name) - 3, ".so") == 0)
+        return weft_fail(error, WEFT_CONFIG, "name a plugin without its .so");
+    if (!is_plain_name(name, "-"))
+        return weft_fail(error, WEFT_CONFIG, "\"%s\" cannot be a name: use up to %d letters, digits, _ and -",
+                         name, LONGEST_NAME);
+    if (strcmp(name, "weft") == 0 || strcmp(name, "host") == 0)
+        return weft_fail(error, WEFT_CONFIG, "the name \"%s\" is the host's own", name);
+    return WEFT_OK;
+}
+
 const char *entry_name(const weft_node *node) {
     const char *name = config_api.text(node, NULL);
-    if (!name)
-        return NULL;
-    if (strlen(name) > 3 && strcmp(name + strlen(name) - 3, ".so") == 0)
-        config_api.mistake(node, "name a plugin without its .so");
-    else if (!is_plain_name(name, "-"))
-        config_api.mistake(node, "\"%s\" cannot be a name: use up to %d letters, digits, _ and -", name,
-                           LONGEST_NAME);
-    else if (strcmp(name, "weft") == 0 || strcmp(name, "host") == 0)
-        config_api.mistake(node, "the name \"%s\" is the host's own", name);
-    else
+    weft_error error;
+    if (!name || plugin_name_check(name, &error) == WEFT_OK)
         return name;
+    config_api.mistake(node, "%s", error.message);
     return NULL;
 }
 

@@ -4,6 +4,9 @@
 
 #include "hooks/generation.h"
 
+/* Fails for what cannot be the name of a plugin or of an instance. */
+weft_status plugin_name_check(const char *name, weft_error *error);
+
 const char *plugin_name(const weft_plugin *plugin);
 const pointcut *plugin_pointcut(const weft_plugin *plugin);
 

@@ -1,0 +1,211 @@
+/* A reload: read the file, refuse it whole or put it into effect, and log one line either way. */
+#include "host/cli/serve_reload.h"
+
+#include "hooks/logger.h"
+#include "hooks/thread.h"
+#include "hooks/trail.h"
+#include "host/api/api.h"
+#include "host/api/command.h"
+#include "host/model/clock.h"
+#include "host/release.h"
+#include "host/system/system.h"
+#include "host/wire/server.h"
+
+#include <inttypes.h>
+#include <systemd/sd-daemon.h>
+
+static struct {
+    const char *path;
+    const host_settings *started;
+    int64_t started_at;
+    bool throwaway;
+} host;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Over `record`. Takes no other. */
+static pthread_cond_t turn_ended = PTHREAD_COND_INITIALIZER;
+static struct record {
+    bool under_way;
+    uint64_t running_hash;
+    int64_t done, refused, last_at;
+    weft_error last; /* The last line logged, whatever its status. */
+} record;
+
+/* One reload has three waits of a timeout each, so one that takes much longer is stuck in a plugin. */
+static bool take_turn(void) {
+    int64_t deadline = deadline_after(4 * weaver_timeout());
+    pthread_mutex_lock(&lock);
+    while (record.under_way && deadline_wait(&turn_ended, &lock, deadline))
+        continue;
+    bool taken = !record.under_way;
+    record.under_way = true;
+    pthread_mutex_unlock(&lock);
+    return taken;
+}
+
+static void end_turn(void) {
+    pthread_mutex_lock(&lock);
+    record.under_way = false;
+    pthread_cond_broadcast(&turn_ended);
+    pthread_mutex_unlock(&lock);
+}
+
+static void list_mistakes(host_settings *wanted, weft_buf *out) {
+    note *notes;
+    size_t count = document_take_notes(wanted->document, &notes, &wanted->arena);
+    for (size_t i = 0, listed = 0; i < count; i++)
+        if (!notes[i].doubt)
+            weft_buf_printf(out, "%s%s", listed++ ? "; " : "", notes[i].text);
+}
+
+static uint64_t present_generation(void) {
+    generation *held = generation_acquire();
+    uint64_t number = generation_number(held);
+    generation_release(held);
+    return number;
+}
+
+/* Appends what changed, or why nothing has. */
+static bool apply(draft *next, host_settings *wanted, weft_buf *out) {
+    draft_check(next);
+    if (!document_mistakes(wanted->document)) /* A mistaken setting reads as its default. */
+        host_settings_compare(host.started, wanted);
+    if (document_mistakes(wanted->document)) {
+        weaver_discard(next);
+        list_mistakes(wanted, out);
+        return false;
+    }
+    host_settings_log_notes(wanted);
+    weft_error error;
+    if (weaver_commit(next, out, &error) != WEFT_OK) {
+        weft_buf_add_str(out, error.message);
+        return false;
+    }
+    server_update(wanted->server);
+    weft_buf_printf(out, "%s (generation %" PRIu64 ")", out->len ? "" : "no plugin changed",
+                    present_generation());
+    weft_buf delay = {0};
+    if (weaver_describe_delay(&delay))
+        weft_buf_printf(out, "; %s", weft_buf_str(&delay));
+    weft_buf_free(&delay);
+    return true;
+}
+
+/* Records and logs the outcome, frees `words`, and leaves the line in `outcome` whatever it is. */
+static weft_status conclude(bool done, uint64_t hash, weft_buf *words, weft_error *outcome) {
+    const char *heading = done ? "reloaded" : "reload refused";
+    weft_buf escaped = {0}; /* A file's name, or a plugin's words, need not be UTF-8. */
+    logger_escape(weft_buf_bytes(words), &escaped);
+    weft_error_set(outcome, done ? WEFT_OK : WEFT_INVALID, "%s: %s", heading, weft_buf_str(&escaped));
+    weft_buf_free(&escaped);
+    pthread_mutex_lock(&lock);
+    record.running_hash = done ? hash : record.running_hash;
+    *(done ? &record.done : &record.refused) += 1;
+    record.last = *outcome;
+    record.last_at = clock_microseconds() / 1000;
+    pthread_mutex_unlock(&lock);
+    say(done ? WEFT_INFO : WEFT_ERROR, "%s: %s", heading, weft_buf_str(words));
+    weft_buf_free(words);
+    return outcome->status;
+}
+
+static weft_status reload(weft_error *outcome) {
+    weft_buf words = {0};
+    if (host.throwaway)
+        return weft_fail(outcome, WEFT_INVALID, "a throwaway host does not reload");
+    if (!take_turn()) {
+        weft_buf_add_str(&words, "the one before has not ended: ");
+        if (!trail_describe_hang(NULL, &words))
+            weft_buf_add_str(&words, "try again");
+        return conclude(false, 0, &words, outcome);
+    }
+    (void)sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, deadline_after(0) * 1000 + 999);
+    host_settings wanted;
+    bool done = apply(host_settings_read(host.path, &wanted), &wanted, &words);
+    if (done)
+        logger_configure(wanted.log_level, wanted.log_json);
+    weft_status status = conclude(done, document_hash(wanted.document), &words, outcome);
+    host_settings_free(&wanted);
+    (void)sd_notifyf(0, "READY=1\nSTATUS=%s", done ? "serving" : "serving; the last reload was refused");
+    end_turn();
+    return status;
+}
+
+void reload_on_signal(void *unused) {
+    weft_error outcome;
+    (void)reload(&outcome);
+}
+
+static weft_status run_reload(void *self, weft_call *call, weft_output *output, weft_error *error) {
+    if (call->argument_count)
+        return weft_fail(error, WEFT_USAGE, "reload takes no arguments");
+    request_leave_generation(call->request);
+    WEFT_TRY(reload(error));
+    output_api.text(output, error->message);
+    return WEFT_OK;
+}
+
+static const weft_heading reload_headings[] = {{"result", WEFT_TEXT}};
+
+static const host_command reload_call = {{sizeof(weft_command), "reload", "",
+                                          "Read the YAML and the plugins again", reload_headings,
+                                          WEFT_COUNT(reload_headings), run_reload},
+                                         ACCESS_ADMIN};
+
+static void put_problem(weft_output *output, const struct record *seen) {
+    weft_buf problem = {0};
+    if (!weaver_describe_delay(&problem) && !trail_describe_hang(NULL, &problem) &&
+        seen->last.status != WEFT_OK)
+        weft_buf_add_str(&problem, "the last reload was refused: mend the cause, and reload again");
+    output_api.text(output, problem.len ? weft_buf_str(&problem) : NULL);
+    weft_buf_free(&problem);
+}
+
+static weft_status fill_host(void *self, weft_output *output, weft_error *error) {
+    pthread_mutex_lock(&lock);
+    struct record seen = record;
+    pthread_mutex_unlock(&lock);
+    document *on_disk = document_load(host.path);
+    bool differs = document_mistakes(on_disk) || document_hash(on_disk) != seen.running_hash;
+    document_release(on_disk);
+    weft_buf path = {0};
+    logger_escape(weft_bytes_str(host.path), &path);
+
+    output_api.text(output, server_identify()->address);
+    output_api.text(output, WEFT_RELEASE);
+    output_api.integer(output, host.started_at);
+    output_api.text(output, weft_buf_str(&path));
+    output_api.integer(output, differs);
+    output_api.integer(output, (int64_t)present_generation());
+    output_api.integer(output, seen.done);
+    output_api.integer(output, seen.refused);
+    output_api.text(output, seen.last_at ? seen.last.message : NULL);
+    if (seen.last_at)
+        output_api.integer(output, seen.last_at);
+    else
+        output_api.value(output, WEFT_NULL);
+    put_problem(output, &seen);
+    weft_buf_free(&path);
+    return WEFT_OK;
+}
+
+static const weft_heading host_headings[] = {
+    {"address", WEFT_TEXT},           {"version", WEFT_TEXT},
+    {"started_at", WEFT_TIMESTAMP},   {"config", WEFT_TEXT},
+    {"config_differs", WEFT_BOOLEAN}, {"generation", WEFT_BIGINT},
+    {"reloads", WEFT_BIGINT},         {"reloads_refused", WEFT_BIGINT},
+    {"last_reload", WEFT_TEXT},       {"last_reload_at", WEFT_TIMESTAMP},
+    {"problem", WEFT_TEXT},
+};
+
+static const weft_status_table host_table = {sizeof host_table,         "host", host_headings,
+                                             WEFT_COUNT(host_headings), 1,      fill_host};
+
+void reload_open(const char *path, const host_settings *started, bool throwaway) {
+    host.path = path;
+    host.started = started;
+    host.started_at = clock_microseconds() / 1000;
+    host.throwaway = throwaway;
+    record.running_hash = document_hash(started->document);
+    host_command_add(&reload_call);
+    system_add_status_table(&host_table, NULL);
+}

@@ -33,7 +33,7 @@ typedef struct weft_sql_dialect {
     const char *begin;       /* Begins a transaction that will write. */
     const char *lock_schema; /* Optional: keeps others from creating the same table meanwhile. */
 
-    /* Followed by a subquery, lists the column names of the table whose name is `given.c1`. */
+    /* Selects the column names of the table whose name is in column c1 of the table `given`. */
     const char *column_names;
 
     /* Appends the type of the column that holds values of `type`. */
@@ -62,6 +62,14 @@ static inline const char *weft_sql_quoted(const char *name, weft_arena *arena) {
         weft_buf_add(&quoted, *name == '"' ? weft_bytes_str("\"\"") : weft_bytes_of(name, 1));
     weft_buf_add_str(&quoted, "\"");
     return (const char *)weft_arena_take(arena, &quoted).data;
+}
+
+/* SQL has nothing like CQL's empty number, date or tuple, so those are null too. */
+static inline bool weft_sql_is_null(const weft_type *type, weft_bytes value) {
+    if (value.len || !value.data)
+        return !value.data;
+    weft_kind kind = weft->type->kind(type);
+    return kind != WEFT_TEXT && kind != WEFT_ASCII && kind != WEFT_BLOB;
 }
 
 /* The number in a float or a double. */

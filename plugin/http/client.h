@@ -1,0 +1,46 @@
+/* Posting to one web service, through libcurl. Every wait ends when the trigger's task is
+ * cancelled, and no message shows the URL or a header's value. */
+#ifndef HTTP_CLIENT_H
+#define HTTP_CLIENT_H
+
+#include <curl/curl.h>
+#include <weft/plugin.h>
+#include <weft/sink.h>
+
+typedef struct client {
+    CURLU *url;
+    const char *path;     /* As the YAML has it. */
+    const char **headers; /* Each "Name: value". */
+    const char **secrets;
+    size_t header_count, secret_count;
+    int64_t timeout;
+    weft_arena arena;
+
+    weft_link *link;
+    CURL *easy;
+    CURLM *multi;
+
+    /* The last answer. */
+    long code;
+    weft_buf answer;
+} client;
+
+/* Reads `url`, `headers` and `timeout`. */
+void client_configure(client *self, const weft_node *with);
+void client_free(client *self);
+
+void client_open(client *self, weft_link *link);
+void client_close(client *self);
+
+/* Posts to `path` at the URL's host. Succeeds if any answer came, whatever its code. */
+weft_status client_post(client *self, const char *path, const char *content_type, weft_bytes body,
+                        weft_error *error);
+
+static inline bool client_succeeded(const client *self) {
+    return self->code / 100 == 2;
+}
+
+/* Fails with `status`, in the words of the service: `said`, or else its whole answer. */
+weft_status client_fail(client *self, weft_status status, long code, const char *said, weft_error *error);
+
+#endif

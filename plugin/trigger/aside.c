@@ -1,0 +1,152 @@
+/* Changes that a sink can never accept. Each is stored under its number, as
+ *
+ *     version:1  time:8  reason  the log's entry
+ *
+ * A replay does not send the stored change, which may be stale by then. It reads the row under its
+ * lock and logs what it finds, so it falls into order with the row's other changes. */
+#include "trigger.h"
+
+enum { ASIDE_VERSION = 1, MOST_SET_ASIDE = 10000, PAGE = 50 };
+
+static weft_bytes key_of(const trigger *self, uint64_t number, weft_arena *arena) {
+    return weft_bytes_str(weft_arena_printf(arena, "%s%020" PRIu64, self->aside_prefix, number));
+}
+
+static weft_status scan(trigger *self, uint64_t after, weft_pair **pairs, size_t *count, weft_arena *arena,
+                        weft_error *error) {
+    return weft->state->scan(self->plugin, weft_bytes_str(self->aside_prefix), key_of(self, after, arena),
+                             PAGE, pairs, count, arena, error);
+}
+
+static uint64_t number_in(const trigger *self, weft_bytes key, weft_arena *arena) {
+    return strtoull((const char *)weft_arena_copy(arena, key).data + strlen(self->aside_prefix), NULL, 10);
+}
+
+weft_status aside_count(trigger *self, weft_error *error) {
+    weft_status status = WEFT_OK;
+    uint64_t after = 0;
+    for (size_t count = PAGE; status == WEFT_OK && count;) {
+        weft_arena arena = {0};
+        weft_pair *pairs = NULL;
+        status = scan(self, after, &pairs, &count, &arena, error);
+        if (status == WEFT_OK && count) {
+            self->aside_count += (int64_t)count;
+            after = number_in(self, pairs[count - 1].key, &arena);
+        }
+        weft_arena_free(&arena);
+    }
+    return status;
+}
+
+static weft_status put(trigger *self, const logged *change, const char *reason, weft_arena *arena,
+                       weft_error *error) {
+    weft_position at = change->event.position;
+    weft_bytes key = key_of(self, at.number, arena), earlier = WEFT_NULL;
+    WEFT_TRY(weft->state->get(self->plugin, key, &earlier, arena, error));
+    if (earlier.data)
+        return WEFT_OK; /* It has been delivered again. */
+    if (self->aside_count >= MOST_SET_ASIDE)
+        return weft_fail(error, WEFT_FAILED,
+                         "%d changes are set aside already, so this one waits for a replay: %s",
+                         MOST_SET_ASIDE, reason);
+
+    weft_buf value = {0};
+    weft_buf_add_int(&value, ASIDE_VERSION, 1);
+    weft_buf_add_int(&value, at.time, 8);
+    weft_buf_add_value(&value, weft_bytes_str(reason));
+    entry_encode(change, &value);
+    weft_batch *batch = weft->batch->begin(self->plugin);
+    weft->state->put(batch, key, weft_arena_take(arena, &value));
+    WEFT_TRY(weft->batch->commit(batch, true, error));
+    self->aside_count++;
+    weft->plugin->say(self->plugin, WEFT_WARNING, "%s: change %" PRIu64 " is set aside: %s", self->name,
+                      at.number, reason);
+    return WEFT_OK;
+}
+
+weft_status aside_put(trigger *self, const logged *change, const char *reason, weft_error *error) {
+    weft_arena arena = {0};
+    weft_status status = put(self, change, reason, &arena, error);
+    weft_arena_free(&arena);
+    return status;
+}
+
+weft_status aside_read(trigger *self, uint64_t after, aside **items, size_t *count, weft_arena *arena,
+                       weft_error *error) {
+    weft_pair *pairs = NULL;
+    WEFT_TRY(scan(self, after, &pairs, count, arena, error));
+    *items = WEFT_ARENA_NEW(arena, aside, *count);
+    uint64_t stream = trigger_record(self).stream;
+    for (size_t i = 0; i < *count; i++) {
+        weft_reader reader = {pairs[i].value};
+        bool known = weft_read_int(&reader, 1) == ASIDE_VERSION;
+        weft_entry entry = {number_in(self, pairs[i].key, arena), weft_read_int(&reader, 8)};
+        (*items)[i].reason = weft_read_value(&reader);
+        entry.data = known && !reader.failed ? reader.rest : WEFT_NULL;
+        WEFT_TRY(entry_decode(&self->shapes, &entry, stream, &(*items)[i].change, arena, error));
+    }
+    return WEFT_OK;
+}
+
+static void remove_in(trigger *self, const aside *item, weft_batch *batch) {
+    weft_arena arena = {0};
+    weft->state->put(batch, key_of(self, item->change.event.position.number, &arena), WEFT_NULL);
+    weft_arena_free(&arena);
+}
+
+weft_status aside_discard(trigger *self, const aside *item, weft_error *error) {
+    weft_batch *batch = weft->batch->begin(self->plugin);
+    remove_in(self, item, batch);
+    WEFT_TRY(weft->batch->commit(batch, false, error));
+    self->aside_count--;
+    return WEFT_OK;
+}
+
+typedef struct replay {
+    trigger *trigger;
+    const aside *item;
+    bool superseded;
+} replay;
+
+static void visit(void *context, const weft_change *change) {
+    replay *self = context;
+    const weft_event *old = &self->item->change.event;
+    logged found;
+    if (!capture_describe(self->trigger, change, &found))
+        return;
+    self->superseded =
+        found.event.shape != old->shape || !entry_rows_equal(old->shape, old->after, found.event.after);
+    if (!self->superseded)
+        found = self->item->change;
+    found.event.replayed = true;
+    entry_append(weft->change->batch(change), self->trigger->log, &found);
+}
+
+static void finish(void *context, const weft_backfill *backfill, weft_batch *batch) {
+    const replay *self = context;
+    remove_in(self->trigger, self->item, batch);
+}
+
+weft_status aside_replay(trigger *self, const aside *item, const char **outcome, weft_error *error) {
+    const binding *bound = self->binding;
+    if (!item->change.event.key) {
+        *outcome = "the table is copied again";
+        WEFT_TRY(trigger_resync(self, RESYNC_REPLAY, false, error));
+        return aside_discard(self, item, error);
+    }
+    if (self->out_of_date)
+        return weft_fail(error, WEFT_UNAVAILABLE, "trigger %s is not following its table; see `list`",
+                         self->name);
+    if (!bound || bound->shape->table_id != logged_shape(&item->change)->table_id) {
+        *outcome = "not sent: its table is gone";
+        return aside_discard(self, item, error);
+    }
+
+    replay context = {self, item};
+    weft_backfill backfill = {sizeof backfill, bound->table, visit, finish, &context};
+    weft_status status = weft->backfill->rows(self->plugin, &backfill, &item->change.event.key, 1, error);
+    weft_buf_free(&backfill.position);
+    self->aside_count -= status == WEFT_OK;
+    *outcome = context.superseded ? "the row is sent as it is now" : "sent again";
+    return status;
+}

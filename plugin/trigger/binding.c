@@ -1,0 +1,116 @@
+/* Keeping a trigger bound to its table through CREATE, ALTER and DROP, whether it sees them happen
+ * or finds them done when it starts. */
+#include "trigger.h"
+
+static bool is_carried(const trigger_settings *settings, const weft_column *column) {
+    bool carried = !settings->columns || weft->column->role(column) <= WEFT_CLUSTERING;
+    for (size_t i = 0; !carried && i < settings->column_count; i++)
+        carried = strcmp(settings->columns[i], weft->column->name(column)) == 0;
+    return carried;
+}
+
+binding *binding_new(trigger *self, const weft_table *table) {
+    size_t all = weft->table->column_count(table), count = 0;
+    const weft_column **columns = WEFT_ARENA_NEW(&self->arena, const weft_column *, all);
+    for (size_t i = 0; i < all; i++)
+        if (is_carried(&self->settings, weft->table->column(table, i)))
+            columns[count++] = weft->table->column(table, i);
+    binding *made = WEFT_ARENA_NEW(&self->arena, binding, 1);
+    *made = (binding){table, columns, count == all, shape_of(&self->shapes, table, columns, count), NULL};
+    return made;
+}
+
+/* Whether the table that had this shape is still there. */
+static bool still_exists(const shape *old) {
+    weft_buf name = {0};
+    weft_buf_printf(&name, "\"%s\".\"%s\"", old->public.keyspace, old->public.table);
+    const weft_table *table = weft->table->find(weft_buf_str(&name));
+    weft_buf_free(&name);
+    return table && weft->table->id(table) == old->table_id;
+}
+
+static bool narrows(const weft_shape *old, const weft_shape *new) {
+    for (size_t i = 0; i < old->column_count; i++)
+        if (shape_position(new, old->names[i]) == new->column_count)
+            return true;
+    return false;
+}
+
+static bool is_empty(const weft_table *table) {
+    weft_arena arena = {0};
+    weft_page page = {0};
+    weft_error ignored;
+    weft_status status = weft->view->read(NULL, table, &(weft_slice){.limit = 1}, 1, &page, &arena, &ignored);
+    weft_arena_free(&arena);
+    return status == WEFT_OK && page.count == 0;
+}
+
+/* A watch on a table stays open until the plugin is destroyed, so that any thread can use it. */
+static weft_status open_watch(trigger *self, binding *next, weft_error *error) {
+    const binding *present = self->binding;
+    if (!present || present->shape->table_id != next->shape->table_id)
+        return weft->watch->open(self->plugin, self->name, next->table, &next->watch, error);
+    next->watch = present->watch;
+    return WEFT_OK;
+}
+
+/* Makes the binding to `table`. A new, empty table has nothing to copy if the sink holds no rows of
+ * an earlier one. No write advice can be waiting for the lock then, so the gap can be cleared. */
+static weft_status bind(trigger *self, const weft_table *table, bool just_created, record *changed,
+                        binding **next, weft_error *error) {
+    *next = binding_new(self, table);
+    WEFT_TRY(open_watch(self, *next, error));
+    if (just_created && (changed->is_new || changed->table_dropped) && is_empty(table)) {
+        WEFT_TRY(weft->watch->clear_gap((*next)->watch, error));
+        changed->is_new = false;
+    }
+    return WEFT_OK;
+}
+
+/* Logs what took the table from the shape `old` to the binding `next`. Either can be NULL. */
+static void log_difference(trigger *self, const shape *old, const binding *next, record *changed,
+                           weft_batch *batch) {
+    if (old && !changed->table_dropped && !still_exists(old)) {
+        entry_append(batch, self->log,
+                     &(logged){.event = {.kind = WEFT_EVENT_TRUNCATE, .shape = &old->public}});
+        changed->table_dropped = true;
+    }
+    if (!next)
+        return;
+    shape_store(&self->shapes, next->shape, batch);
+    if (old && old != next->shape) {
+        bool narrowed = !changed->table_dropped && narrows(&old->public, &next->shape->public);
+        entry_append(batch, self->log,
+                     &(logged){.event.shape = &next->shape->public, .is_alter = true, .narrowed = narrowed});
+    }
+    changed->shape_id = next->shape->id;
+    changed->table_dropped = false;
+}
+
+weft_status binding_follow(trigger *self, bool just_created, weft_error *error) {
+    record changed = trigger_edit(self);
+    const weft_table *table = weft->table->find(self->settings.table);
+    const shape *old = NULL;
+    binding *next = NULL;
+    weft_status status =
+        changed.shape_id ? shape_find(&self->shapes, changed.shape_id, &old, error) : WEFT_OK;
+    if (status == WEFT_OK && table)
+        status = bind(self, table, just_created, &changed, &next, error);
+
+    if (status == WEFT_OK) {
+        weft_batch *batch = weft->batch->begin(self->plugin);
+        log_difference(self, old, next, &changed, batch);
+        record_put(batch, self->name, &changed);
+        status = weft->batch->commit(batch, true, error);
+    }
+    if (status == WEFT_OK) {
+        self->record = changed;
+        self->binding = next;
+    } else if (next) { /* Its changes can be logged all the same, once `capture` has stored its shape. */
+        next->table = NULL;
+        self->binding = next;
+    }
+    self->out_of_date = status != WEFT_OK;
+    pthread_mutex_unlock(&self->lock);
+    return status;
+}

@@ -1,0 +1,179 @@
+/* A copy's progress is stored with each step, as
+ *
+ *     version:1  table id:8  after:8  first:1  the backfill's position */
+#include "copy.h"
+
+enum { COPY_VERSION = 1, FIRST_STEP = 4, LARGEST_STEP_BYTES = 4 << 20 };
+
+static void report(const copy *self) {
+    trigger *owner = self->trigger;
+    pthread_mutex_lock(&owner->lock);
+    if (owner->report.copying && !self->running)
+        owner->report.copy_until = weft->log->extent(owner->log).last;
+    owner->report.copying = self->running;
+    owner->report.fraction = self->backfill.fraction;
+    pthread_mutex_unlock(&owner->lock);
+}
+
+static void put_progress(const copy *self, weft_bytes position, weft_batch *batch) {
+    weft_buf value = {0};
+    weft_buf_add_int(&value, COPY_VERSION, 1);
+    weft_buf_add_int(&value, (int64_t)self->table_id, 8);
+    weft_buf_add_int(&value, (int64_t)self->after, 8);
+    weft_buf_add_int(&value, self->first, 1);
+    weft_buf_add(&value, position);
+    weft->state->put(batch, weft_bytes_str(self->trigger->copy_key), weft_buf_bytes(&value));
+    weft_buf_free(&value);
+}
+
+static weft_status load_progress(copy *self, weft_error *error) {
+    trigger *owner = self->trigger;
+    weft_arena arena = {0};
+    weft_reader reader = {0};
+    weft_status status =
+        weft->state->get(owner->plugin, weft_bytes_str(owner->copy_key), &reader.rest, &arena, error);
+    if (status == WEFT_OK && reader.rest.data) {
+        bool known = weft_read_int(&reader, 1) == COPY_VERSION;
+        uint64_t table_id = (uint64_t)weft_read_int(&reader, 8);
+        self->after = (uint64_t)weft_read_int(&reader, 8);
+        self->first = weft_read_int(&reader, 1);
+        weft_buf_add(&self->backfill.position, reader.rest);
+        self->table_id = known && !reader.failed ? table_id : 0; /* Of no table, so it begins again. */
+        self->running = true;
+    }
+    weft_arena_free(&arena);
+    self->loaded = status == WEFT_OK;
+    self->rows_a_step = FIRST_STEP;
+    report(self);
+    return status;
+}
+
+/* The wish is stored before the gap is cleared, and the copy begins after, so none is lost. */
+static weft_status close_gap(trigger *owner, weft_watch *watch, weft_error *error) {
+    weft_log_extent extent = weft->log->extent(owner->log);
+    bool full = owner->settings.when_full == WHEN_FULL_RESYNC && extent.bytes > owner->settings.log_limit;
+    record changed = trigger_edit(owner);
+    if (owner->log_was_full || full) {
+        record_want_resync(&changed, RESYNC_LOG_FULL);
+        changed.skip_through = extent.last;
+    } else if (!changed.is_new) {
+        record_want_resync(&changed, RESYNC_GAP);
+    } else if (!owner->settings.start_now) {
+        changed.copy_wanted = true;
+    }
+    changed.is_new = false;
+    WEFT_TRY(trigger_save(owner, &changed, NULL, error));
+
+    /* Advice marks gaps for as long as the log is full. */
+    for (bool more = true; more && !weft->task->cancelled(owner->task);)
+        WEFT_TRY(trigger_release(owner, changed.skip_through, &more, error));
+    WEFT_TRY(weft->watch->clear_gap(watch, error));
+    owner->log_was_full = false;
+    return WEFT_OK;
+}
+
+weft_status copy_attend(copy *self, weft_error *error) {
+    if (!self->loaded)
+        WEFT_TRY(load_progress(self, error));
+    const binding *bound = self->trigger->binding;
+    return bound && weft->watch->has_gap(bound->watch) ? close_gap(self->trigger, bound->watch, error)
+                                                       : WEFT_OK;
+}
+
+static void append_bound(const copy *self, weft_event_kind kind, const binding *bound, weft_batch *batch) {
+    logged bound_entry = {.event = {.kind = kind,
+                                    .shape = &bound->shape->public,
+                                    .first_copy = self->first,
+                                    .copy_after = self->after}};
+    entry_append(batch, self->trigger->log, &bound_entry);
+}
+
+static weft_status begin(copy *self, const binding *bound, weft_error *error) {
+    trigger *owner = self->trigger;
+    record changed = trigger_edit(owner);
+    copy next = {.trigger = owner,
+                 .loaded = true,
+                 .running = true,
+                 .table_id = bound->shape->table_id,
+                 .after = weft->log->extent(owner->log).last,
+                 .first = changed.resyncs == 0,
+                 .rows_a_step = FIRST_STEP};
+    weft_batch *batch = weft->batch->begin(owner->plugin);
+    append_bound(&next, WEFT_EVENT_COPY_BEGIN, bound, batch);
+    put_progress(&next, WEFT_NULL, batch);
+    changed.copy_wanted = false;
+    owner->report.copying = true; /* Under the same lock, so that status sees no moment between. */
+    WEFT_TRY(trigger_save(owner, &changed, batch, error));
+    copy_free(self);
+    *self = next;
+    return WEFT_OK;
+}
+
+typedef struct step {
+    copy *copy;
+    const binding *bound;
+} step;
+
+static void visit(void *context, const weft_change *change) {
+    trigger *owner = ((step *)context)->copy->trigger;
+    logged described;
+    if (capture_describe(owner, change, &described) && described.event.after)
+        entry_append(weft->change->batch(change), owner->log, &described);
+}
+
+static void finish(void *context, const weft_backfill *backfill, weft_batch *batch) {
+    const step *taken = context;
+    if (!backfill->done) {
+        put_progress(taken->copy, weft_buf_bytes(&backfill->position), batch);
+        return;
+    }
+    append_bound(taken->copy, WEFT_EVENT_COPY_END, taken->bound, batch);
+    weft->state->put(batch, weft_bytes_str(taken->copy->trigger->copy_key), WEFT_NULL);
+}
+
+/* Steps grow to a batch, but stay well short of the log's limit: a copy that filled the log would
+ * ask for another, without end. */
+static void resize_step(copy *self, uint64_t bytes_added) {
+    const trigger_settings *settings = &self->trigger->settings;
+    uint64_t most =
+        settings->log_limit / 8 < LARGEST_STEP_BYTES ? settings->log_limit / 8 : LARGEST_STEP_BYTES;
+    size_t rows = bytes_added < most / 2 ? self->rows_a_step * 2 : self->rows_a_step;
+    rows = bytes_added > most ? (rows + 1) / 2 : rows;
+    self->rows_a_step = rows < settings->batch ? rows : settings->batch;
+}
+
+static weft_status copy_rows(copy *self, const binding *bound, weft_error *error) {
+    trigger *owner = self->trigger;
+    step taken = {self, bound};
+    weft_backfill *backfill = &self->backfill;
+    *backfill = (weft_backfill){sizeof *backfill, bound->table, visit, finish, &taken, backfill->position};
+    uint64_t bytes = weft->log->extent(owner->log).bytes;
+    weft_status status = weft->backfill->step(owner->plugin, backfill, self->rows_a_step, error);
+    backfill->context = NULL;
+    if (status != WEFT_OK)
+        return owner->binding != bound ? WEFT_OK : status; /* A DROP got there first. */
+    resize_step(self, weft->log->extent(owner->log).bytes - bytes);
+    self->running = !backfill->done;
+    return WEFT_OK;
+}
+
+weft_status copy_step(copy *self, bool *stepped, weft_error *error) {
+    trigger *owner = self->trigger;
+    const binding *bound = owner->binding;
+    bool wanted = trigger_record(owner).copy_wanted;
+    weft_log_extent extent = weft->log->extent(owner->log);
+    bool backlog_is_short = extent.last - owner->position <= owner->settings.batch &&
+                            extent.bytes <= owner->settings.log_limit / 2;
+    *stepped = bound && bound->table && (wanted || self->running) && backlog_is_short;
+    if (!*stepped)
+        return WEFT_OK;
+
+    bool anew = wanted || self->table_id != bound->shape->table_id;
+    weft_status status = anew ? begin(self, bound, error) : copy_rows(self, bound, error);
+    report(self);
+    return status;
+}
+
+void copy_free(copy *self) {
+    weft_buf_free(&self->backfill.position);
+}

@@ -1,0 +1,30 @@
+/* Copying a table into its trigger's log. Each row is appended under its lock, so it takes its
+ * place among that row's changes. The trigger's task alone calls these. */
+#ifndef TRIGGER_COPY_H
+#define TRIGGER_COPY_H
+
+#include "trigger.h"
+
+/* Starts with only `trigger` set. */
+typedef struct copy {
+    trigger *trigger;
+    bool loaded, running;
+
+    /* Stored, so that a copy goes on after a restart. */
+    uint64_t table_id;
+    uint64_t after; /* The log's last entry before the copy began. */
+    bool first;
+    weft_backfill backfill;
+
+    size_t rows_a_step;
+} copy;
+
+/* Finds the copy that was under way, and turns a gap in the watch into the wish for a new one. */
+weft_status copy_attend(copy *self, weft_error *error);
+
+/* Begins or continues a copy, if one is due and the backlog is short, and says whether it did. */
+weft_status copy_step(copy *self, bool *stepped, weft_error *error);
+
+void copy_free(copy *self);
+
+#endif

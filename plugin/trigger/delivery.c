@@ -1,0 +1,285 @@
+/* A trigger's task: it hands the log to the sink in batches, waits out outages, isolates the
+ * changes that the sink refuses, and lets go of the rest. */
+#include "copy.h"
+
+enum {
+    BATCH_BYTES = 4 << 20,
+    FIRST_BACKOFF = 100, /* Milliseconds, as are the rest. */
+    LONGEST_BACKOFF = 10000,
+    LONGEST_WAIT = 1000,
+};
+
+typedef struct courier {
+    trigger *trigger;
+    copy copy;
+    weft_link link;
+    bool connected;
+    const weft_shape *prepared; /* On this connection. */
+    uint64_t stream;
+    uint32_t backoff;
+    int64_t retry_at; /* By CLOCK_MONOTONIC. */
+    weft_arena arena; /* Of one round. */
+} courier;
+
+static void disconnect(courier *self) {
+    const trigger *owner = self->trigger;
+    if (self->connected && owner->sink->disconnect)
+        owner->sink->disconnect(owner->sink_self);
+    self->connected = false;
+    self->prepared = NULL;
+}
+
+/* Whether the log's entry at a position is the one that the sink took there. */
+static weft_status log_agrees(courier *self, weft_position at, bool *agrees, weft_error *error) {
+    weft_entry *entry = NULL;
+    size_t count = 0;
+    if (at.number <= weft->log->extent(self->trigger->log).durable)
+        WEFT_TRY(
+            weft->log->read(self->trigger->log, at.number - 1, 1, 1, &entry, &count, &self->arena, error));
+    *agrees = count && entry->number == at.number && entry->time == at.time;
+    return WEFT_OK;
+}
+
+/* Goes on from where a sink says that it stands, or has the table copied if that cannot be done. */
+static weft_status meet_sink(courier *self, weft_position at, weft_error *error) {
+    trigger *owner = self->trigger;
+    record known = trigger_record(owner);
+    if (at.stream != known.stream || at.number < owner->position) {
+        bool lacks_nothing = owner->position == known.origin && (!at.stream || owner->settings.start_now);
+        return lacks_nothing || known.copy_wanted ? WEFT_OK
+                                                  : trigger_resync(owner, RESYNC_SINK_BEHIND, false, error);
+    }
+
+    bool agrees = true;
+    if (at.number > owner->position)
+        WEFT_TRY(log_agrees(self, at, &agrees, error));
+    if (agrees) {
+        owner->position = at.number;
+        return WEFT_OK;
+    }
+    record changed = trigger_edit(owner); /* The data directory has been put back to an older copy. */
+    record_begin_stream(&changed, owner->log);
+    record_want_resync(&changed, RESYNC_SINK_AHEAD);
+    return trigger_save(owner, &changed, NULL, error);
+}
+
+static weft_status connect_sink(courier *self, weft_error *error) {
+    trigger *owner = self->trigger;
+    self->link = (weft_link){.size = sizeof self->link, .task = self->link.task};
+    self->connected = true;
+    if (owner->sink->connect)
+        WEFT_TRY(owner->sink->connect(owner->sink_self, &self->link, error));
+    if (self->link.keeps_position)
+        WEFT_TRY(meet_sink(self, self->link.position, error));
+    self->stream = trigger_record(owner).stream;
+    return WEFT_OK;
+}
+
+static weft_status prepare(courier *self, const weft_shape *wanted, weft_error *error) {
+    const trigger *owner = self->trigger;
+    if (self->prepared != wanted && owner->sink->prepare)
+        WEFT_TRY(owner->sink->prepare(owner->sink_self, wanted, error));
+    self->prepared = wanted;
+    return WEFT_OK;
+}
+
+static weft_status apply(courier *self, const weft_event *const *events, size_t count, weft_position through,
+                         weft_error *error) {
+    trigger *owner = self->trigger;
+    weft_delivery delivery = {sizeof delivery, events, count, through};
+    if (count || self->link.keeps_position)
+        WEFT_TRY(owner->sink->apply(owner->sink_self, &delivery, error));
+    owner->position = through.number;
+    self->backoff = 0;
+    return WEFT_OK;
+}
+
+/* Delivers changes, and sets aside those that the sink refuses. */
+static weft_status deliver(courier *self, const weft_event *const *events, size_t count, weft_error *error) {
+    if (weft->task->cancelled(self->link.task))
+        return weft_fail(error, WEFT_UNAVAILABLE, "the trigger is stopping");
+    weft_position through = events[count - 1]->position;
+    weft_status status = apply(self, events, count, through, error);
+    if (status != WEFT_INVALID)
+        return status;
+    if (count > 1) {
+        WEFT_TRY(deliver(self, events, count / 2, error));
+        return deliver(self, events + count / 2, count - count / 2, error);
+    }
+    WEFT_TRY(aside_put(self->trigger, (const logged *)events[0], error->message, error));
+    return apply(self, NULL, 0, through, error);
+}
+
+static weft_status deliver_alter(courier *self, const logged *change, weft_error *error) {
+    WEFT_TRY(prepare(self, change->event.shape, error));
+    if (change->narrowed && self->link.cannot_alter)
+        WEFT_TRY(trigger_resync(self->trigger, RESYNC_COLUMNS, false, error));
+    return apply(self, NULL, 0, change->event.position, error);
+}
+
+/* The ends of a copy are logged under no lock, so an ALTER may have overtaken their shape. To go
+ * back to it would lose a column, unless the sink is still empty. */
+static bool needs_its_shape(const courier *self, const weft_event *event) {
+    bool sink_is_empty = !self->prepared && !self->link.position.stream;
+    return event->key || event->kind == WEFT_EVENT_TRUNCATE || sink_is_empty;
+}
+
+/* Delivers as many of the changes as go together, and says how many that was. */
+static weft_status deliver_run(courier *self, const logged *changes, size_t count, size_t *taken,
+                               weft_error *error) {
+    const weft_event *first = &changes->event;
+    *taken = 1;
+    if (changes->is_alter)
+        return deliver_alter(self, changes, error);
+    while (first->key && *taken < count && changes[*taken].event.key &&
+           changes[*taken].event.shape == first->shape)
+        ++*taken;
+
+    const weft_event **events = WEFT_ARENA_NEW(&self->arena, const weft_event *, *taken);
+    for (size_t i = 0; i < *taken; i++)
+        events[i] = &changes[i].event;
+    if (needs_its_shape(self, first))
+        WEFT_TRY(prepare(self, first->shape, error));
+    return deliver(self, events, *taken, error);
+}
+
+/* Delivers the next batch, and says whether there was one. */
+static weft_status deliver_batch(courier *self, bool *delivered, weft_error *error) {
+    trigger *owner = self->trigger;
+    weft_entry *entries = NULL;
+    size_t count = 0;
+    WEFT_TRY(weft->log->read(owner->log, owner->position, owner->settings.batch, BATCH_BYTES, &entries,
+                             &count, &self->arena, error));
+    /* Asked after the read, so that nothing written after a pause can slip through. */
+    *delivered = count && !trigger_record(owner).paused;
+    if (!*delivered)
+        return WEFT_OK;
+
+    logged *changes = weft_arena_alloc(&self->arena, count * sizeof *changes);
+    for (size_t i = 0; i < count; i++)
+        WEFT_TRY(entry_decode(&owner->shapes, &entries[i], self->stream, &changes[i], &self->arena, error));
+    for (size_t done = 0, taken = 0; done < count; done += taken)
+        WEFT_TRY(deliver_run(self, changes + done, count - done, &taken, error));
+    return WEFT_OK;
+}
+
+/* With nothing to deliver, the sink is made ready for the table as it is. The binding is read
+ * first: an ALTER is logged before it is bound. */
+static weft_status prepare_when_idle(courier *self, weft_error *error) {
+    const trigger *owner = self->trigger;
+    const binding *bound = owner->binding;
+    if (self->prepared || !bound || weft->log->extent(owner->log).last != owner->position)
+        return WEFT_OK;
+    return prepare(self, &bound->shape->public, error);
+}
+
+/* Lets go of what has been delivered, but for what `tail` has yet to show. */
+static weft_status release(trigger *owner, bool *more, weft_error *error) {
+    uint64_t through = owner->position, tail = owner->tail_position;
+    if (tail < through && milliseconds_now(CLOCK_MONOTONIC) < owner->tail_deadline &&
+        weft->log->extent(owner->log).bytes < owner->settings.log_limit / 4)
+        through = tail;
+    return trigger_release(owner, through, more, error);
+}
+
+/* What goes on whether or not the sink can be reached. */
+static weft_status keep_house(courier *self, bool *busy, weft_error *error) {
+    trigger *owner = self->trigger;
+    if (owner->out_of_date)
+        WEFT_TRY(binding_follow(owner, false, error));
+    WEFT_TRY(copy_attend(&self->copy, error));
+    uint64_t skip_through = trigger_record(owner).skip_through;
+    if (owner->position < skip_through)
+        owner->position = skip_through;
+    return release(owner, busy, error);
+}
+
+static weft_status serve_sink(courier *self, bool *busy, weft_error *error) {
+    bool stepped = false, delivered = false;
+    if (!self->connected)
+        WEFT_TRY(connect_sink(self, error));
+    WEFT_TRY(copy_step(&self->copy, &stepped, error));
+    WEFT_TRY(deliver_batch(self, &delivered, error));
+    *busy |= stepped || delivered;
+    return prepare_when_idle(self, error);
+}
+
+static void note_success(courier *self) {
+    trigger *owner = self->trigger;
+    pthread_mutex_lock(&owner->lock);
+    if (owner->report.failing)
+        weft->plugin->say(owner->plugin, WEFT_INFO, "%s: delivering again", owner->name);
+    owner->report.failing = false;
+    owner->report.ready = self->prepared != NULL;
+    pthread_mutex_unlock(&owner->lock);
+}
+
+/* An outage is logged when it begins and when its message changes, not at every attempt. */
+static void note_failure(courier *self, const weft_error *error) {
+    trigger *owner = self->trigger;
+    trigger_report *report = &owner->report;
+    pthread_mutex_lock(&owner->lock);
+    if (!report->failing || strcmp(report->error.message, error->message) != 0)
+        weft->plugin->say(owner->plugin, WEFT_WARNING, "%s: will retry: %s", owner->name, error->message);
+    report->failing = true;
+    report->ready = false;
+    report->error = *error;
+    report->error_time = milliseconds_now(CLOCK_REALTIME);
+    pthread_mutex_unlock(&owner->lock);
+}
+
+static void back_off(courier *self) {
+    self->backoff = self->backoff ? self->backoff * 2 : FIRST_BACKOFF;
+    self->backoff = self->backoff < LONGEST_BACKOFF ? self->backoff : LONGEST_BACKOFF;
+    uint32_t wait = self->backoff / 2 + arc4random_uniform(self->backoff / 2),
+             asked = self->link.retry_after_milliseconds;
+    self->link.retry_after_milliseconds = 0;
+    int64_t at = milliseconds_now(CLOCK_MONOTONIC) + 1 + (wait > asked ? wait : asked);
+    self->retry_at = at > self->retry_at ? at : self->retry_at;
+}
+
+/* Does what there is to do, and waits if that was nothing. */
+static void take_turn(courier *self) {
+    trigger *owner = self->trigger;
+    if (atomic_exchange(&owner->retry_now, false))
+        self->retry_at = 0;
+    bool busy = false;
+    weft_error error;
+    weft_status status = keep_house(self, &busy, &error);
+
+    record known = trigger_record(owner);
+    bool serving = !known.paused && known.shape_id && self->retry_at <= milliseconds_now(CLOCK_MONOTONIC);
+    if (status == WEFT_OK && serving)
+        status = serve_sink(self, &busy, &error);
+    weft_arena_free(&self->arena);
+    if (status != WEFT_OK && !weft->task->cancelled(self->link.task)) {
+        note_failure(self, &error);
+        back_off(self);
+        disconnect(self);
+    } else if (status == WEFT_OK && serving) {
+        note_success(self);
+    }
+
+    int64_t until_retry = self->retry_at - milliseconds_now(CLOCK_MONOTONIC);
+    if (status == WEFT_OK && busy)
+        return;
+    if (status == WEFT_OK && serving)
+        (void)weft->log->wait(owner->log, self->link.task, owner->position, LONGEST_WAIT);
+    else if (until_retry > 0)
+        (void)weft->task->sleep(self->link.task,
+                                until_retry < LONGEST_WAIT ? (uint32_t)until_retry : LONGEST_WAIT);
+    else if (known.paused || !known.shape_id)
+        (void)weft->task->sleep(self->link.task, LONGEST_WAIT);
+}
+
+void delivery_run(void *context, weft_task *task) {
+    courier self = {.trigger = context, .copy.trigger = context, .link.task = task};
+    while (!weft->task->cancelled(task))
+        take_turn(&self);
+    disconnect(&self);
+    copy_free(&self.copy);
+
+    bool more = false;
+    weft_error ignored; /* What is not let go of is delivered again. */
+    (void)trigger_release(self.trigger, self.trigger->position, &more, &ignored);
+}

@@ -1,0 +1,225 @@
+/* Making a mirror's table, and altering it to follow its source. Only the columns that Weft made
+ * are touched, so people can add their own, and indexes, views and grants. */
+#include <strings.h>
+
+#include "mirror.h"
+
+static bool same_name(const mirror *self, const char *a, const char *b) {
+    return (self->sql->names_ignore_case ? strcasecmp(a, b) : strcmp(a, b)) == 0;
+}
+
+static bool is_among(const mirror *self, const char *name, const char *const *names, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (same_name(self, name, names[i]))
+            return true;
+    return false;
+}
+
+/* Of names that differ only by case, the one that sorts last, as lower case does, keeps its own. */
+static bool can_keep_name(const mirror *self, const weft_shape *of, const char *name) {
+    for (const char *const *reserved = self->sql->reserved_names; *reserved; reserved++)
+        if (same_name(self, name, *reserved))
+            return false;
+    for (size_t i = 0; i < of->column_count; i++)
+        if (same_name(self, name, of->names[i]) && strcmp(name, of->names[i]) < 0)
+            return false;
+    return strlen(name) <= self->sql->longest_name;
+}
+
+/* A name that the database cannot take is cut short if need be, and gains a hash of the whole. */
+static const char *column_name(mirror *self, const weft_shape *of, const char *name) {
+    enum { SUFFIX = sizeof "_01234567" - 1 };
+    if (can_keep_name(self, of, name))
+        return name;
+    size_t len = strnlen(name, self->sql->longest_name - SUFFIX);
+    while ((name[len] & 0xc0) == 0x80)
+        len--;
+    return weft_arena_printf(&self->session, "%.*s_%08" PRIx32, (int)len, name,
+                             (uint32_t)weft_bytes_hash(weft_bytes_str(name), 0));
+}
+
+static layout layout_of(mirror *self, const weft_shape *of) {
+    layout made = {WEFT_ARENA_NEW(&self->session, layout_column, of->column_count), of->column_count,
+                   of->key_count};
+    for (size_t i = 0; i < made.count; i++) {
+        weft_buf type = {0};
+        self->sql->type_name(of->types[i], &type);
+        made.columns[i] = (layout_column){of->names[i], column_name(self, of, of->names[i]),
+                                          (const char *)weft_arena_take(&self->session, &type).data};
+        for (size_t j = 0; j < self->search_count; j++)
+            made.columns[i].searched |= strcmp(self->search[j], of->names[i]) == 0;
+    }
+    return made;
+}
+
+weft_status layout_load(mirror *self, weft_error *error) {
+    enum { SOURCE, NAME, TYPE, IN_KEY, SEARCHED, WIDTH };
+    weft_sql_statement found = sql_row(self, "t", self->id);
+    WEFT_TRY(sql_run(self, "SELECT source, name, type, in_key, searched FROM weft_mirror_columns,",
+                     "WHERE mirror = given.c1 ORDER BY place", &found, error));
+    layout *loaded = &self->layout;
+    *loaded = (layout){.count = found.result_count / WIDTH};
+    loaded->columns = WEFT_ARENA_NEW(&self->session, layout_column, loaded->count);
+    for (size_t i = 0; i < loaded->count; i++) {
+        const char **row = found.results + i * WIDTH;
+        loaded->columns[i] = (layout_column){
+            weft_arena_str(&self->session, row[SOURCE]), weft_arena_str(&self->session, row[NAME]),
+            weft_arena_str(&self->session, row[TYPE]), *row[SEARCHED] == '1'};
+        loaded->key_count += *row[IN_KEY] == '1';
+    }
+    return WEFT_OK;
+}
+
+static weft_status store(mirror *self, const layout *stored, weft_error *error) {
+    weft_sql_statement old = sql_row(self, "t", self->id);
+    WEFT_TRY(
+        sql_run(self, "DELETE FROM weft_mirror_columns WHERE mirror IN (SELECT c1 FROM", ")", &old, error));
+    for (size_t i = 0; i < stored->count; i++) {
+        const layout_column *column = &stored->columns[i];
+        weft_sql_statement row =
+            sql_row(self, "titttii", self->id, (int64_t)i + 1, column->source, column->name, column->type,
+                    (int64_t)(i < stored->key_count), (int64_t)column->searched);
+        WEFT_TRY(sql_run(self, "INSERT INTO weft_mirror_columns SELECT * FROM", "", &row, error));
+    }
+    self->layout = *stored;
+    return WEFT_OK;
+}
+
+static bool has_search(const layout *of) {
+    for (size_t i = 0; i < of->count; i++)
+        if (of->columns[i].searched)
+            return true;
+    return false;
+}
+
+static weft_status drop_search(mirror *self, weft_error *error) {
+    return has_search(&self->layout) ? self->sql->drop_search(self->database_self, self->table, error)
+                                     : WEFT_OK;
+}
+
+weft_status layout_forget(mirror *self, weft_error *error) {
+    WEFT_TRY(drop_search(self, error));
+    WEFT_TRY(sql_do(self, error, "DROP TABLE IF EXISTS %s", self->seen_table));
+    self->sweeping = false;
+    return store(self, &(layout){0}, error);
+}
+
+static weft_status add_search(mirror *self, const layout *wanted, const weft_shape *of, weft_error *error) {
+    const char **names = WEFT_ARENA_NEW(&self->scratch, const char *, wanted->count);
+    const weft_type **types = WEFT_ARENA_NEW(&self->scratch, const weft_type *, wanted->count);
+    size_t count = 0;
+    for (size_t i = 0; i < wanted->count; i++)
+        if (wanted->columns[i].searched) {
+            names[count] = wanted->columns[i].name;
+            types[count++] = of->types[i];
+        }
+    return count ? self->sql->add_search(self->database_self, self->table, names, types, count, error)
+                 : WEFT_OK;
+}
+
+/* The column of `in` that holds what column `index` of `from` does, or NULL. Key columns, which
+ * can be renamed, are known by their place; the others by their name and type. */
+static const layout_column *counterpart(const layout *from, size_t index, const layout *in) {
+    if (index < from->key_count)
+        return index < in->key_count ? &in->columns[index] : NULL;
+    const layout_column *column = &from->columns[index];
+    for (size_t i = in->key_count; i < in->count; i++)
+        if (strcmp(in->columns[i].source, column->source) == 0 &&
+            strcmp(in->columns[i].type, column->type) == 0)
+            return &in->columns[i];
+    return NULL;
+}
+
+/* Whether every column of `a`, or every searched one, is in `b` as it is. */
+static bool is_within(const layout *a, const layout *b, bool only_searched) {
+    for (size_t i = 0; i < a->count; i++) {
+        const layout_column *column = &a->columns[i], *other = counterpart(a, i, b);
+        if ((column->searched || !only_searched) &&
+            (!other || other->searched != column->searched || strcmp(other->name, column->name) != 0))
+            return false;
+    }
+    return true;
+}
+
+static bool same_key(const layout *a, const layout *b) {
+    bool same = a->key_count == b->key_count;
+    for (size_t i = 0; same && i < a->key_count; i++)
+        same = strcmp(a->columns[i].type, b->columns[i].type) == 0;
+    return same;
+}
+
+static weft_status create(mirror *self, const layout *wanted, weft_error *error) {
+    size_t keys = wanted->key_count;
+    return sql_do(self, error, "CREATE TABLE %s (%s%sPRIMARY KEY (%s))", self->quoted_table,
+                  sql_each(self, wanted, 0, keys, "@ % NOT NULL, ", ""),
+                  sql_each(self, wanted, keys, wanted->count, "@ %, ", ""),
+                  sql_each(self, wanted, 0, keys, "@", ", "));
+}
+
+static weft_status rename_column(mirror *self, const char *from, const char *to, weft_error *error) {
+    return sql_do(self, error, "ALTER TABLE %s RENAME COLUMN %s TO %s", self->quoted_table,
+                  weft_sql_quoted(from, &self->scratch), weft_sql_quoted(to, &self->scratch));
+}
+
+/* Drops the columns that have left the source, and renames others. Names can have changed places,
+ * so each goes by way of a spare one. */
+static weft_status drop_and_rename(mirror *self, const layout *wanted, const weft_sql_statement *existing,
+                                   weft_error *error) {
+    const layout *had = &self->layout;
+    const char **spares = WEFT_ARENA_NEW(&self->scratch, const char *, had->count);
+    for (size_t i = 0; i < had->count; i++) {
+        const char *name = had->columns[i].name;
+        const layout_column *next = counterpart(had, i, wanted);
+        if (!is_among(self, name, existing->results, existing->result_count))
+            continue;
+        if (!next) {
+            WEFT_TRY(sql_do(self, error, "ALTER TABLE %s DROP COLUMN %s", self->quoted_table,
+                            weft_sql_quoted(name, &self->scratch)));
+        } else if (strcmp(name, next->name) != 0) {
+            spares[i] = weft_arena_printf(&self->scratch, "weft_renaming_%zu", i);
+            WEFT_TRY(rename_column(self, name, spares[i], error));
+        }
+    }
+    for (size_t i = 0; i < had->count; i++)
+        if (spares[i])
+            WEFT_TRY(rename_column(self, spares[i], counterpart(had, i, wanted)->name, error));
+    return WEFT_OK;
+}
+
+static weft_status alter(mirror *self, const layout *wanted, weft_sql_statement *existing,
+                         weft_error *error) {
+    WEFT_TRY(drop_and_rename(self, wanted, existing, error));
+    WEFT_TRY(sql_column_names(self, self->table, existing, error));
+    for (size_t i = 0; i < wanted->count; i++)
+        if (!is_among(self, wanted->columns[i].name, existing->results, existing->result_count))
+            WEFT_TRY(sql_do(self, error, "ALTER TABLE %s ADD COLUMN %s", self->quoted_table,
+                            sql_each(self, wanted, i, i + 1, "@ %", "")));
+    return WEFT_OK;
+}
+
+weft_status layout_apply(mirror *self, const weft_shape *of, weft_error *error) {
+    layout wanted = layout_of(self, of);
+    const layout *had = &self->layout;
+    weft_sql_statement existing;
+    WEFT_TRY(sql_column_names(self, self->table, &existing, error));
+    if (had->count && !existing.result_count)
+        return weft_fail(error, WEFT_FAILED, "the mirror %s has been dropped", self->quoted_table);
+
+    /* Another key is of another table, whose rows have been deleted or are about to be copied. */
+    if (had->count && !same_key(had, &wanted)) {
+        WEFT_TRY(layout_forget(self, error));
+        WEFT_TRY(sql_do(self, error, "DROP TABLE %s", self->quoted_table));
+        existing.result_count = 0;
+    }
+    bool same_search = is_within(had, &wanted, true) && is_within(&wanted, had, true);
+    bool same = is_within(had, &wanted, false) && is_within(&wanted, had, false);
+    if (!same_search)
+        WEFT_TRY(drop_search(self, error));
+    WEFT_TRY(existing.result_count ? alter(self, &wanted, &existing, error) : create(self, &wanted, error));
+    if (!same_search)
+        WEFT_TRY(add_search(self, &wanted, of, error));
+    if (!same)
+        WEFT_TRY(store(self, &wanted, error));
+    self->layout = wanted; /* In the order of the shape, whatever was stored. */
+    return WEFT_OK;
+}

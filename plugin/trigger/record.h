@@ -1,0 +1,50 @@
+/* A trigger's record: what it remembers apart from its log, and where that is kept. */
+#ifndef TRIGGER_RECORD_H
+#define TRIGGER_RECORD_H
+
+#include <weft/plugin.h>
+
+/* In the plugin's state, a record's key is this and the trigger's name. */
+#define RECORD_PREFIX "trigger/"
+
+/* Why the table is copied again. The numbers are stored. */
+typedef enum resync_cause {
+    RESYNC_NONE,
+    RESYNC_ASKED,
+    RESYNC_GAP,
+    RESYNC_LOG_FULL,
+    RESYNC_RESTORED,
+    RESYNC_SINK_BEHIND,
+    RESYNC_SINK_AHEAD,
+    RESYNC_COLUMNS,
+    RESYNC_REPLAY,
+    RESYNC_CAUSE_COUNT,
+} resync_cause;
+
+typedef struct record {
+    uint64_t stream;       /* As sinks know it. */
+    uint64_t epoch;        /* The log's, when the stream began. */
+    uint64_t origin;       /* The log's last entry before the trigger's first. */
+    uint64_t skip_through; /* A resync has replaced the entries up to this one. */
+    uint64_t shape_id;     /* The table's latest shape, or 0 if there has been no table. */
+    uint64_t columns_hash; /* Of the setting `columns`. */
+    uint64_t resyncs;
+    resync_cause cause; /* Of the latest. */
+    bool is_new;        /* The gap with which its watch began has not been dealt with. */
+    bool table_dropped; /* The log has told of the DROP. */
+    bool copy_wanted;   /* A copy must begin, whether or not one is under way. */
+    bool paused;
+} record;
+
+weft_status record_decode(weft_bytes encoded, record *decoded, weft_error *error);
+void record_put(weft_batch *batch, const char *name, const record *stored);
+
+/* Notes that the table must be copied again. */
+void record_want_resync(record *changed, resync_cause cause);
+
+/* Gives later changes ids that no sink has seen. */
+void record_begin_stream(record *changed, const weft_log *log);
+
+const char *resync_cause_text(resync_cause cause);
+
+#endif

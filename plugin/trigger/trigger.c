@@ -1,0 +1,174 @@
+/* One trigger's life: made, opened, its record changed, and in the end dropped. */
+#include "trigger.h"
+
+trigger *trigger_add(trigger_list *list, const char *name) {
+    trigger *self = WEFT_NEW(trigger, 1);
+    self->plugin = self->shapes.plugin = list->plugin;
+    self->name = weft_arena_str(&self->arena, name);
+    self->copy_key = weft_arena_printf(&self->arena, "copy/%s", name);
+    self->aside_prefix = weft_arena_printf(&self->arena, "aside/%s/", name);
+    self->shapes.prefix = weft_arena_printf(&self->arena, "shape/%s/", name);
+    pthread_mutex_init(&self->replay_lock, NULL);
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->shapes.lock, NULL);
+    WEFT_ARENA_PUSH(&list->arena, list->items, list->count, self);
+    return self;
+}
+
+trigger *trigger_named(const trigger_list *list, const char *name) {
+    for (size_t i = 0; i < list->count; i++)
+        if (!list->items[i]->dropped && strcmp(list->items[i]->name, name) == 0)
+            return list->items[i];
+    return NULL;
+}
+
+void trigger_free(trigger *self) {
+    if (self->sink && self->sink->destroy)
+        self->sink->destroy(self->sink_self);
+    pthread_mutex_destroy(&self->replay_lock);
+    pthread_mutex_destroy(&self->lock);
+    pthread_mutex_destroy(&self->shapes.lock);
+    weft_arena_free(&self->shapes.arena);
+    weft_arena_free(&self->arena);
+    free(self);
+}
+
+record trigger_record(trigger *self) {
+    record copy = trigger_edit(self);
+    pthread_mutex_unlock(&self->lock);
+    return copy;
+}
+
+record trigger_edit(trigger *self) {
+    pthread_mutex_lock(&self->lock);
+    return self->record;
+}
+
+weft_status trigger_save(trigger *self, const record *changed, weft_batch *batch, weft_error *error) {
+    batch = batch ? batch : weft->batch->begin(self->plugin);
+    record_put(batch, self->name, changed);
+    weft_status status = weft->batch->commit(batch, true, error);
+    if (status == WEFT_OK) {
+        if (changed->resyncs > self->record.resyncs)
+            weft->plugin->say(self->plugin, WEFT_WARNING, "%s: resync, because %s", self->name,
+                              resync_cause_text(changed->cause));
+        self->record = *changed;
+    }
+    pthread_mutex_unlock(&self->lock);
+    return status;
+}
+
+static uint64_t columns_hash(const trigger_settings *settings) {
+    uint64_t sum = settings->columns != NULL; /* A sum, since their order does not matter. */
+    for (size_t i = 0; settings->columns && i < settings->column_count; i++)
+        sum += weft_bytes_hash(weft_bytes_str(settings->columns[i]), 0);
+    return sum;
+}
+
+static weft_bytes record_key(trigger *self, weft_arena *arena) {
+    return weft_bytes_str(weft_arena_printf(arena, RECORD_PREFIX "%s", self->name));
+}
+
+static weft_status load_record(trigger *self, weft_error *error) {
+    weft_bytes stored = WEFT_NULL;
+    WEFT_TRY(weft->state->get(self->plugin, record_key(self, &self->arena), &stored, &self->arena, error));
+    if (stored.data)
+        return record_decode(stored, &self->record, error);
+
+    /* A dropped trigger of the same name may have used the log. */
+    uint64_t last = weft->log->extent(self->log).last;
+    self->record = (record){
+        .origin = last, .skip_through = last, .columns_hash = columns_hash(&self->settings), .is_new = true};
+    record_begin_stream(&self->record, self->log);
+    return WEFT_OK;
+}
+
+weft_status trigger_open(trigger *self, weft_error *error) {
+    WEFT_TRY(weft->log->open(self->plugin, self->name, &self->log, error));
+    WEFT_TRY(load_record(self, error));
+    WEFT_TRY(aside_count(self, error));
+    weft_log_extent extent = weft->log->extent(self->log);
+    self->position = extent.acknowledged;
+    if (!self->sink)
+        return WEFT_OK;
+
+    record changed = trigger_edit(self);
+    if (changed.columns_hash != columns_hash(&self->settings)) {
+        changed.columns_hash = columns_hash(&self->settings);
+        record_want_resync(&changed, RESYNC_COLUMNS);
+    }
+    if (changed.epoch != extent.epoch) {
+        record_begin_stream(&changed, self->log);
+        record_want_resync(&changed, RESYNC_RESTORED);
+    }
+    return trigger_save(self, &changed, NULL, error);
+}
+
+weft_status trigger_resync(trigger *self, resync_cause cause, bool skip_backlog, weft_error *error) {
+    record changed = trigger_edit(self);
+    record_want_resync(&changed, cause);
+    if (skip_backlog)
+        changed.skip_through = weft->log->extent(self->log).last;
+    WEFT_TRY(trigger_save(self, &changed, NULL, error));
+    if (self->task)
+        weft->task->wake(self->task);
+    return WEFT_OK;
+}
+
+weft_status trigger_release(trigger *self, uint64_t through, bool *more, weft_error *error) {
+    enum { MOST_AT_ONCE = 100000 };
+    uint64_t acknowledged = weft->log->extent(self->log).acknowledged;
+    *more = through > acknowledged + MOST_AT_ONCE;
+    if (through <= acknowledged)
+        return WEFT_OK;
+    return weft->log->acknowledge(self->log, *more ? acknowledged + MOST_AT_ONCE : through, error);
+}
+
+/* Removes some of the keys that begin with `prefix`, and sets `more` if there were any. */
+static weft_status remove_some(trigger *self, const char *prefix, bool *more, weft_error *error) {
+    enum { MOST_AT_ONCE = 100 };
+    weft_arena arena = {0};
+    weft_pair *pairs = NULL;
+    size_t count = 0;
+    weft_status status = weft->state->scan(self->plugin, weft_bytes_str(prefix), WEFT_NULL, MOST_AT_ONCE,
+                                           &pairs, &count, &arena, error);
+    if (status == WEFT_OK && count) {
+        weft_batch *batch = weft->batch->begin(self->plugin);
+        for (size_t i = 0; i < count; i++)
+            weft->state->put(batch, pairs[i].key, WEFT_NULL);
+        status = weft->batch->commit(batch, false, error);
+    }
+    *more = count > 0;
+    weft_arena_free(&arena);
+    return status;
+}
+
+static weft_status remove_record(trigger *self, weft_error *error) {
+    weft_arena arena = {0};
+    weft_batch *batch = weft->batch->begin(self->plugin);
+    weft->state->put(batch, weft_bytes_str(self->copy_key), WEFT_NULL);
+    weft->state->put(batch, record_key(self, &arena), WEFT_NULL);
+    weft_arena_free(&arena);
+    WEFT_TRY(weft->batch->commit(batch, true, error));
+    self->dropped = true;
+    return WEFT_OK;
+}
+
+/* The record goes last, so a drop that is cut short can be seen and run again. Should the trigger
+ * return to the YAML instead, it finds no watch, which is a gap. */
+weft_status trigger_drop_some(trigger *self, weft_error *error) {
+    uint64_t last = weft->log->extent(self->log).last;
+    record changed = trigger_edit(self);
+    changed.skip_through = last;
+    changed.shape_id = 0;
+    WEFT_TRY(trigger_save(self, &changed, NULL, error));
+    WEFT_TRY(weft->watch->forget(self->plugin, self->name, error));
+
+    bool more = false;
+    WEFT_TRY(trigger_release(self, last, &more, error));
+    if (!more)
+        WEFT_TRY(remove_some(self, self->aside_prefix, &more, error));
+    if (!more)
+        WEFT_TRY(remove_some(self, self->shapes.prefix, &more, error));
+    return more ? WEFT_OK : remove_record(self, error);
+}

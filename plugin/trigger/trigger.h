@@ -1,0 +1,173 @@
+/* The trigger plugin. Each trigger has a log, a watch and a task of its own, so none waits for
+ * another:
+ *
+ *     capture.c    advice appends each change of the table to the log, with the write
+ *     copy.c       a copy appends the table's rows to the same log, so order needs no more care
+ *     delivery.c   the task hands the log to the sink, and lets go of what the sink has taken
+ *     aside.c      a change that the sink refuses waits for a replay
+ *     mirror.c     stands between the task and a sink that is an SQL dialect
+ *
+ * The plugin's state holds trigger/NAME (record.h), copy/NAME, shape/NAME/ID and aside/NAME/NUMBER. */
+#ifndef TRIGGER_TRIGGER_H
+#define TRIGGER_TRIGGER_H
+
+#include <stdatomic.h>
+#include <time.h>
+
+#include "entry.h"
+#include "record.h"
+
+typedef enum when_full { WHEN_FULL_RESYNC, WHEN_FULL_REFUSE } when_full;
+
+typedef struct trigger_settings {
+    const weft_node *table_node, *columns_node;
+    const char *table;
+    const char **columns; /* NULL for all of them. */
+    size_t column_count;
+    bool start_now;
+    size_t batch;
+    uint64_t log_limit;
+    when_full when_full;
+    const char *sink_name;
+} trigger_settings;
+
+/* One version of a trigger's table. It never changes, and lives as long as the trigger. */
+typedef struct binding {
+    const weft_table *table;
+    const weft_column **columns; /* By position in the shape. */
+    bool has_every_column;
+    const shape *shape;
+    weft_watch *watch;
+} binding;
+
+/* What the task tells status. */
+typedef struct trigger_report {
+    bool ready;          /* The sink is connected and prepared. */
+    bool failing;        /* The last attempt failed... */
+    weft_error error;    /* ...with this, which is kept when a later one succeeds. */
+    int64_t error_time;  /* In milliseconds since 1970, or 0. */
+    bool copying;        /* A copy is reading the table... */
+    double fraction;     /* ...and has come this far. */
+    uint64_t copy_until; /* The latest copy is delivered once the position is here. */
+} trigger_report;
+
+typedef struct trigger {
+    weft_plugin *plugin;
+    const char *name;
+    trigger_settings settings;
+    const weft_sink *sink; /* NULL for a trigger that has left the YAML. */
+    void *sink_self;
+
+    weft_log *log;
+    weft_task *task;
+    shape_set shapes;
+    const char *copy_key, *aside_prefix;
+
+    const binding *_Atomic binding; /* NULL while there is no table. */
+    _Atomic uint64_t position;      /* The last entry that needs no delivery. */
+    _Atomic int64_t aside_count;
+    _Atomic bool log_was_full; /* Advice has left a change out, and marked a gap. */
+    _Atomic bool out_of_date;  /* The binding could not be made to follow the table. */
+    _Atomic bool retry_now;    /* An operator has ended the wait after a failure. */
+    _Atomic bool dropped;
+    _Atomic uint64_t tail_position; /* `tail` has yet to read what follows this... */
+    _Atomic int64_t tail_deadline;  /* ...and is waited for until then, by CLOCK_MONOTONIC. */
+
+    /* Lock order: replay_lock, the host's locks, lock, shapes.lock. */
+    pthread_mutex_t replay_lock;
+    pthread_mutex_t lock; /* Guards the rest. */
+    record record;
+    trigger_report report;
+    weft_arena arena;
+} trigger;
+
+/* The plugin's `self`. The list is fixed once it has started. */
+typedef struct trigger_list {
+    weft_plugin *plugin;
+    trigger **items;
+    size_t count;
+    weft_arena arena;
+} trigger_list;
+
+static inline int64_t milliseconds_now(clockid_t clock) {
+    struct timespec now;
+    (void)clock_gettime(clock, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* trigger.c */
+
+trigger *trigger_add(trigger_list *list, const char *name);
+trigger *trigger_named(const trigger_list *list, const char *name);
+void trigger_free(trigger *self);
+
+/* Opens the log and loads the record, or makes one. */
+weft_status trigger_open(trigger *self, weft_error *error);
+
+record trigger_record(trigger *self);
+
+/* To change the record: `trigger_edit` takes the lock and returns a copy, and `trigger_save` commits
+ * that durably, with `batch` if there is one, and releases the lock. */
+record trigger_edit(trigger *self);
+weft_status trigger_save(trigger *self, const record *changed, weft_batch *batch, weft_error *error);
+
+/* Has the table copied again; with `skip_backlog`, in place of what is pending. */
+weft_status trigger_resync(trigger *self, resync_cause cause, bool skip_backlog, weft_error *error);
+
+/* Lets go of some of the log's entries up to number `through`, and says whether more are left. */
+weft_status trigger_release(trigger *self, uint64_t through, bool *more, weft_error *error);
+
+/* Removes some of what the trigger has stored, and sets `dropped` when that was the last. */
+weft_status trigger_drop_some(trigger *self, weft_error *error);
+
+/* settings.c */
+
+void settings_read(trigger_list *list, const weft_node *settings);
+void settings_check(trigger *self);
+
+/* binding.c */
+
+/* Makes a binding, without a watch, in the trigger's arena. */
+binding *binding_new(trigger *self, const weft_table *table);
+
+/* Brings the binding up to date with the catalog, and logs an ALTER or a DROP. `just_created` says
+ * that this is the advice after a CREATE TABLE. */
+weft_status binding_follow(trigger *self, bool just_created, weft_error *error);
+
+/* capture.c */
+
+void capture_advise(trigger_list *list);
+
+/* Describes a change of the trigger's table. False if it could not, and has marked a gap. */
+bool capture_describe(trigger *self, const weft_change *change, logged *described);
+
+/* delivery.c */
+
+void delivery_run(void *context, weft_task *task);
+
+/* aside.c */
+
+/* A change that was set aside. */
+typedef struct aside {
+    logged change;
+    weft_bytes reason;
+} aside;
+
+weft_status aside_count(trigger *self, weft_error *error);
+weft_status aside_put(trigger *self, const logged *change, const char *reason, weft_error *error);
+
+/* Reads some of the changes set aside that follow number `after`; none at the end. */
+weft_status aside_read(trigger *self, uint64_t after, aside **items, size_t *count, weft_arena *arena,
+                       weft_error *error);
+
+/* Each takes the change off the list. `outcome` says what was sent in its place. */
+weft_status aside_replay(trigger *self, const aside *item, const char **outcome, weft_error *error);
+weft_status aside_discard(trigger *self, const aside *item, weft_error *error);
+
+/* status.c and commands.c */
+
+extern const weft_status_table status_table;
+weft_status status_health(void *context, weft_error *error);
+void commands_add(weft_plugin *plugin);
+
+#endif

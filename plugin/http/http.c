@@ -13,7 +13,8 @@ static void *configure_sink(void *provider, const weft_node *entry) {
     static const char *const formats[] = {[FORMAT_LINES] = "lines", [FORMAT_BULK] = "bulk", NULL};
     service *self = WEFT_NEW(service, 1);
     const weft_node *with = weft->config->need(entry, "with");
-    client_configure(&self->client, with);
+    if (with)
+        client_configure(&self->client, with);
     self->format = (format)weft->config->choice(weft->config->get(with, "format"), formats, FORMAT_LINES);
     return self;
 }

@@ -12,7 +12,8 @@ typedef struct database {
 static void *configure_sink(void *provider, const weft_node *entry) {
     database *self = WEFT_NEW(database, 1);
     const weft_node *with = weft->config->need(entry, "with");
-    connection_configure(&self->connection, weft->config->need(with, "dsn"));
+    if (with)
+        connection_configure(&self->connection, weft->config->need(with, "dsn"));
     self->schema = weft->config->text(weft->config->get(with, "schema"), NULL);
     return self;
 }

@@ -16,7 +16,9 @@ typedef struct database {
 
 static void *configure_sink(void *provider, const weft_node *entry) {
     database *self = WEFT_NEW(database, 1);
-    self->path = weft->config->path(weft->config->need(weft->config->need(entry, "with"), "path"), "");
+    const weft_node *with = weft->config->need(entry, "with");
+    if (with)
+        self->path = weft->config->path(weft->config->need(with, "path"), NULL);
     return self;
 }
 

@@ -51,11 +51,6 @@ static void check(void *context, const weft_shape *of) {
                                 self->search[i], of->keyspace, of->table);
 }
 
-static weft_status begin_schema_change(mirror *self, weft_error *error) {
-    WEFT_TRY(sql_do(self, error, "%s", self->sql->begin));
-    return self->sql->lock_schema ? sql_do(self, error, "%s", self->sql->lock_schema) : WEFT_OK;
-}
-
 static weft_status has_table(mirror *self, const char *table, bool *exists, weft_error *error) {
     weft_sql_statement columns;
     WEFT_TRY(sql_column_names(self, table, &columns, error));
@@ -68,10 +63,13 @@ static weft_status make_own_tables(mirror *self, weft_error *error) {
     WEFT_TRY(has_table(self, "weft_mirrors", &exists, error));
     if (exists)
         return WEFT_OK;
-    WEFT_TRY(sql_do(self, error,
-                    "CREATE TABLE weft_mirrors (mirror text PRIMARY KEY, format bigint NOT NULL, "
-                    "trigger_name text NOT NULL, "
-                    "stream bigint NOT NULL, position bigint NOT NULL, committed bigint NOT NULL)"));
+    if (self->sql->lock_schema)
+        WEFT_TRY(sql_do(self, error, "%s", self->sql->lock_schema));
+    WEFT_TRY(
+        sql_do(self, error,
+               "CREATE TABLE IF NOT EXISTS weft_mirrors (mirror text PRIMARY KEY, format bigint NOT NULL, "
+               "trigger_name text NOT NULL, "
+               "stream bigint NOT NULL, position bigint NOT NULL, committed bigint NOT NULL)"));
     return sql_do(
         self, error,
         "CREATE TABLE IF NOT EXISTS weft_mirror_columns (mirror text, place bigint, source text NOT NULL, "
@@ -123,7 +121,7 @@ static weft_status claim(mirror *self, weft_error *error) {
 static weft_status connect_mirror(void *context, weft_link *link, weft_error *error) {
     mirror *self = context;
     WEFT_TRY(self->database->connect(self->database_self, link, error));
-    WEFT_TRY(begin_schema_change(self, error));
+    WEFT_TRY(sql_do(self, error, "%s", self->sql->begin));
     WEFT_TRY(make_own_tables(self, error));
     WEFT_TRY(sql_end(self, claim(self, error), error));
     link->keeps_position = true;
@@ -133,7 +131,7 @@ static weft_status connect_mirror(void *context, weft_link *link, weft_error *er
 
 static weft_status prepare(void *context, const weft_shape *of, weft_error *error) {
     mirror *self = context;
-    WEFT_TRY(begin_schema_change(self, error));
+    WEFT_TRY(sql_do(self, error, "%s", self->sql->begin));
     return sql_end(self, layout_apply(self, of, error), error);
 }
 

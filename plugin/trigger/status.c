@@ -9,7 +9,7 @@ static const weft_heading headings[] = {
     {"position", WEFT_BIGINT},
     {"pending", WEFT_BIGINT},
     {"failed", WEFT_BIGINT},
-    {"lag_ms", WEFT_BIGINT},
+    {"lag_seconds", WEFT_DOUBLE},
     {"log_bytes", WEFT_BIGINT},
     {"resyncs", WEFT_BIGINT},
     {"detail", WEFT_TEXT},
@@ -106,7 +106,7 @@ static void add_row(trigger *self, weft_output *output) {
     put->integer(output, (int64_t)now.position);
     put->integer(output, (int64_t)(now.extent.last - now.position));
     put->integer(output, self->aside_count);
-    put->integer(output, lag_milliseconds(self, &now));
+    put->real(output, (double)lag_milliseconds(self, &now) / 1000);
     put->integer(output, (int64_t)now.extent.bytes);
     put->integer(output, (int64_t)now.record.resyncs);
     put->text(output, detail.len ? weft_buf_str(&detail) : NULL);

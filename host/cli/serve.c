@@ -4,6 +4,7 @@
 #include "hooks/status.h"
 #include "hooks/thread.h"
 #include "hooks/trail.h"
+#include "host/cells/cells.h"
 #include "host/cli/check_schema.h"
 #include "host/cli/serve_reload.h"
 #include "host/release.h"
@@ -141,6 +142,8 @@ static void offer_status_and_commands(life *self) {
     system_add_status_table(&plugins_table, NULL);
     system_add_status_table(&join_points_table, NULL);
     host_command_add(&schema_call);
+    host_command_add(&list_cells_command);
+    host_command_add(&load_cells_command);
     reload_open(self->path, &self->settings, self->visitor);
 }
 

@@ -60,11 +60,15 @@ bool type_equal(const weft_type *a, const weft_type *b) {
     return true;
 }
 
-bool type_is_orderable(const weft_type *type) {
+static bool has_order(const weft_type *type) {
     for (size_t i = 0; i < type->count; i++)
-        if (!type_is_orderable(type->parameters[i]))
+        if (!has_order(type->parameters[i]))
             return false;
-    return type->frozen && type->kind != WEFT_COUNTER && type->kind != WEFT_DURATION;
+    return type->kind != WEFT_COUNTER && type->kind != WEFT_DURATION;
+}
+
+bool type_is_orderable(const weft_type *type) {
+    return type->frozen && has_order(type);
 }
 
 static bool fits(const weft_type *type, int depth, size_t *parts) {

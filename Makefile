@@ -5,7 +5,7 @@ CFLAGS   ?= -O2 -g
 SANITIZE ?=
 WERROR   ?= $(if $(CI),-Werror)
 
-HOST_PACKAGES := rocksdb libuv yaml-0.1 libffi openssl liblz4 gmp libutf8proc jansson
+HOST_PACKAGES := rocksdb libuv yaml-0.1 libffi openssl liblz4 gmp libutf8proc jansson libsystemd
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2 \
             -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
@@ -15,8 +15,8 @@ COMPILE   = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fvisibility=hidden $(SANITIZ
 LINK      = $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 
 # Include folders only: rocksdb.pc also holds C++ flags.
-package_includes = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags-only-I $(1)))
-package_libs     = $(shell pkg-config --silence-errors --libs $(1))
+package_includes = $(if $(1),$(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags-only-I $(1))))
+package_libs     = $(if $(1),$(shell pkg-config --silence-errors --libs $(1)))
 have_packages    = $(shell pkg-config --exists $(1) 2>/dev/null && echo yes)
 
 HOST_INCLUDES := -iquote . $(call package_includes,$(HOST_PACKAGES))

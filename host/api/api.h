@@ -2,19 +2,11 @@
 #ifndef HOST_API_API_H
 #define HOST_API_API_H
 
-#include <weft/plugin.h>
+#include "hooks/weaver.h"
 
 extern const weft_api host_api;
 
-/* In hooks/ and config/. */
-extern const struct weft_plugin_api plugin_api;
-extern const struct weft_service_api service_api;
-extern const struct weft_task_api task_api;
-extern const struct weft_around_api around_api;
-extern const struct weft_function_api function_api;
-extern const struct weft_config_api config_api;
-
-/* In this folder. */
+/* Those of hooks/ and config/ are declared by the weaver. */
 extern const struct weft_type_api type_api;
 extern const struct weft_value_api value_api;
 extern const struct weft_table_api table_api;

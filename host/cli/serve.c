@@ -8,6 +8,7 @@
 #include "host/cli/check_schema.h"
 #include "host/cli/serve_reload.h"
 #include "host/release.h"
+#include "host/store/commands.h"
 #include "host/store/store.h"
 #include "host/system/system.h"
 #include "host/wire/server.h"
@@ -142,6 +143,8 @@ static void offer_status_and_commands(life *self) {
     system_add_status_table(&plugins_table, NULL);
     system_add_status_table(&join_points_table, NULL);
     host_command_add(&schema_call);
+    host_command_add(&store_backup_command);
+    host_command_add(&store_compact_command);
     host_command_add(&list_cells_command);
     host_command_add(&load_cells_command);
     reload_open(self->path, &self->settings, self->visitor);

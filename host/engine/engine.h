@@ -31,6 +31,14 @@ typedef struct engine_slice {
     bool first_exclusive, last_exclusive;
 } engine_slice;
 
+/* The slice of the one row with this primary key: the static row, if its clustering values are null. */
+static inline engine_slice engine_slice_of_row(const weft_table *table, const weft_bytes *key) {
+    weft_bound row = {key + table->partition_count, table->key_count - table->partition_count, false};
+    if (row.count && !row.values[0].data)
+        return (engine_slice){.rows = {.partition = key, .limit = 1}, .statics_only = true};
+    return (engine_slice){.rows = {.partition = key, .start = row, .end = row, .limit = 1}};
+}
+
 typedef struct engine_read {
     const weft_table *table;
     const engine_slice *slices;

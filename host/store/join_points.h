@@ -27,7 +27,13 @@ extern const join_point host_join_points[JOIN_POINT_COUNT];
 /* Whether advice runs for a table, by its pointcut's tables and its WEFT_WATCHED flag. */
 bool advice_selects_table(const advice *candidate, const weft_table *table);
 
-/* The same, and by the pointcut's columns. */
+/* Whether its pointcut narrows the advice to some columns. */
+bool advice_has_columns(const advice *candidate);
+
+/* Whether advice runs for a mutation, by its table and the columns that it touches. */
 bool advice_selects(const advice *candidate, const weft_mutation *mutation);
+
+/* Makes the error of mutation.pre or schema.pre advice the client's: Invalid, unless it is transient. */
+weft_status advice_refusal(const advice *refuser, weft_status status, weft_error *error);
 
 #endif

@@ -49,6 +49,11 @@ struct weft_around_api {
      * nothing, when called again at a join point that is not idempotent. Advice that does not
      * proceed sets the result itself, and the error with it. */
     bool (*proceed)(weft_around *call);
+
+    /* As `advise`, for the patterns that the YAML gives in a list or alone, or else for `fallback`. A
+     * pattern that matches no join point is reported as a mistake. */
+    void (*advise_each)(weft_plugin *plugin, const weft_node *globs, const char *fallback,
+                        void (*advice)(void *self, weft_around *call));
 };
 
 #endif

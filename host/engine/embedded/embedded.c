@@ -16,7 +16,7 @@ static void release_snapshot(engine *base, void *taken) {
     rocksdb_release_snapshot(((embedded *)base)->db, taken);
 }
 
-static weft_bytes state_key(weft_bytes key, weft_arena *arena) {
+static weft_bytes tagged_key(weft_bytes key, weft_arena *arena) {
     weft_buf tagged = {0};
     weft_buf_add_int(&tagged, TAG_STATE, 1);
     weft_buf_add(&tagged, key);
@@ -28,7 +28,7 @@ static weft_status read_state(engine *base, weft_bytes first, weft_bytes end, si
     *pairs = NULL;
     *count = 0;
     scan each =
-        scan_begin((embedded *)base, FAMILY_META, NULL, state_key(first, arena), state_key(end, arena), 0);
+        scan_begin((embedded *)base, FAMILY_META, NULL, tagged_key(first, arena), tagged_key(end, arena), 0);
     while (*count < limit && scan_next(&each)) {
         weft_bytes key = weft_arena_copy(arena, weft_bytes_of(each.key.data + 1, each.key.len - 1));
         WEFT_ARENA_PUSH(arena, *pairs, *count, (weft_pair){key, weft_arena_copy(arena, each.value)});

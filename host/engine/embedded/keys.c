@@ -41,7 +41,7 @@ void key_of_row(const weft_table *table, const weft_bytes *key, bool is_static, 
 void key_of_bound(const weft_table *table, weft_bound bound, bool is_end, weft_buf *out) {
     add_clustering(table, bound.values, bound.count, out);
     if (bound.exclusive != is_end)
-        key_advance(out);
+        weft_buf_advance(out);
 }
 
 void key_of_token(const weft_table *table, weft_bytes token, bool beyond, weft_buf *out) {
@@ -52,20 +52,13 @@ void key_of_token(const weft_table *table, weft_bytes token, bool beyond, weft_b
     else
         sortable_encode(type_scalar(WEFT_BLOB), token, false, out);
     if (beyond)
-        key_advance(out);
-}
-
-void key_advance(weft_buf *key) {
-    while (key->data[key->len - 1] == 0xff)
-        key->len--;
-    key->data[key->len - 1]++;
+        weft_buf_advance(out);
 }
 
 key_range key_range_of(weft_bytes prefix, weft_arena *arena) {
     weft_buf end = {0};
-    weft_buf_add(&end, weft_bytes_of(prefix.data, prefix.len));
-    if (end.len)
-        key_advance(&end);
+    weft_buf_add(&end, prefix);
+    weft_buf_advance(&end);
     return (key_range){weft_arena_copy(arena, prefix), weft_arena_take(arena, &end)};
 }
 

@@ -31,9 +31,6 @@ void key_of_bound(const weft_table *table, weft_bound bound, bool is_end, weft_b
 /* Appends the first key of the partitions at a token, or of those `beyond` it. */
 void key_of_token(const weft_table *table, weft_bytes token, bool beyond, weft_buf *out);
 
-/* Makes `key` the first key that does not begin with it. It must hold a byte other than 0xff. */
-void key_advance(weft_buf *key);
-
 /* The keys that begin with `prefix`, in `arena`. */
 key_range key_range_of(weft_bytes prefix, weft_arena *arena);
 

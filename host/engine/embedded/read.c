@@ -188,7 +188,7 @@ static void skip_what_was_read(reading *state, const engine_slice *slice, bool r
     else
         key_of_partition(table, slice->rows.after, &state->key);
     if (!reverse)
-        key_advance(&state->key);
+        weft_buf_advance(&state->key);
     weft_bytes cut = keep_key(state);
     if (reverse && weft_bytes_compare(cut, range->end) < 0)
         range->end = cut;

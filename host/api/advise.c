@@ -1,0 +1,139 @@
+/* <weft/advice.h>: registering typed advice, and what it reads of a change and of a schema change. */
+#include "hooks/instance.h"
+#include "host/api/api.h"
+#include "host/model/catalog.h"
+#include "host/store/change.h"
+#include "host/store/join_points.h"
+
+static void mutation_pre(weft_plugin *plugin, weft_status (*call)(void *, weft_mutation *, weft_error *),
+                         uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_MUTATION_PRE, (any_function)call, flags);
+}
+
+static void row_change(weft_plugin *plugin, void (*call)(void *, const weft_change *), uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_ROW_CHANGE, (any_function)call, flags);
+}
+
+static void mutation_post(weft_plugin *plugin, void (*call)(void *, const weft_mutation *), uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_MUTATION_POST, (any_function)call, flags);
+}
+
+static void query_plan(weft_plugin *plugin, weft_status (*call)(void *, weft_query *, weft_error *),
+                       uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_QUERY_PLAN, (any_function)call, flags);
+}
+
+static void schema_pre(weft_plugin *plugin, weft_status (*call)(void *, weft_ddl *, weft_error *),
+                       uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_SCHEMA_PRE, (any_function)call, flags);
+}
+
+static void schema_post(weft_plugin *plugin, void (*call)(void *, const weft_ddl *), uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_SCHEMA_POST, (any_function)call, flags);
+}
+
+const struct weft_advise_api advise_api = {
+    .size = sizeof advise_api,
+    .mutation_pre = mutation_pre,
+    .row_change = row_change,
+    .mutation_post = mutation_post,
+    .query_plan = query_plan,
+    .schema_pre = schema_pre,
+    .schema_post = schema_post,
+};
+
+static const weft_table *change_table(const weft_change *change) {
+    return change->table;
+}
+
+static weft_cause change_cause(const weft_change *change) {
+    return change->cause;
+}
+
+static const weft_bytes *change_key(const weft_change *change) {
+    return change->key;
+}
+
+static const weft_row *change_before(const weft_change *change) {
+    return change->before;
+}
+
+static const weft_row *change_after(const weft_change *change) {
+    return change->after;
+}
+
+static weft_batch *change_batch(const weft_change *change) {
+    return change->batch;
+}
+
+static weft_arena *change_arena(const weft_change *change) {
+    return &change->batch->effects->arena;
+}
+
+const struct weft_change_api change_api = {
+    .size = sizeof change_api,
+    .table = change_table,
+    .cause = change_cause,
+    .key = change_key,
+    .before = change_before,
+    .after = change_after,
+    .batch = change_batch,
+    .arena = change_arena,
+};
+
+static weft_ddl_kind ddl_kind(const weft_ddl *ddl) {
+    return ddl->kind;
+}
+
+static const char *ddl_keyspace(const weft_ddl *ddl) {
+    return ddl->keyspace_name;
+}
+
+static const weft_table *ddl_before(const weft_ddl *ddl) {
+    return ddl->before;
+}
+
+static const weft_table *ddl_after(const weft_ddl *ddl) {
+    return ddl->kind == WEFT_TRUNCATE ? ddl->before : ddl->after;
+}
+
+static const weft_index_statement *ddl_index(const weft_ddl *ddl) {
+    return ddl->index ? &ddl->index->statement : NULL;
+}
+
+static bool ddl_claim(weft_ddl *ddl) {
+    if (ddl->kind != WEFT_CREATE_INDEX || !ddl->advising || ddl->index->claimant)
+        return false;
+    ddl->index->claimant = name_seal(plugin_name(ddl->advising));
+    return true;
+}
+
+static size_t ddl_claimed(weft_plugin *plugin, const weft_index_statement ***statements,
+                          const weft_table ***tables, weft_arena *arena) {
+    const weft_table **all;
+    size_t table_count = catalog_tables(NULL, &all, arena), count = 0;
+    *statements = NULL;
+    *tables = NULL;
+    for (size_t i = 0; i < table_count; i++) {
+        for (const table_index *index = all[i]->indexes; index < all[i]->indexes + all[i]->index_count;
+             index++) {
+            if (!index->claimant || strcmp(index->claimant, plugin_name(plugin)) != 0)
+                continue;
+            size_t same_count = count;
+            WEFT_ARENA_PUSH(arena, *statements, same_count, &index->statement);
+            WEFT_ARENA_PUSH(arena, *tables, count, all[i]);
+        }
+    }
+    return count;
+}
+
+const struct weft_ddl_api ddl_api = {
+    .size = sizeof ddl_api,
+    .kind = ddl_kind,
+    .keyspace = ddl_keyspace,
+    .before = ddl_before,
+    .after = ddl_after,
+    .index = ddl_index,
+    .claim = ddl_claim,
+    .claimed = ddl_claimed,
+};

@@ -1,0 +1,176 @@
+/* A step scans without locks, locks what it found, and reads again only the rows whose stripes were
+ * written meanwhile. */
+#include "host/store/backfill.h"
+
+#include "host/model/catalog.h"
+#include "host/model/clock.h"
+#include "host/model/value.h"
+#include "host/store/change.h"
+#include "host/store/engine_calls.h"
+#include "host/store/locks.h"
+
+enum { POSITION_VERSION = 1 };
+
+typedef struct pass {
+    request request;
+    weft_plugin *plugin;
+    weft_backfill *backfill;
+    const weft_table *table;
+    size_t limit;
+
+    const weft_bytes *const *keys;
+    const weft_row **rows; /* For each key; NULL where there is none. */
+    size_t count;
+    bool scanned; /* `rows` came from a scan that began at `mark`. */
+    uint64_t mark;
+    weft_backfill next; /* Where the pass will stand once this step has landed. */
+} pass;
+
+/* A position is a version byte and the primary key of the last row visited. */
+static weft_status read_position(pass *self, const weft_bytes **after, weft_error *error) {
+    weft_reader reader = {weft_buf_bytes(&self->backfill->position), false};
+    if (!reader.rest.len)
+        return WEFT_OK;
+    weft_bytes *key = WEFT_ARENA_NEW(&self->request.arena, weft_bytes, self->table->key_count);
+    bool valid = weft_read_int(&reader, 1) == POSITION_VERSION;
+    for (size_t i = 0; valid && i < self->table->key_count; i++) {
+        key[i] = weft_read_value(&reader);
+        bool null_expected = i > self->table->partition_count && !key[i - 1].data;
+        valid = value_validate(self->table->columns[i].type, key[i], error) == WEFT_OK &&
+                (i == self->table->partition_count || !key[i].data == null_expected);
+    }
+    if (!valid || reader.failed || reader.rest.len)
+        return weft_fail(error, WEFT_INVALID, "that is no position in a pass over %s",
+                         self->table->full_name);
+    *after = key;
+    return WEFT_OK;
+}
+
+/* Hashed tokens are spread evenly, so a token tells how far a scan has come. */
+static double fraction_at(const weft_table *table, const weft_bytes *key) {
+    const partitioner *chosen = catalog_partitioner();
+    if (!chosen->sortable_width)
+        return 0;
+    weft_buf serialized = {0}, token = {0};
+    partition_key_serialize(table, key, &serialized);
+    chosen->sortable(weft_buf_bytes(&serialized), &token);
+    double fraction = (uint32_t)weft_bytes_int(weft_bytes_of(token.data, 4)) /
+                      (chosen->token_kind == WEFT_VARINT ? 0x1p31 : 0x1p32);
+    weft_buf_free(&serialized);
+    weft_buf_free(&token);
+    return fraction < 1 ? fraction : 1;
+}
+
+static weft_status scan_ahead(pass *self, weft_error *error) {
+    weft_arena *arena = &self->request.arena;
+    engine_slice slice = {.rows.limit = self->limit};
+    WEFT_TRY(read_position(self, &slice.rows.after, error));
+    weft_page page;
+    self->scanned = true;
+    self->mark = stripes_mark();
+    WEFT_TRY(store_read(&self->request.view, self->table, &slice, &page, 1, ROW_CELLS, arena, error));
+
+    const weft_bytes **keys = WEFT_ARENA_NEW(arena, const weft_bytes *, page.count);
+    for (size_t i = 0; i < page.count; i++)
+        keys[i] = page.rows[i]->values;
+    self->keys = keys;
+    self->rows = page.rows;
+    self->count = page.count;
+
+    const weft_bytes *last = page.count ? keys[page.count - 1] : slice.rows.after;
+    if (last)
+        weft_buf_add_int(&self->next.position, POSITION_VERSION, 1);
+    for (size_t i = 0; last && i < self->table->key_count; i++)
+        weft_buf_add_value(&self->next.position, last[i]);
+    self->next.done = !page.more;
+    self->next.fraction = page.more && last ? fraction_at(self->table, last) : 1;
+    return WEFT_OK;
+}
+
+static weft_status read_under_locks(pass *self, weft_error *error) {
+    weft_arena *arena = &self->request.arena;
+    const weft_table *table = self->table;
+    engine_slice *slices = NULL;
+    size_t *positions = WEFT_ARENA_NEW(arena, size_t, self->count), count = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        if (self->scanned && !stripe_written_since(stripe_of(table, self->keys[i]), self->mark))
+            continue;
+        positions[count] = i;
+        WEFT_ARENA_PUSH(arena, slices, count, engine_slice_of_row(table, self->keys[i]));
+    }
+    if (!count)
+        return WEFT_OK;
+    weft_page *pages = WEFT_ARENA_NEW(arena, weft_page, count);
+    self->request.view.now = clock_seconds();
+    WEFT_TRY(store_read(&self->request.view, table, slices, pages, count, ROW_CELLS, arena, error));
+    for (size_t i = 0; i < count; i++)
+        self->rows[positions[i]] = pages[i].count ? pages[i].rows[0] : NULL;
+    return WEFT_OK;
+}
+
+static weft_status visit_and_commit(pass *self, weft_error *error) {
+    WEFT_TRY(read_under_locks(self, error));
+    effects pending = {0};
+    weft_batch batch = {self->plugin, &pending};
+    const weft_row **visited = WEFT_ARENA_NEW(&self->request.arena, const weft_row *, self->count);
+    engine_write write = {.effects = &pending, .visited = visited};
+    for (size_t i = 0; i < self->count; i++) {
+        /* As a change shows it: without the tombstones and expired cells. */
+        const weft_row *row = row_at(self->rows[i], self->request.view.now, &self->request.arena);
+        if (row)
+            visited[write.visited_count++] = row;
+        if (row || !self->scanned)
+            self->next.visit(self->next.context,
+                             &(weft_change){self->table, WEFT_BY_BACKFILL, self->keys[i], NULL, row, &batch});
+    }
+    if (self->next.finish)
+        self->next.finish(self->next.context, &self->next, &batch);
+    weft_status status = store_commit(&write, error);
+    effects_clear(&pending);
+    return status;
+}
+
+static weft_status inside_gate(pass *self, weft_error *error) {
+    if (!self->table)
+        return weft_fail(error, WEFT_INVALID, "table %s has been dropped", self->backfill->table->full_name);
+    if (self->limit)
+        WEFT_TRY(scan_ahead(self, error));
+    else
+        self->rows = WEFT_ARENA_NEW(&self->request.arena, const weft_row *, self->count);
+
+    uint32_t *stripes = WEFT_ARENA_NEW(&self->request.arena, uint32_t, self->count);
+    for (size_t i = 0; i < self->count; i++)
+        stripes[i] = stripe_of(self->table, self->keys[i]);
+    size_t stripe_count = stripes_lock(stripes, self->count);
+    weft_status status = visit_and_commit(self, error);
+    stripes_unlock(stripes, stripe_count, false);
+    return status;
+}
+
+static weft_status run(pass *self, weft_error *error) {
+    weft_backfill *backfill = self->backfill;
+    self->next = *backfill;
+    if (self->limit)
+        self->next.position = (weft_buf){0};
+    request_begin(&self->request, (client_info){.user = "", .address = ""});
+    self->table = gate_enter(backfill->table);
+    weft_status status = inside_gate(self, error);
+    gate_leave(backfill->table);
+    request_end(&self->request);
+
+    if (self->limit) {
+        weft_buf_free(status == WEFT_OK ? &backfill->position : &self->next.position);
+        if (status == WEFT_OK)
+            *backfill = self->next;
+    }
+    return status;
+}
+
+weft_status backfill_step(weft_plugin *plugin, weft_backfill *backfill, size_t limit, weft_error *error) {
+    return run(&(pass){.plugin = plugin, .backfill = backfill, .limit = limit ? limit : 1}, error);
+}
+
+weft_status backfill_rows(weft_plugin *plugin, weft_backfill *backfill, const weft_bytes *const *keys,
+                          size_t count, weft_error *error) {
+    return run(&(pass){.plugin = plugin, .backfill = backfill, .keys = keys, .count = count}, error);
+}

@@ -1,0 +1,70 @@
+#include "host/store/store.h"
+
+#include "hooks/logger.h"
+#include "host/model/life.h"
+#include "host/store/chores.h"
+#include "host/store/durable.h"
+#include "host/store/engine_calls.h"
+#include "host/store/virtual.h"
+#include "host/store/watches.h"
+
+static engine *storage;
+
+engine *store_engine(void) {
+    return storage;
+}
+
+weft_status store_take_lead(weft_error *error) {
+    return watches_load(error);
+}
+
+weft_status store_open(engine *opened, bool sync_always, weft_error *error) {
+    storage = opened;
+    weft_status status = storage->ops->start ? WEFT_OK : store_take_lead(error);
+    if (status == WEFT_OK)
+        status = durable_start(sync_always, error);
+    if (status != WEFT_OK) {
+        storage->ops->close(storage);
+        storage = NULL;
+    }
+    return status;
+}
+
+weft_status store_start(weft_error *error) {
+    WEFT_TRY(storage->ops->start ? storage->ops->start(storage, error) : store_finish_chores(error));
+    return chores_start(error);
+}
+
+void store_stop(void) {
+    chores_stop();
+    if (storage->ops->stop)
+        storage->ops->stop(storage);
+}
+
+void store_close(void) {
+    durable_stop();
+    weft_error error;
+    if (engine_flush_target(&error) != WEFT_OK)
+        say(WEFT_ERROR, "%s", error.message);
+    storage->ops->close(storage);
+    storage = NULL;
+}
+
+weft_status store_read(const weft_view *view, const weft_table *table, const engine_slice *slices,
+                       weft_page *pages, size_t count, unsigned flags, weft_arena *arena, weft_error *error) {
+    engine_read read = {table, slices, pages, count, flags, view->snapshot, view->now, view->consistency,
+                        arena};
+    if (table->source)
+        return virtual_read(view, &read, error);
+    if (!storage)
+        return weft_fail(error, WEFT_FAILED, "%s cannot be read: this process has no storage",
+                         table->full_name);
+    weft_status status = table_present(table) ? ENGINE_CALL(view->generation, JOIN_ENGINE_READ,
+                                                            engine_read_target)(table, &read, error)
+                                              : WEFT_OK;
+
+    /* Asked afterwards, since a table that is dropped during the read would read as empty. */
+    if (!table_present(table))
+        return weft_fail(error, WEFT_INVALID, "table %s has been dropped", table->full_name);
+    return status;
+}

@@ -1,0 +1,267 @@
+#include "host/store/watches.h"
+
+#include "host/model/catalog.h"
+#include "host/store/engine_calls.h"
+#include "host/store/locks.h"
+
+/* An instance and its successor hold a watch at once, and so may some that are slow to drain. */
+enum { MOST_HOLDERS = 16 };
+
+struct weft_watch {
+    struct watch_record *record;
+    _Atomic(weft_plugin *) holder; /* NULL in a free slot. */
+};
+
+typedef struct watch_record {
+    struct watch_record *next_on_table, *next;
+    const weft_table *table;
+    weft_buf key;
+    atomic_bool retired;    /* Forgotten, or moved to another table. */
+    atomic_bool gap;        /* What the owner sees. */
+    atomic_bool gap_stored; /* The gap is in the state, so that a write need not put it there. */
+    weft_watch holders[MOST_HOLDERS];
+} watch_record;
+
+/* Over `records`, and over each record's writes to the state. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static watch_record *records;
+
+#define EACH_WATCH(record, table)                                                                            \
+    for (watch_record * (record) = atomic_load(&(table)->life->watches); (record);                           \
+         (record) = (record)->next_on_table)                                                                 \
+        if (!atomic_load(&(record)->retired))
+
+/* A stored watch is its table's id and whether it has a gap. */
+static weft_bytes stored_form(uint8_t out[9], const watch_record *record, bool gap) {
+    weft_bytes_from_int(out, (int64_t)record->table->id, 8);
+    out[8] = gap;
+    return weft_bytes_of(out, 9);
+}
+
+static weft_status store(const watch_record *record, bool gap, weft_error *error) {
+    uint8_t value[9];
+    return store_put_state(weft_buf_bytes(&record->key), stored_form(value, record, gap), error);
+}
+
+/* Finds or makes the record, which is retired if it is new. */
+static watch_record *record_of(weft_bytes key, const weft_table *table) {
+    watch_record *record = atomic_load(&table->life->watches);
+    while (record && !weft_bytes_equal(weft_buf_bytes(&record->key), key))
+        record = record->next_on_table;
+    if (record)
+        return record;
+    record = WEFT_NEW(watch_record, 1);
+    record->table = table;
+    weft_buf_add(&record->key, key);
+    atomic_init(&record->retired, true);
+    for (size_t i = 0; i < MOST_HOLDERS; i++)
+        record->holders[i].record = record;
+    record->next = records;
+    records = record;
+    record->next_on_table = atomic_load(&table->life->watches);
+    atomic_store(&table->life->watches, record);
+    return record;
+}
+
+static void set_gap(watch_record *record, bool gap) {
+    atomic_store(&record->gap, gap);
+    atomic_store(&record->gap_stored, gap);
+}
+
+/* With a null key, every record. An instance that still has one open sees a gap from then on. */
+static void retire(weft_bytes key) {
+    for (watch_record *record = records; record; record = record->next) {
+        if (!key.data || weft_bytes_equal(weft_buf_bytes(&record->key), key)) {
+            atomic_store(&record->retired, true);
+            set_gap(record, true);
+        }
+    }
+}
+
+weft_status watches_load(weft_error *error) {
+    uint8_t first = STATE_OF_WATCH, end = STATE_OF_WATCH + 1;
+    weft_arena arena = {0};
+    weft_pair *pairs;
+    size_t count = 0;
+    pthread_mutex_lock(&lock);
+    retire(WEFT_NULL);
+    weft_status status = store_read_state(weft_bytes_of(&first, 1), weft_bytes_of(&end, 1), INT32_MAX, &pairs,
+                                          &count, &arena, error);
+    for (size_t i = 0; status == WEFT_OK && i < count; i++) {
+        weft_reader value = {pairs[i].value, false};
+        const weft_table *table = catalog_table_by_id((uint64_t)weft_read_int(&value, 8));
+        if (table) {
+            watch_record *record = record_of(pairs[i].key, table);
+            set_gap(record, weft_read_int(&value, 1) || value.failed);
+            atomic_store(&record->retired, false);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    weft_arena_free(&arena);
+    return status;
+}
+
+static bool is_held_by(watch_record *record, const weft_plugin *plugin) {
+    for (size_t i = 0; i < MOST_HOLDERS; i++)
+        if (atomic_load(&record->holders[i].holder) == plugin)
+            return true;
+    return false;
+}
+
+bool watches_held_by(const weft_table *table, const weft_plugin *plugin) {
+    for (watch_record *record = atomic_load(&table->life->watches); record; record = record->next_on_table)
+        if (is_held_by(record, plugin))
+            return true;
+    return false;
+}
+
+static weft_status mark(watch_record *record, weft_error *error) {
+    if (atomic_load(&record->gap_stored))
+        return WEFT_OK;
+    pthread_mutex_lock(&lock);
+    atomic_store(&record->gap, true);
+    weft_status status = atomic_load(&record->gap_stored) ? WEFT_OK : store(record, true, error);
+    atomic_store(&record->gap_stored, status == WEFT_OK);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+weft_status watches_admit(const weft_table *table, const advice *const *observers, size_t count,
+                          weft_error *error) {
+    EACH_WATCH(record, table) {
+        bool kept = false;
+        for (size_t i = 0; !kept && i < count; i++)
+            kept = is_held_by(record, observers[i]->owner);
+        if (!kept)
+            WEFT_TRY(mark(record, error));
+    }
+    return WEFT_OK;
+}
+
+weft_status store_mark_gaps(const weft_table *table, weft_error *error) {
+    return watches_admit(table, NULL, 0, error);
+}
+
+static bool is_woven(watch_record *record, const generation *held) {
+    for (size_t i = 0; i < MOST_HOLDERS; i++) {
+        const weft_plugin *holder = atomic_load(&record->holders[i].holder);
+        if (holder && generation_includes(held, holder))
+            return true;
+    }
+    return false;
+}
+
+/* Stores a gap, or else whatever the owner sees, and leaves what the owner sees alone. */
+static weft_status store_provisionally(watch_record *record, bool gap, weft_error *error) {
+    pthread_mutex_lock(&lock);
+    weft_status status =
+        atomic_load(&record->retired) ? WEFT_OK : store(record, gap || atomic_load(&record->gap), error);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+weft_status watches_begin_change(const weft_table *table, const generation *held, weft_error *error) {
+    EACH_WATCH(record, table) {
+        WEFT_TRY(is_woven(record, held) ? store_provisionally(record, true, error) : mark(record, error));
+    }
+    return WEFT_OK;
+}
+
+weft_status watches_end_change(const weft_table *table, weft_error *error) {
+    EACH_WATCH(record, table) {
+        WEFT_TRY(store_provisionally(record, false, error));
+    }
+    return WEFT_OK;
+}
+
+static void release_holder(void *plugin) {
+    pthread_mutex_lock(&lock);
+    for (watch_record *record = records; record; record = record->next)
+        for (size_t i = 0; i < MOST_HOLDERS; i++)
+            if (atomic_load(&record->holders[i].holder) == plugin)
+                watch_close(&record->holders[i]);
+    pthread_mutex_unlock(&lock);
+}
+
+static weft_status hold(weft_plugin *plugin, weft_bytes key, const weft_table *table, weft_watch **watch,
+                        weft_error *error) {
+    watch_record *record = record_of(key, table);
+    if (atomic_load(&record->retired)) {
+        retire(key);
+        WEFT_TRY(store(record, true, error));
+        atomic_store(&record->retired, false);
+    }
+    for (*watch = record->holders; *watch < record->holders + MOST_HOLDERS; ++*watch) {
+        if (!atomic_load(&(*watch)->holder)) {
+            atomic_store(&(*watch)->holder, plugin);
+            return WEFT_OK;
+        }
+    }
+    return weft_fail(error, WEFT_FAILED, "a watch on %s is already open %d times", table->full_name,
+                     MOST_HOLDERS);
+}
+
+weft_status watch_open(weft_plugin *plugin, const char *name, const weft_table *table, weft_watch **watch,
+                       weft_error *error) {
+    if (table->owner || table->source)
+        return weft_fail(error, WEFT_INVALID,
+                         "%s is a %s table: only a table that clients write can be followed",
+                         table->full_name, table->owner ? "derived" : "system");
+    if (!pointcut_selects_table(plugin_pointcut(plugin), table->full_name))
+        return weft_fail(error, WEFT_INVALID, "the pointcut of %s leaves out %s: add it under `tables`",
+                         plugin_name(plugin), table->full_name);
+    weft_arena arena = {0};
+    weft_bytes key = state_key(STATE_OF_WATCH, plugin_name(plugin), weft_bytes_str(name), &arena);
+    plugin_on_release(plugin, release_holder, plugin);
+    pthread_mutex_lock(&lock);
+    weft_status status = hold(plugin, key, table, watch, error);
+    pthread_mutex_unlock(&lock);
+    weft_arena_free(&arena);
+    return status;
+}
+
+bool watch_has_gap(const weft_watch *watch) {
+    return atomic_load(&watch->record->gap);
+}
+
+void watch_mark_gap(effects *pending, weft_watch *watch) {
+    watch_record *record = watch->record;
+    atomic_store(&record->gap, true);
+    if (atomic_load(&record->retired))
+        return;
+    weft_bytes value = stored_form(weft_arena_alloc(&pending->arena, 9), record, true);
+    WEFT_ARENA_PUSH(&pending->arena, pending->items, pending->count,
+                    (effect){.kind = EFFECT_STATE, .key = weft_buf_bytes(&record->key), .value = value});
+}
+
+weft_status watch_clear_gap(weft_watch *watch, weft_error *error) {
+    watch_record *record = watch->record;
+    gate_close(record->table);
+    pthread_mutex_lock(&lock);
+    weft_status status = atomic_load(&record->retired)
+                             ? weft_fail(error, WEFT_INVALID, "the watch has been forgotten")
+                             : store(record, false, error);
+    if (status == WEFT_OK)
+        set_gap(record, false);
+    else /* The write may have landed. */
+        atomic_store(&record->gap_stored, false);
+    pthread_mutex_unlock(&lock);
+    gate_open(record->table);
+    return status;
+}
+
+void watch_close(weft_watch *watch) {
+    atomic_store(&watch->holder, NULL);
+}
+
+weft_status watch_forget(weft_plugin *plugin, const char *name, weft_error *error) {
+    weft_arena arena = {0};
+    weft_bytes key = state_key(STATE_OF_WATCH, plugin_name(plugin), weft_bytes_str(name), &arena);
+    pthread_mutex_lock(&lock);
+    weft_status status = store_put_state(key, WEFT_NULL, error);
+    if (status == WEFT_OK)
+        retire(key);
+    pthread_mutex_unlock(&lock);
+    weft_arena_free(&arena);
+    return status;
+}

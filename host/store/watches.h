@@ -1,0 +1,33 @@
+/* Watches and their gap marks (<weft/watch.h>). A record of each watch hangs on its table's life and
+ * is never freed, so a write looks through them without a lock. */
+#ifndef HOST_STORE_WATCHES_H
+#define HOST_STORE_WATCHES_H
+
+#include "hooks/instance.h"
+#include "host/engine/engine.h"
+
+/* Forgets the watches in memory, and reads the stored ones. No plugin is running. */
+weft_status watches_load(weft_error *error);
+
+/* Whether the instance has a watch open on the table. */
+bool watches_held_by(const weft_table *table, const weft_plugin *plugin);
+
+/* Before a write: marks a gap on each watch of the table whose owner has none of the `observers`. */
+weft_status watches_admit(const weft_table *table, const advice *const *observers, size_t count,
+                          weft_error *error);
+
+/* Bracket an ALTER or TRUNCATE and its schema.post advice. The first marks a gap where the owner is
+ * not woven, and elsewhere stores one that only a crash will show; the second takes those back. */
+weft_status watches_begin_change(const weft_table *table, const generation *held, weft_error *error);
+weft_status watches_end_change(const weft_table *table, weft_error *error);
+
+/* As the ABI's calls of the same names. */
+weft_status watch_open(weft_plugin *plugin, const char *name, const weft_table *table, weft_watch **watch,
+                       weft_error *error);
+bool watch_has_gap(const weft_watch *watch);
+void watch_mark_gap(effects *pending, weft_watch *watch);
+weft_status watch_clear_gap(weft_watch *watch, weft_error *error);
+void watch_close(weft_watch *watch);
+weft_status watch_forget(weft_plugin *plugin, const char *name, weft_error *error);
+
+#endif

@@ -1,0 +1,147 @@
+"""Sends each statement to both servers, compares the answers, and shortens the replay of a difference."""
+
+import contextlib
+import itertools
+import os
+import re
+import time
+
+from protocol import Connection, Reader
+
+PATIENCE = 60
+MOST_PAGES = 10000
+_keyspaces = itertools.count()
+
+
+def ask_once(connection, statement, text):
+    """The reply, with the rows of every page."""
+    if statement.batch:
+        return connection.batch(*statement.batch, timestamp=statement.timestamp)
+    options = {"bound": statement.bound, "page_size": statement.page_size, "timestamp": statement.timestamp}
+    send, subject = connection.query, text
+    if statement.prepared:
+        send, subject = connection.execute, connection.prepare(text)
+        if not subject.ok:
+            return subject
+    reply = page = send(subject, **options)
+    for _ in range(MOST_PAGES):
+        if not page.token:
+            break
+        page = send(subject, paging_state=page.token, **options)
+        reply.rows += page.rows
+    if not page.ok:
+        return page
+    if statement.prepared:
+        reply.markers = [*subject.markers, ("routed by", subject.detail)]
+    return reply
+
+
+def ask(connection, statement, text):
+    end = time.monotonic() + PATIENCE
+    while (
+        not (reply := ask_once(connection, statement, text)).ok
+        and statement.patient
+        and time.monotonic() < end
+    ):
+        time.sleep(0.05)
+    return reply
+
+
+def rough_ttl(type, value):
+    """To the nearest 10,000 seconds, since the servers were not asked at the same moment."""
+    if value is None:
+        return None
+    if type == "int":
+        return round(int.from_bytes(value, "big"), -4)
+    reader = Reader(value)
+    return [rough_ttl("int", reader.value()) for _ in range(reader.int())]
+
+
+def comparable(column, value):
+    name, type = column
+    if name == "varies":
+        return value and len(value)
+    return rough_ttl(type, value) if name.startswith("ttl(") else value
+
+
+def show(rows):
+    def cell(value):
+        if not isinstance(value, bytes):
+            return str(value)
+        return repr(value.decode()) if re.fullmatch(rb"[ -~\n]{5,}", value) else "0x" + value.hex()
+
+    return "; ".join(" ".join(map(cell, row)) for row in rows)[:1500]
+
+
+def difference(statement, weft, cassandra):
+    """What differs, then each side's version of it; or None."""
+    if weft.kind != cassandra.kind:
+        return "outcome", *(f"{reply.kind} {reply.message[:200]}" for reply in (weft, cassandra))
+    for aspect in ("columns", "markers", "detail"):
+        if getattr(weft, aspect) != getattr(cassandra, aspect):
+            return aspect, getattr(weft, aspect), getattr(cassandra, aspect)
+    ours, theirs = (
+        [[comparable(*pair) for pair in zip(reply.columns, row, strict=True)] for row in reply.rows]
+        for reply in (weft, cassandra)
+    )
+    if statement.unordered:
+        ours, theirs = sorted(ours, key=repr), sorted(theirs, key=repr)
+    if ours == theirs:
+        return None
+    same = len(os.path.commonprefix([list(map(repr, ours)), list(map(repr, theirs))]))
+    return "rows", *(
+        f"{len(rows)} rows; from row {same + 1}: {show(rows[same : same + 3])}" for rows in (ours, theirs)
+    )
+
+
+class Pair:
+    """Connections to Weft and to Cassandra, in a keyspace of their own."""
+
+    def __init__(self, addresses, compress):
+        self.keyspace = f"referee_{os.getpid()}_{next(_keyspaces)}"
+        self.connections = [Connection(address, compress) for address in addresses]
+        replication = "{'class': 'SimpleStrategy', 'replication_factor': 1}"
+        self.both(f"CREATE KEYSPACE {self.keyspace} WITH replication = {replication}")
+        self.both(f"USE {self.keyspace}")
+
+    def both(self, text):
+        for connection in self.connections:
+            reply = connection.query(text)
+            assert reply.ok, f"{text}: {reply.kind} {reply.message}"
+
+    def ask(self, statement):
+        text = statement.text.replace("{keyspace}", self.keyspace)
+        return [ask(connection, statement, text) for connection in self.connections]
+
+    def close(self):
+        self.both(f"DROP KEYSPACE {self.keyspace}")
+        for connection in self.connections:
+            connection.close()
+
+
+def is_setup(statement):
+    return statement.patient or statement.text.startswith(("CREATE", "ALTER"))
+
+
+def shorten(addresses, history, last, aspect, tries):
+    """Drops ever smaller runs of the writes before `last`, for as long as it still differs."""
+
+    def differs(candidate):
+        with contextlib.closing(Pair(addresses, False)) as pair:
+            for statement in candidate:
+                pair.ask(statement)
+            found = difference(last, *pair.ask(last))
+        return found if found and found[0] == aspect else None
+
+    latest, size = None, len(history)
+    while size and tries:
+        start = 0
+        while tries and (run := [each for each in history if not is_setup(each)][start : start + size]):
+            tries -= 1
+            candidate = [each for each in history if not any(each is dropped for dropped in run)]
+            if found := differs(candidate):
+                history, latest = candidate, found
+            else:
+                start += size
+        size = min(size, sum(not is_setup(each) for each in history)) // 2
+    return history, latest

@@ -1,0 +1,249 @@
+"""Random SELECT statements."""
+
+from cqltypes import COLLECTIONS, MAKERS, NUMBERS, Type
+from statement import Builder
+
+TIME_FUNCTIONS = {
+    "timeuuid": ["toDate", "to_timestamp", "toUnixTimestamp"],
+    "timestamp": ["to_date", "to_unix_timestamp", "minTimeuuid", "maxTimeuuid"],
+    "date": ["toTimestamp", "toUnixTimestamp"],
+}
+CASTS = {"timeuuid": ["date", "timestamp"], "timestamp": ["date"], "date": ["timestamp"]}
+NEW_VALUES = ["now", "uuid", "currentTimestamp", "current_date", "currentTime", "current_timeuuid"]
+
+
+class Read(Builder):
+    def __init__(self, table):
+        super().__init__(table)
+        self.as_json = self.chance(0.1)
+
+    def of_kind(self, kinds):
+        columns = [column for column in self.table.columns if column.type.kind in kinds]
+        return self.column(columns) if columns else None
+
+    # Each of these returns a selector, or None if the table has no column for it.
+
+    def plain(self):
+        return str(self.column(self.table.columns))
+
+    def cell_time(self):
+        column = self.column(self.table.others)
+        function = self.rng.choice(["writetime", "maxwritetime", "ttl"])
+        if self.as_json or (function != "ttl" and self.table.style not in ("stamped", "indexed")):
+            return None
+        self.uses(function)
+        return f"{function}({column})"
+
+    def token(self):
+        self.uses("token")
+        return f"token({', '.join(map(str, self.table.partition))})"
+
+    def cast(self):
+        column = self.column([c for c in self.table.columns if not c.type.parameters] or self.table.columns)
+        kind = column.type.kind
+        targets = NUMBERS if kind in (*NUMBERS, "counter") else CASTS.get(kind, [])
+        if self.as_json:
+            targets = [target for target in targets if target not in ("float", "double")]
+        self.uses("CAST")
+        return f"CAST({column} AS {self.rng.choice(NUMBERS if self.slip() else [*targets, 'text', 'ascii'])})"
+
+    def operand(self, depth):
+        column = self.of_kind([*NUMBERS, "counter"])
+        if depth and self.chance(0.25):
+            return f"({self.operand(depth - 1)} {self.rng.choice('+-*')} {self.operand(0)})"
+        if column and self.chance(0.6):
+            return self.rng.choice(["", "", "", "-"]) + str(column)
+        kind = self.rng.choice(NUMBERS)
+        return self.rng.choice([f"({kind}){self.value(Type(kind).fresh(self.rng))}", "7", "2.5", "0"])
+
+    def arithmetic(self):
+        if self.as_json:  # Java 17 prints some results with a digit more than they need.
+            return None
+        self.uses("arithmetic")
+        return f"{self.operand(1)} {self.rng.choice('+-*/%')} {self.operand(1)}"
+
+    def concatenation(self):
+        column = self.of_kind(["text", "ascii"])
+        return column and f"{column} + {MAKERS['text'](self.rng).literal}"
+
+    def time_function(self):
+        column = self.of_kind(TIME_FUNCTIONS)
+        if not column:
+            return None
+        if column.type.kind != "timeuuid" and self.chance(0.4):
+            self.uses("time arithmetic")
+            return f"{column} {self.rng.choice('+-')} {MAKERS['duration'](self.rng).literal.lstrip('-')}"
+        self.uses("time conversions")
+        return f"{self.rng.choice(TIME_FUNCTIONS.get(column.type.kind, ['toDate']))}({column})"
+
+    def conversion(self):
+        column = self.column(self.table.columns)
+        if column.type.parameters or self.chance(0.5):
+            self.uses("toJson")
+            return f"{self.rng.choice(['toJson', 'to_json'])}({column})"
+        self.uses("blob conversions")
+        return f"blobAsInt({column})" if column.type.kind == "blob" else f"{column.type}AsBlob({column})"
+
+    def part(self):
+        column = self.of_kind(["udt", "set", "map"])
+        if not column or not column.type.parameters:
+            return None
+        if column.type.kind == "udt":
+            self.uses("field selection")
+            return f"{column}.f{self.rng.randrange(len(column.type.parameters) + self.slip())}"
+        self.uses("element selection")
+        ends = self.rng.choice(["{}", "{}", "{}..", "..{}", "{}..{}"])
+        keys = [self.value(column.type.parameters[0].value(self.rng)) for _ in range(ends.count("{"))]
+        return f"{column}[{ends.format(*keys)}]"
+
+    def new_value(self):
+        if self.as_json:
+            return None
+        function = self.rng.choice(NEW_VALUES)
+        self.uses(function if function in ("now", "uuid") else "current time")
+        return f"{function}() AS varies"
+
+    def aggregate(self):
+        function = self.rng.choice(["count", "min", "max", "sum", "avg"])
+        kinds = [*NUMBERS, "counter"] if not self.as_json else NUMBERS[:-2]
+        column = self.of_kind(kinds) if function in ("sum", "avg") else self.column(self.table.columns)
+        if not column or self.chance(0.15):
+            self.uses("count")
+            return self.rng.choice(["COUNT(*)", "count(1)"])
+        self.uses(function)
+        return f"{function}({column})"
+
+    def selector(self, make):
+        text = "nosuch" if self.slip(0.03) else make() or self.plain()
+        # The judge knows the columns that vary by their names.
+        if not text.startswith("ttl") and not text.endswith("varies") and self.chance(0.15):
+            self.uses("aliases")
+            return f"{text} AS " + self.rng.choice(["a{}", "B{}", '"Quoted {}"']).format(
+                self.rng.randrange(1000)
+            )
+        return text
+
+    def selectors(self, aggregates):
+        if not aggregates and self.chance(0.3):
+            return "*"
+        makers = [self.plain] * 4 + [self.cell_time, self.cast, self.arithmetic, self.part] * 2
+        makers += [self.token, self.concatenation, self.time_function, self.conversion, self.new_value]
+        if aggregates:
+            makers = [self.aggregate] * 4 + [self.plain]
+        return ", ".join(self.selector(self.rng.choice(makers)) for _ in range(self.rng.randint(1, 4)))
+
+    def filter(self, columns):
+        column = self.column(columns)
+        type = column.type
+        self.uses("ALLOW FILTERING")
+        if type.kind in COLLECTIONS and (not type.frozen or self.chance(0.4)) and not self.slip(0.2):
+            return self.membership(
+                column, self.rng.choice(["KEYS", "VALUES", "ENTRIES"]) if type.kind == "map" else "VALUES"
+            )
+        operator = self.rng.choice(["=", "=", "<", "<=", ">", ">=", "IN"])
+        return f"{column} {operator} {self.choices(type) if operator == 'IN' else self.term(type)}"
+
+    def membership(self, column, target):
+        parameters = column.type.parameters
+        if target == "KEYS":
+            self.uses("CONTAINS KEY")
+            return f"{column} CONTAINS KEY {self.term(parameters[0])}"
+        if target == "VALUES":
+            self.uses("CONTAINS")
+            return f"{column} CONTAINS {self.term(parameters[-1])}"
+        if target == "ENTRIES":
+            return f"{column}[{self.term(parameters[0])}] = {self.term(parameters[1])}"
+        return f"{column} = {self.term(column.type)}"
+
+    def token_range(self):
+        self.uses("token ranges")
+        partition = self.table.partition
+        subject = f"token({', '.join(map(str, partition))})"
+        return [
+            f"{subject} {operator} token({', '.join(self.term(c.type) for c in partition)})"
+            for operator in self.rng.choice([self.bounds(), self.bounds(), ["="]])
+        ]
+
+    def restrictions(self, scope, distinct):
+        """Returns the relations, and whether they need ALLOW FILTERING."""
+        table = self.table
+        relations = self.equal(table.partition, 0.25) if scope == "partition" else []
+        if scope == "tokens":
+            relations += self.token_range()
+        filtering = scope != "partition" and self.chance(0.15) and table.style != "indexed"
+        if not distinct and (filtering or (scope == "partition" and self.chance(0.6))):
+            relations += self.slice()
+        if self.chance(0.3) and table.style != "indexed":
+            filtering = True
+            candidates = [c for c in table.others if c.static or not distinct] or table.columns
+            candidates += table.key * self.chance(0.3)
+            relations += [self.filter(candidates) for _ in range(self.rng.choice([1, 1, 2]))]
+        return relations, filtering
+
+    def order(self):
+        self.uses("ORDER BY")
+        table, reverse = self.table, self.chance(0.6)
+        pairs = list(zip(table.clustering, table.descending, strict=True))[: self.rng.randint(1, 3)]
+        pairs = pairs[len(pairs) > 1 and self.chance(0.1) :]
+        return " ORDER BY " + ", ".join(
+            f"{c} {'DESC' if (d != reverse) != self.slip() else 'ASC'}" for c, d in pairs
+        )
+
+    def group(self, distinct):
+        self.uses("GROUP BY")
+        table = self.table
+        count = len(table.partition) if distinct else self.rng.randint(len(table.partition), len(table.key))
+        return " GROUP BY " + ", ".join(map(str, table.key[self.slip() : count] or table.others[:1]))
+
+    def limit(self, words):
+        self.uses(words)
+        return f" {words} {self.number(0 if self.slip() else self.rng.choice([1, 1, 2, 3, 5, 50]))}"
+
+    def select(self):
+        table = self.table
+        distinct, aggregates = self.chance(0.08), self.chance(0.2)
+        if distinct:
+            self.uses("DISTINCT")
+            extra = [c for c in table.others if c.static and self.chance(0.6)] + table.clustering[
+                :1
+            ] * self.slip()
+            selectors = "DISTINCT " + ", ".join(
+                map(str, table.partition[self.slip() :] + extra or table.others)
+            )
+        else:
+            selectors = self.selectors(aggregates)
+        self.uses("SELECT", *["SELECT JSON"] * self.as_json)
+        text = f"SELECT {'JSON ' * self.as_json}{selectors} FROM t"
+
+        scope = self.rng.choice(["partition"] * 6 + ["table"] * 3 + ["tokens"])
+        relations, filtering = self.restrictions(scope, distinct)
+        text += " WHERE " + " AND ".join(relations) if relations else ""
+        text += self.group(distinct) if self.chance(0.5 if aggregates else 0.05) else ""
+        if table.clustering and (scope == "partition" or self.slip()) and self.chance(0.3):
+            text += self.order()
+        text += self.limit("PER PARTITION LIMIT") if self.chance(0.02 if distinct else 0.15) else ""
+        text += self.limit("LIMIT") if self.chance(0.25) else ""
+        text += " ALLOW FILTERING" if filtering and not self.slip(0.2) else ""
+        page_size = self.rng.choice([None, None, 1, 2, 3, 5000])
+        self.uses(*["paging"] * bool(page_size))
+        return self.finish(text, changes=False, page_size=page_size)
+
+    def through_index(self, column, target, **options):
+        self.uses(f"index on {target or 'a column'}")
+        text = f"SELECT * FROM t WHERE {self.membership(column, target)}"
+        return self.finish(
+            text, changes=False, unordered=True, page_size=self.rng.choice([None, 2]), **options
+        )
+
+
+def read(table):
+    if table.indexes and table.rng.random() < 0.7:
+        return Read(table).through_index(*table.rng.choice(table.indexes))
+    return Read(table).select()
+
+
+def await_indexes(table):
+    for column, target in table.indexes:
+        builder = Read(table)
+        builder.may_slip = False
+        yield builder.through_index(column, target, patient=True)

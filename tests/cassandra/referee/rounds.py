@@ -1,0 +1,60 @@
+"""A round: one random table, and a few hundred statements against it."""
+
+import random
+
+from cqltypes import COLLECTIONS, MAKERS
+from reads import await_indexes, read
+from statement import Statement
+from tables import Table
+from writes import Clock, write
+
+STYLES = ["stamped", "conditional", "indexed", "stamped", "conditional", "stamped", "indexed", "counter"]
+LENGTH = 300
+
+# A run fails unless each of these was in a statement that succeeded on both servers.
+FEATURES = [
+    *MAKERS,
+    *COLLECTIONS,
+    *["tuple", "udt", "frozen", "static"],
+    *["CREATE TABLE", "CREATE TYPE", "CREATE INDEX", "ALTER TYPE", "TRUNCATE", "DESCRIBE"],
+    *["ALTER TABLE ADD", "ALTER TABLE DROP", "ALTER TABLE RENAME", "ALTER TABLE WITH"],
+    *["table options", "system_schema"],
+    *["INSERT", "INSERT JSON", "UPDATE", "USING TIMESTAMP", "USING TTL", "BATCH", "BATCH frame"],
+    *["DELETE cells", "DELETE row", "DELETE range", "DELETE partition", "element delete"],
+    *["list +", "list -", "list prepend", "set +", "set -", "map +", "map -"],
+    *["list element set", "map element set", "udt element set"],
+    *["IF", "IF EXISTS", "IF NOT EXISTS", "conditional BATCH"],
+    *["SELECT", "SELECT JSON", "DISTINCT", "GROUP BY", "ORDER BY", "LIMIT", "PER PARTITION LIMIT"],
+    *["IN", "slices", "multi-column slices", "token ranges", "ALLOW FILTERING", "CONTAINS", "CONTAINS KEY"],
+    *["aliases", "element selection", "field selection", "count", "min", "max", "sum", "avg"],
+    *["CAST", "arithmetic", "arithmetic in terms", "time arithmetic", "type hints"],
+    *["token", "writetime", "maxwritetime", "ttl", "now", "uuid", "current time", "time conversions"],
+    *["blob conversions", "toJson", "fromJson"],
+    *["markers", "named markers", "markers in literals", "unset", "prepared", "paging", "LZ4"],
+    *[f"index on {target}" for target in ("a column", "VALUES", "KEYS", "ENTRIES", "FULL")],
+]
+
+
+def statements(seed, number):
+    """Depends on nothing but its arguments, so that any round can be run again alone."""
+    rng = random.Random(f"{seed}/{number}")
+    table, clock = Table(rng, STYLES[number % len(STYLES)]), Clock()
+    yield from table.create()
+    yield from await_indexes(table)
+    for step in range(LENGTH):
+        if step == LENGTH // 2 and not table.indexes:
+            yield from table.alter()
+            yield from table.alter()
+        if rng.random() < 0.015:
+            yield table.futile_change()
+        elif rng.random() < (0.9 if step < 25 else 0.45):
+            # What a counter holds when it is added to after a delete is not defined.
+            yield write(table, clock, only_deletes=table.style == "counter" and step > LENGTH - 20)
+        else:
+            yield read(table)
+        if step % 20 == 19:
+            yield Statement("SELECT * FROM t", set(), changes=False)
+    yield from table.inspect()
+    if number % 4 == 0:
+        yield Statement("TRUNCATE t", {"TRUNCATE"})
+        yield Statement("SELECT * FROM t", set(), changes=False)

@@ -32,7 +32,13 @@ TYPES = [
     ("int", "blobAsInt(0x)", "integer", None, None),
     ("bigint", str(2**63 - 1), "bigint", 2**63 - 1, 2**63 - 1),
     ("varint", str(-(10**30)), "numeric", Decimal(-(10**30)), str(-(10**30))),
-    ("decimal", "12345678901234567890.10", "numeric", Decimal("12345678901234567890.10"), "12345678901234567890.10"),
+    (
+        "decimal",
+        "12345678901234567890.10",
+        "numeric",
+        Decimal("12345678901234567890.10"),
+        "12345678901234567890.10",
+    ),
     ("float", "1.5", "real", 1.5, 1.5),
     ("double", "0.1", "double precision", 0.1, 0.1),
     ("double", "4.9e-324", "double precision", 5e-324, 5e-324),
@@ -40,9 +46,21 @@ TYPES = [
     ("uuid", ID, "uuid", UUID(ID), ID),
     ("timeuuid", ID, "uuid", UUID(ID), ID),
     ("inet", "'2001:db8::1'", "inet", ipaddress.ip_address("2001:db8::1"), "2001:db8::1"),
-    ("timestamp", "'2024-02-29 13:05:09.123Z'", "timestamp with time zone", MOMENT, "2024-02-29T13:05:09.123Z"),
+    (
+        "timestamp",
+        "'2024-02-29 13:05:09.123Z'",
+        "timestamp with time zone",
+        MOMENT,
+        "2024-02-29T13:05:09.123Z",
+    ),
     ("date", "'1969-12-31'", "date", datetime.date(1969, 12, 31), "1969-12-31"),
-    ("time", "'23:59:59.999999999'", "time without time zone", datetime.time(23, 59, 59, 999999), "23:59:59.999999999"),
+    (
+        "time",
+        "'23:59:59.999999999'",
+        "time without time zone",
+        datetime.time(23, 59, 59, 999999),
+        "23:59:59.999999999",
+    ),
     ("duration", "-3d4h5us", "interval", -datetime.timedelta(days=3, hours=4, microseconds=5), "-3d4h5us"),
     ("list<text>", f"['NULL', '', $${AWKWARD}$$]", "text[]", ["NULL", "", AWKWARD], ["NULL", "", AWKWARD]),
     ("set<int>", "{3, 1}", "integer[]", [1, 3], [1, 3]),
@@ -52,7 +70,7 @@ TYPES = [
     ("list<frozen<list<int>>>", "[[1], [2, 3]]", "jsonb", [[1], [2, 3]], [[1], [2, 3]]),
     ("tuple<int, text>", "(1, null)", "jsonb", [1, None], [1, None]),
     ("address", "{zip: 7}", "jsonb", {"street": None, "zip": 7}, {"street": None, "zip": 7}),
-]  # fmt: skip
+]
 
 
 def test_every_type_has_a_natural_column(rig, mirrors, pg, lite):

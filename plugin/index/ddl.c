@@ -1,0 +1,83 @@
+/* Schema changes: carrying out CREATE INDEX and DROP INDEX, and guarding indexed columns. */
+#include "indexer.h"
+
+static weft_status judge_statement(const indexer *self, const weft_index_statement *statement,
+                                   const weft_table *table, weft_arena *arena, weft_error *error) {
+    for (size_t i = 0; i < self->roster.count; i++) {
+        const declared *other = &self->roster.items[i];
+        if (other->defined.origin == FROM_YAML && !strcmp(other->defined.name, statement->name) &&
+            other->base && !strcmp(weft->table->keyspace(other->base), weft->table->keyspace(table)))
+            return weft_fail(error, WEFT_INVALID, "the YAML has an index of that name; choose another");
+    }
+    definition defined;
+    layout laid;
+    WEFT_TRY(definition_from_statement(statement, table, &defined, arena, error));
+    return layout_compile(self->plugin, &defined, table, &laid, arena, error);
+}
+
+static weft_status claim(const indexer *self, weft_ddl *ddl, weft_error *error) {
+    const weft_index_statement *statement = weft->ddl->index(ddl);
+    if (!definition_suits(statement) || !weft->ddl->claim(ddl))
+        return WEFT_OK;
+    weft_arena arena = {0};
+    weft_status status = judge_statement(self, statement, weft->ddl->after(ddl), &arena, error);
+    weft_arena_free(&arena);
+    return status == WEFT_OK ? WEFT_OK
+                             : weft_fail(error, status, "index %s: %s", statement->name, error->message);
+}
+
+/* A column that the index reads, and that `after` has dropped or renamed; or NULL. */
+static const char *lost_column(const layout *laid, const weft_table *after) {
+    const weft_column *input;
+    for (size_t i = 0; i < laid->part_count; i++)
+        for (size_t j = 0; (input = weft->expr->input(laid->parts[i].expr, j)); j++) {
+            const weft_column *kept = weft->table->column_named(after, weft->column->name(input), NULL);
+            if (!kept || weft->column->id(kept) != weft->column->id(input))
+                return weft->column->name(input);
+        }
+    return NULL;
+}
+
+static weft_status guard_columns(const indexer *self, const weft_table *after, weft_error *error) {
+    for (size_t i = 0; i < self->roster.count; i++) {
+        const declared *index = &self->roster.items[i];
+        const char *lost =
+            index->laid.base_id == weft->table->id(after) ? lost_column(&index->laid, after) : NULL;
+        if (lost)
+            return weft_fail(error, WEFT_INVALID, "column %s is in index %s; first %s", lost,
+                             index->defined.name,
+                             index->defined.origin == FROM_YAML ? "take that out of the YAML and reload"
+                                                                : "remove that with DROP INDEX");
+    }
+    return WEFT_OK;
+}
+
+weft_status indexer_judge_ddl(void *context, weft_ddl *ddl, weft_error *error) {
+    weft_ddl_kind kind = weft->ddl->kind(ddl);
+    if (kind == WEFT_CREATE_INDEX)
+        return claim(context, ddl, error);
+    return kind == WEFT_ALTER_TABLE ? guard_columns(context, weft->ddl->after(ddl), error) : WEFT_OK;
+}
+
+/* The table goes at once, without waiting for the task, so that the next statement can use its name. */
+static weft_status drop_index(const indexer *self, const weft_ddl *ddl, weft_error *error) {
+    for (edition *each = self->editions; each; each = each->next) {
+        if (each->defined.origin == FROM_YAML || strcmp(each->defined.name, weft->ddl->index(ddl)->name) != 0)
+            continue;
+        const weft_table *table = edition_table(each);
+        if (!table || strcmp(weft->table->keyspace(table), weft->ddl->keyspace(ddl)) != 0)
+            continue;
+        edition_retire(each);
+        WEFT_TRY(weft->derived->drop(self->plugin, table, error));
+    }
+    return WEFT_OK;
+}
+
+void indexer_follow_ddl(void *context, const weft_ddl *ddl) {
+    indexer *self = context;
+    weft_error error;
+    weft_status dropped = weft->ddl->kind(ddl) == WEFT_DROP_INDEX ? drop_index(self, ddl, &error) : WEFT_OK;
+    if (indexer_settle(self, &error) != WEFT_OK || dropped != WEFT_OK)
+        weft->plugin->say(self->plugin, WEFT_WARNING, "%s; it will be tried again", error.message);
+    weft->task->wake(self->task);
+}

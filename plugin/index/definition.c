@@ -1,0 +1,166 @@
+/* Reading definitions from the YAML, from CREATE INDEX, and from storage. */
+#include "definition.h"
+
+#include <strings.h>
+
+static bool is_table_name(const char *name) {
+    size_t len = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    return len && len <= MAX_NAME && !name[len];
+}
+
+static bool read_columns(const weft_node *columns, definition *out) {
+    size_t count = weft->config->count(columns, WEFT_SEQUENCE);
+    if (weft->config->kind(columns) != WEFT_SEQUENCE)
+        return false;
+    if (count == 0 || count > MAX_PARTS) {
+        weft->config->mistake(columns, "index %s: it has %zu columns; list from 1 to %d", out->name, count,
+                              MAX_PARTS);
+        return false;
+    }
+    bool sound = true;
+    for (size_t i = 0; i < count; i++) {
+        out->column_nodes[i] = weft->config->item(columns, i);
+        out->columns[i] = weft->config->text(out->column_nodes[i], NULL);
+        if (weft->config->kind(out->column_nodes[i]) == WEFT_ABSENT)
+            weft->config->mistake(columns, "index %s: column %zu is empty; name it", out->name, i + 1);
+        sound = sound && out->columns[i];
+    }
+    out->column_count = count;
+    return sound;
+}
+
+static bool read_definition(const weft_node *key, const weft_node *entry, definition *out) {
+    *out = (definition){.name = weft->config->text(key, ""), .name_node = key};
+    bool sound = is_table_name(out->name);
+    if (!sound)
+        weft->config->mistake(key, "index \"%s\": a name is up to %d letters, digits and underscores",
+                              out->name, MAX_NAME);
+    if (weft->config->kind(entry) != WEFT_MAPPING) {
+        weft->config->mistake(key, "index %s: define it as {table: KEYSPACE.TABLE, columns: [...]}",
+                              out->name);
+        return false;
+    }
+    out->table_node = weft->config->need(entry, "table");
+    out->table = weft->config->text(out->table_node, NULL);
+    if (out->table && !strchr(out->table, '.')) {
+        weft->config->mistake(out->table_node, "index %s: table \"%s\" has no keyspace; write KEYSPACE.%s",
+                              out->name, out->table, out->table);
+        sound = false;
+    }
+    sound = read_columns(weft->config->need(entry, "columns"), out) && sound;
+    out->buckets = weft->config->integer(weft->config->get(entry, "buckets"), 1, MAX_BUCKETS, 0);
+    out->partition = weft->config->integer(weft->config->get(entry, "partition"), 0,
+                                           sound ? out->column_count : MAX_PARTS, 0);
+    return sound && out->table;
+}
+
+size_t definitions_from_yaml(const weft_node *indexes, definition **definitions, weft_arena *arena) {
+    size_t count = weft->config->count(indexes, WEFT_MAPPING), sound = 0;
+    *definitions = WEFT_ARENA_NEW(arena, definition, count);
+    for (size_t i = 0; i < count; i++)
+        sound += read_definition(weft->config->key(indexes, i), weft->config->item(indexes, i),
+                                 &(*definitions)[sound]);
+    return sound;
+}
+
+static bool is_sai(const char *class_name) {
+    return class_name && (!strcasecmp(class_name, "sai") || !strcasecmp(class_name, "StorageAttachedIndex") ||
+                          !strcmp(class_name, "org.apache.cassandra.index.sai.StorageAttachedIndex"));
+}
+
+bool definition_suits(const weft_index_statement *statement) {
+    const char *class_name = statement->class_name;
+    return !class_name || is_sai(class_name) || !strcasecmp(class_name, "legacy_local_table");
+}
+
+static weft_status read_number(const char *name, const char *value, long least, long most, size_t *out,
+                               weft_error *error) {
+    char *end;
+    long number = strtol(value, &end, 10);
+    if (end == value || *end || number < least || number > most)
+        return weft_fail(error, WEFT_INVALID, "option %s is '%s'; give a number from %ld to %ld", name, value,
+                         least, most);
+    *out = number;
+    return WEFT_OK;
+}
+
+static weft_status read_option(const char *name, const char *value, definition *out, weft_error *error) {
+    static const struct {
+        const char *name, *folds_when;
+        unsigned folding;
+    } switches[] = {
+        {"case_sensitive", "false", FOLD_CASE},
+        {"normalize", "true", FOLD_FORM},
+        {"ascii", "true", FOLD_TO_ASCII},
+    };
+    if (!strcmp(name, "buckets"))
+        return read_number(name, value, 1, MAX_BUCKETS, &out->buckets, error);
+    if (!strcmp(name, "partition"))
+        return read_number(name, value, 0, (long)out->column_count, &out->partition, error);
+    for (size_t i = 0; i < WEFT_COUNT(switches); i++) {
+        if (strcmp(name, switches[i].name) != 0)
+            continue;
+        if (strcasecmp(value, "true") != 0 && strcasecmp(value, "false") != 0)
+            return weft_fail(error, WEFT_INVALID, "option %s is '%s'; give 'true' or 'false'", name, value);
+        out->folding |= strcasecmp(value, switches[i].folds_when) ? 0 : switches[i].folding;
+        return WEFT_OK;
+    }
+    return weft_fail(error, WEFT_CONFIG,
+                     "there is no option '%s'; there are case_sensitive, normalize, ascii, buckets and "
+                     "partition",
+                     name);
+}
+
+weft_status definition_from_statement(const weft_index_statement *statement, const weft_table *table,
+                                      definition *out, weft_arena *arena, weft_error *error) {
+    *out = (definition){
+        .origin = is_sai(statement->class_name) ? FROM_CQL_SAI : FROM_CQL,
+        .name = statement->name,
+        .table =
+            weft_arena_printf(arena, "\"%s\".\"%s\"", weft->table->keyspace(table), weft->table->name(table)),
+    };
+    if (statement->target_count == 0 || statement->target_count > MAX_PARTS)
+        return weft_fail(error, WEFT_INVALID, "it has %zu columns; list from 1 to %d",
+                         statement->target_count, MAX_PARTS);
+    for (size_t i = 0; i < statement->target_count; i++)
+        out->columns[out->column_count++] = statement->targets[i];
+    for (size_t i = 0; i < statement->option_count; i++)
+        WEFT_TRY(read_option(statement->option_names[i], statement->option_values[i], out, error));
+    return WEFT_OK;
+}
+
+bool definition_same_index(const definition *a, const definition *b) {
+    return a->origin == b->origin && !strcmp(a->name, b->name) &&
+           (a->origin == FROM_YAML || !strcmp(a->table, b->table));
+}
+
+void definition_encode(const definition *self, weft_buf *out) {
+    weft_buf_add_int(out, self->origin, 1);
+    weft_buf_add_value(out, weft_bytes_str(self->name));
+    weft_buf_add_value(out, weft_bytes_str(self->table));
+    weft_buf_add_int(out, (int64_t)self->partition, 1);
+    weft_buf_add_int(out, (int64_t)self->buckets, 4);
+    weft_buf_add_int(out, self->folding, 1);
+    weft_buf_add_int(out, (int64_t)self->column_count, 1);
+    for (size_t i = 0; i < self->column_count; i++)
+        weft_buf_add_value(out, weft_bytes_str(self->columns[i]));
+}
+
+static const char *read_text(weft_reader *reader, weft_arena *arena) {
+    weft_bytes text = weft_arena_copy(arena, weft_read_value(reader));
+    return text.data ? (const char *)text.data : "";
+}
+
+definition definition_decode(weft_reader *reader, weft_arena *arena) {
+    definition read = {.origin = (index_origin)weft_read_int(reader, 1)};
+    read.name = read_text(reader, arena);
+    read.table = read_text(reader, arena);
+    read.partition = weft_read_int(reader, 1);
+    read.buckets = weft_read_int(reader, 4);
+    read.folding = weft_read_int(reader, 1);
+    size_t count = weft_read_int(reader, 1);
+    reader->failed |= count > MAX_PARTS || read.partition > count || read.buckets > MAX_BUCKETS;
+    while (!reader->failed && read.column_count < count)
+        read.columns[read.column_count++] = read_text(reader, arena);
+    return read;
+}

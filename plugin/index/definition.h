@@ -1,0 +1,45 @@
+/* A definition is what a user asks for, in the YAML or with CREATE INDEX, before it meets a table. */
+#ifndef INDEX_DEFINITION_H
+#define INDEX_DEFINITION_H
+
+#include <weft/plugin.h>
+
+/* Seven values and a primary key of this size fit Cassandra's 64 KiB clustering key. */
+enum { MAX_PARTS = 7, MAX_VALUE_BYTES = 8000, MAX_ENTRIES = 10000, MAX_BUCKETS = 1024, MAX_NAME = 48 };
+
+/* These numbers are stored. */
+typedef enum index_origin { FROM_YAML = 0, FROM_CQL = 1, FROM_CQL_SAI = 2 } index_origin;
+enum folding { FOLD_CASE = 1 << 0, FOLD_FORM = 1 << 1, FOLD_TO_ASCII = 1 << 2 };
+
+typedef struct definition {
+    index_origin origin;
+    const char *name;
+    const char *table; /* As weft->table->find reads it. */
+    const char *columns[MAX_PARTS];
+    size_t column_count;
+    size_t partition;
+    size_t buckets;   /* 0 leaves it to the engine. */
+    unsigned folding; /* SAI's options. */
+
+    /* Where the YAML says so; NULL in any other definition. */
+    const weft_node *name_node, *table_node, *column_nodes[MAX_PARTS];
+} definition;
+
+/* Reads the `indexes` mapping, reports its mistakes, and returns how many definitions had none. */
+size_t definitions_from_yaml(const weft_node *indexes, definition **definitions, weft_arena *arena);
+
+/* Whether the statement's USING names a kind of index that this plugin stands in for. */
+bool definition_suits(const weft_index_statement *statement);
+
+/* Fails for an option or a number of columns that is not allowed. */
+weft_status definition_from_statement(const weft_index_statement *statement, const weft_table *table,
+                                      definition *out, weft_arena *arena, weft_error *error);
+
+/* Whether both name one index, though they may define it differently. */
+bool definition_same_index(const definition *a, const definition *b);
+
+/* `decode` copies into `arena`, and fails the reader if it meets anything else. */
+void definition_encode(const definition *self, weft_buf *out);
+definition definition_decode(weft_reader *reader, weft_arena *arena);
+
+#endif

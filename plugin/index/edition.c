@@ -1,0 +1,242 @@
+/* What an edition stores in the plugin's state:
+ *
+ *     'e' serial            version, table id, signature, definition, passed, rows, not_json, position
+ *     'm' serial key-hash   version, the misfit's primary key
+ *
+ * A derived table is made before its record and dropped before it. Either alone is swept away. */
+#include "edition.h"
+
+#include <inttypes.h>
+
+enum { FORMAT = 1, RECORD = 'e', MISFIT = 'm', KEY_BYTES = 9, PAGE = 256 };
+
+static weft_bytes state_key(const edition *self, uint8_t kind, uint8_t *room) {
+    room[0] = kind;
+    weft_bytes_from_int(room + 1, self->serial, 8);
+    return weft_bytes_of(room, KEY_BYTES);
+}
+
+static const char *watch_name(edition *self) {
+    return weft_arena_printf(&self->arena, "edition-%" PRId64, self->serial);
+}
+
+void edition_save(const edition *self, weft_bytes position, bool passed, weft_batch *batch) {
+    weft_buf record = {0};
+    weft_buf_add_int(&record, FORMAT, 1);
+    weft_buf_add_int(&record, (int64_t)weft->table->id(self->table), 8);
+    weft_buf_add_int(&record, (int64_t)self->signature, 8);
+    definition_encode(&self->defined, &record);
+    weft_buf_add_int(&record, passed, 1);
+    weft_buf_add_int(&record, self->rows, 8);
+    weft_buf_add_int(&record, self->not_json, 8);
+    weft_buf_add_value(&record, position);
+    uint8_t room[KEY_BYTES];
+    weft->state->put(batch, state_key(self, RECORD, room), weft_buf_bytes(&record));
+    weft_buf_free(&record);
+}
+
+static const weft_table *table_with_id(weft_plugin *plugin, uint64_t id) {
+    weft_arena arena = {0};
+    const weft_table **tables, *found = NULL;
+    for (size_t i = weft->derived->list(plugin, &tables, &arena); i-- > 0;)
+        if (weft->table->id(tables[i]) == id)
+            found = tables[i];
+    weft_arena_free(&arena);
+    return found;
+}
+
+const weft_table *edition_table(const edition *self) {
+    return self->table ? table_with_id(self->plugin, weft->table->id(self->table)) : NULL;
+}
+
+static weft_status decode(edition *self, weft_pair record, weft_error *error) {
+    weft_reader key = {record.key}, reader = {record.value};
+    weft_read(&key, 1);
+    self->serial = weft_read_int(&key, 8);
+    int64_t format = weft_read_int(&reader, 1);
+    self->table = table_with_id(self->plugin, weft_read_int(&reader, 8));
+    self->signature = weft_read_int(&reader, 8);
+    self->defined = definition_decode(&reader, &self->arena);
+    self->fraction = weft_read_int(&reader, 1) ? 1 : 0;
+    self->rows = weft_read_int(&reader, 8);
+    self->not_json = weft_read_int(&reader, 8);
+    weft_buf_add(&self->position, weft_read_value(&reader));
+    self->phase = self->table ? SHELVED : RETIRED;
+    if (format == FORMAT && !key.failed && !reader.failed)
+        return WEFT_OK;
+    return weft_fail(error, WEFT_FAILED,
+                     "a stored index is in format %" PRId64
+                     ", or damaged, and this index.so reads format %d; "
+                     "use the release that wrote it",
+                     format, FORMAT);
+}
+
+weft_status editions_load(weft_plugin *plugin, _Atomic(edition *) *list, weft_error *error) {
+    static const uint8_t prefix = RECORD;
+    weft_arena arena = {0};
+    weft_bytes after = WEFT_NULL;
+    weft_status status = WEFT_OK;
+    for (size_t count = PAGE; status == WEFT_OK && count == PAGE;) {
+        weft_pair *records;
+        status = weft->state->scan(plugin, weft_bytes_of(&prefix, 1), after, PAGE, &records, &count, &arena,
+                                   error);
+        for (size_t i = 0; status == WEFT_OK && i < count; i++) {
+            edition *loaded = WEFT_NEW(edition, 1);
+            loaded->plugin = plugin;
+            status = decode(loaded, records[i], error);
+            after = records[i].key;
+            *list = loaded;
+            list = &loaded->next;
+        }
+    }
+    weft_arena_free(&arena);
+    return status;
+}
+
+static bool compiles_as_before(const edition *self, layout *laid, weft_arena *arena) {
+    weft_error ignored;
+    const weft_table *base = weft->table->find(self->defined.table);
+    return base && layout_compile(self->plugin, &self->defined, base, laid, arena, &ignored) == WEFT_OK &&
+           laid->signature == self->signature;
+}
+
+bool edition_is_current(const edition *self) {
+    weft_arena arena = {0};
+    layout laid;
+    bool current = compiles_as_before(self, &laid, &arena);
+    weft_arena_free(&arena);
+    return current;
+}
+
+weft_status edition_open(edition *self, weft_error *error) {
+    if (!compiles_as_before(self, &self->laid, &self->arena))
+        return weft_fail(error, WEFT_INVALID, "its table, a column or a function has changed");
+    const weft_bytes **misfits;
+    size_t count;
+    WEFT_TRY(edition_misfits(self, 1, &misfits, &count, &self->arena, error));
+    WEFT_TRY(weft->watch->open(self->plugin, watch_name(self), self->laid.base, &self->watch, error));
+    self->phase = self->fraction < 1 || count ? BUILDING : READY;
+    return WEFT_OK;
+}
+
+/* The watch comes first, as the likeliest to be refused. */
+static weft_status store_new(edition *self, const weft_table *base, const char *name, weft_error *error) {
+    layout *laid = &self->laid;
+    WEFT_TRY(layout_compile(self->plugin, &self->defined, base, laid, &self->arena, error));
+    self->signature = laid->signature;
+    self->defined.buckets = laid->buckets;
+    WEFT_TRY(weft->watch->open(self->plugin, watch_name(self), base, &self->watch, error));
+    WEFT_TRY(
+        weft->derived->create(self->plugin, base, name, laid->cells, laid->cell_count, &self->table, error));
+    weft_batch *batch = weft->batch->begin(self->plugin);
+    edition_save(self, WEFT_NULL, false, batch);
+    return weft->batch->commit(batch, false, error);
+}
+
+weft_status edition_create(weft_plugin *plugin, const definition *defined, const weft_table *base,
+                           int64_t serial, const char *name, edition **created, weft_error *error) {
+    edition *self = WEFT_NEW(edition, 1);
+    self->plugin = plugin;
+    self->serial = serial;
+    weft_buf encoded = {0}; /* A deep copy, and just what a restart would find. */
+    definition_encode(defined, &encoded);
+    self->defined = definition_decode(&(weft_reader){weft_buf_bytes(&encoded)}, &self->arena);
+    weft_buf_free(&encoded);
+
+    weft_status status = store_new(self, base, name, error);
+    if (status == WEFT_OK) {
+        *created = self;
+        return WEFT_OK;
+    }
+    weft_error ignored;
+    if (self->watch)
+        (void)edition_erase(self, &ignored);
+    edition_free(self);
+    return status;
+}
+
+void edition_retire(edition *self) {
+    bool was_kept = edition_is_kept(self);
+    self->phase = RETIRED;
+    if (!was_kept)
+        return;
+    /* The watch stays open for now, so only this tells a successor that writes have passed it by. */
+    weft_error error;
+    weft_batch *batch = weft->batch->begin(self->plugin);
+    weft->watch->mark_gap(batch, self->watch);
+    if (weft->batch->commit(batch, false, &error) != WEFT_OK)
+        weft->plugin->say(self->plugin, WEFT_WARNING, "%s: %s", self->defined.name, error.message);
+}
+
+/* Removes up to a page of the keys that begin with `prefix`. */
+static weft_status erase_page(weft_plugin *plugin, weft_bytes prefix, size_t *count, weft_error *error) {
+    weft_arena arena = {0};
+    weft_pair *pairs;
+    weft_status status = weft->state->scan(plugin, prefix, WEFT_NULL, PAGE, &pairs, count, &arena, error);
+    if (status == WEFT_OK && *count) {
+        weft_batch *batch = weft->batch->begin(plugin);
+        for (size_t i = 0; i < *count; i++)
+            weft->state->put(batch, pairs[i].key, WEFT_NULL);
+        status = weft->batch->commit(batch, false, error);
+    }
+    weft_arena_free(&arena);
+    return status;
+}
+
+weft_status edition_erase(edition *self, weft_error *error) {
+    const weft_table *table = edition_table(self);
+    if (table)
+        WEFT_TRY(weft->derived->drop(self->plugin, table, error));
+    if (self->watch)
+        weft->watch->close(self->watch);
+    self->watch = NULL;
+    WEFT_TRY(weft->watch->forget(self->plugin, watch_name(self), error));
+    uint8_t room[KEY_BYTES];
+    size_t count = PAGE;
+    while (count == PAGE)
+        WEFT_TRY(erase_page(self->plugin, state_key(self, MISFIT, room), &count, error));
+    return erase_page(self->plugin, state_key(self, RECORD, room), &count, error);
+}
+
+void edition_free(edition *self) {
+    if (self->watch)
+        weft->watch->close(self->watch);
+    weft_buf_free(&self->position);
+    weft_arena_free(&self->arena);
+    free(self);
+}
+
+void edition_mark_misfit(const edition *self, const weft_bytes *key, bool marked, weft_batch *batch) {
+    weft_buf mark = {0}, sortable = {0};
+    weft_buf_add_int(&mark, FORMAT, 1);
+    for (size_t i = 0; i < self->laid.key_count; i++) {
+        weft_buf_add_value(&mark, key[i]);
+        weft->value->sortable(self->laid.cells[self->laid.key_cells[i]].type, key[i], &sortable);
+    }
+    uint8_t room[KEY_BYTES + 8];
+    state_key(self, MISFIT, room);
+    weft_bytes_from_int(room + KEY_BYTES, (int64_t)weft_bytes_hash(weft_buf_bytes(&sortable), 0), 8);
+    weft->state->put(batch, weft_bytes_of(room, sizeof room), marked ? weft_buf_bytes(&mark) : WEFT_NULL);
+    weft_buf_free(&mark);
+    weft_buf_free(&sortable);
+}
+
+weft_status edition_misfits(const edition *self, size_t limit, const weft_bytes ***keys, size_t *count,
+                            weft_arena *arena, weft_error *error) {
+    uint8_t room[KEY_BYTES];
+    weft_pair *marks;
+    WEFT_TRY(weft->state->scan(self->plugin, state_key(self, MISFIT, room), WEFT_NULL, limit, &marks, count,
+                               arena, error));
+    *keys = WEFT_ARENA_NEW(arena, const weft_bytes *, *count);
+    for (size_t i = 0; i < *count; i++) {
+        weft_reader reader = {marks[i].value};
+        bool known = weft_read_int(&reader, 1) == FORMAT;
+        weft_bytes *key = WEFT_ARENA_NEW(arena, weft_bytes, self->laid.key_count);
+        for (size_t j = 0; j < self->laid.key_count; j++)
+            key[j] = weft_read_value(&reader);
+        if (!known || reader.failed)
+            return weft_fail(error, WEFT_FAILED, "its list of misfits is damaged; run `weft index rebuild`");
+        (*keys)[i] = key;
+    }
+    return WEFT_OK;
+}

@@ -1,0 +1,49 @@
+/* The entries that a row has in an index. */
+#ifndef INDEX_ENTRIES_H
+#define INDEX_ENTRIES_H
+
+#include "layout.h"
+
+typedef struct entry {
+    const weft_bytes *cells;
+    int64_t expires;
+} entry;
+
+typedef struct entries {
+    entry *items;
+    size_t count;
+} entries;
+
+/* The values of a presence flag. */
+#define FLAG_SET weft_bytes_of("\1", 1)
+#define FLAG_CLEAR weft_bytes_of("\0", 1)
+
+/* The entries of every state that `row` will pass through as its cells expire, in index order, each
+ * lasting as long as the last state that has it. `row` may be NULL. Fails, with no entries, for a row
+ * that passes a limit or makes a function fail: such a row is a misfit. */
+weft_status entries_of(const layout *laid, const weft_row *row, entries *out, weft_arena *arena,
+                       weft_error *error);
+
+entry entry_copy(const layout *laid, entry original, weft_arena *arena);
+
+/* Compares in index order, which takes no account of the bucket. */
+int entry_compare(const layout *laid, const weft_bytes *a, const weft_bytes *b);
+
+/* Sorts into index order; and finds cells among entries so sorted, or returns NULL. */
+void entries_sort(const layout *laid, entries *self);
+entry *entries_find(const layout *laid, entries sorted, const weft_bytes *cells);
+
+/* A part's value in an entry, which may be null; and the primary key of the entry's row. */
+weft_bytes entry_value(const part *of, const weft_bytes *cells);
+const weft_bytes *entry_row_key(const layout *laid, const weft_bytes *cells, weft_arena *arena);
+
+/* Write cells as bytes for a client to hold, and read them back. `decode` trusts nothing, and returns
+ * NULL if the rest of the reader is not an entry. */
+void entry_encode(const layout *laid, const weft_bytes *cells, weft_buf *out);
+const weft_bytes *entry_decode(const layout *laid, weft_reader *reader, weft_arena *arena);
+
+/* For people: "id = 7 AND day = '2024-01-31'", and "'PA', null". */
+const char *entry_describe_key(const layout *laid, const weft_bytes *key, weft_arena *arena);
+const char *entry_describe_values(const layout *laid, const weft_bytes *cells, weft_arena *arena);
+
+#endif

@@ -1,0 +1,86 @@
+/* The index plugin: sorted index rows, kept in the same commit as the rows that they name. This file
+ * joins it to the host. To read the rest, begin with layout.h for what is stored, edition.h for how an
+ * index lives, and plan.h for how it answers. */
+#include "functions.h"
+#include "status.h"
+
+static void *configure(weft_plugin *plugin, const weft_node *settings) {
+    static const weft_command *const commands[] = {&list_command, &verify_command, &rebuild_command,
+                                                   &drop_command};
+    indexer *self = WEFT_NEW(indexer, 1);
+    self->plugin = plugin;
+    pthread_mutex_init(&self->lock, NULL);
+    self->configured_count =
+        definitions_from_yaml(weft->config->get(settings, "indexes"), &self->configured, &self->arena);
+
+    weft->advise->mutation_pre(plugin, indexer_refuse_misfit, WEFT_WATCHED);
+    weft->advise->row_change(plugin, indexer_follow_change, WEFT_WATCHED);
+    weft->advise->query_plan(plugin, indexer_plan, 0);
+    weft->advise->schema_pre(plugin, indexer_judge_ddl, 0);
+    weft->advise->schema_post(plugin, indexer_follow_ddl, 0);
+    text_functions_add(plugin);
+    json_functions_add(plugin);
+    for (size_t i = 0; i < WEFT_COUNT(commands); i++)
+        weft->command->add(plugin, commands[i]);
+    weft->command->add_status_table(plugin, &indexes_table);
+    return self;
+}
+
+static void check_definition(weft_plugin *plugin, const definition *defined, weft_arena *arena) {
+    const char *name = defined->name;
+    const weft_table *table = weft->table->find(defined->table);
+    if (!table)
+        weft->config->doubt(defined->table_node, "index %s: there is no table %s yet", name, defined->table);
+    else if (weft->table->owner(table))
+        weft->config->mistake(defined->table_node, "index %s: %s is a derived table; index its base table",
+                              name, defined->table);
+    part parts[MAX_PARTS];
+    for (size_t i = 0; i < defined->column_count; i++) {
+        weft_error error;
+        if (layout_compile_part(plugin, defined, i, table, parts, arena, &error) != WEFT_OK)
+            weft->config->mistake(defined->column_nodes[i], "index %s: %s", name, error.message);
+    }
+}
+
+static void check(void *context) {
+    const indexer *self = context;
+    weft_arena arena = {0};
+    for (size_t i = 0; i < self->configured_count; i++)
+        check_definition(self->plugin, &self->configured[i], &arena);
+    weft_arena_free(&arena);
+}
+
+static void stop(void *context) {
+    indexer *self = context;
+    for (edition *each = self->editions, *next; each; each = next) {
+        next = each->next;
+        edition_free(each);
+    }
+    for (edition *each = self->buried, *next; each; each = next) {
+        next = each->next_buried;
+        edition_free(each);
+    }
+    weft_arena_free(&self->roster.arena);
+    self->editions = self->buried = NULL;
+    self->roster = (roster){0};
+}
+
+static weft_status start(void *context, weft_error *error) {
+    indexer *self = context;
+    weft_status status = weft->derived->exclusively(self->plugin, indexer_load, self, error);
+    if (status == WEFT_OK)
+        self->task = weft->task->spawn(self->plugin, "build", indexer_work, self);
+    else
+        stop(self);
+    return status;
+}
+
+static void destroy(void *context) {
+    indexer *self = context;
+    pthread_mutex_destroy(&self->lock);
+    weft_arena_free(&self->arena);
+    free(self);
+}
+
+WEFT_PLUGIN(.version = "1.0", .flags = WEFT_PLUGIN_USES_FUNCTIONS, .configure = configure, .check = check,
+            .start = start, .stop = stop, .destroy = destroy, .health = indexer_health);

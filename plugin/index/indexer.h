@@ -1,0 +1,63 @@
+/* An instance of the plugin: the indexes that are declared, and the editions that exist. */
+#ifndef INDEX_INDEXER_H
+#define INDEX_INDEXER_H
+
+#include "edition.h"
+
+#include <pthread.h>
+
+/* An index that the YAML or a CREATE INDEX asks for, as it stood when last settled. */
+typedef struct declared {
+    definition defined;
+    const weft_table *base; /* NULL while it waits for its table. */
+    layout laid;            /* No parts unless it compiled. */
+    const char *problem;    /* Why it has no edition, or NULL. */
+    edition *newest;        /* The edition that matches it, or NULL. */
+} declared;
+
+typedef struct roster {
+    declared *items;
+    size_t count;
+    weft_arena arena;
+} roster;
+
+/* Lock order: the host's schema lock, then `lock`. Nothing that waits is called under `lock`. */
+typedef struct indexer {
+    weft_plugin *plugin;
+    weft_arena arena;
+    definition *configured;
+    size_t configured_count;
+    weft_task *task;
+
+    /* Oldest first. The list changes under the schema lock and is read under none, so an edition that
+     * leaves it goes to `buried`, and is not freed before `stop`. */
+    _Atomic(edition *) editions;
+    edition *buried;
+    _Atomic int64_t last_serial;
+
+    pthread_mutex_t lock;
+    roster roster;      /* Replaced under both locks; read under either. */
+    weft_error trouble; /* Under `lock`: why the task's last round failed, if it did. */
+} indexer;
+
+/* writes.c: keeping the entries. */
+weft_status indexer_refuse_misfit(void *indexer, weft_mutation *mutation, weft_error *error);
+void indexer_follow_change(void *indexer, const weft_change *change);
+
+/* plan.c: answering queries. */
+weft_status indexer_plan(void *indexer, weft_query *query, weft_error *error);
+
+/* settle.c: bringing the editions into line with what is declared. All under the schema lock. */
+weft_status indexer_load(void *indexer, weft_error *error);
+weft_status indexer_settle(indexer *self, weft_error *error);
+weft_status indexer_settle_and_sweep(void *indexer, weft_error *error);
+weft_status indexer_begin_edition(indexer *self, const declared *index, weft_error *error);
+
+/* ddl.c: schema changes. */
+weft_status indexer_judge_ddl(void *indexer, weft_ddl *ddl, weft_error *error);
+void indexer_follow_ddl(void *indexer, const weft_ddl *ddl);
+
+/* build.c: the task. */
+void indexer_work(void *indexer, weft_task *task);
+
+#endif

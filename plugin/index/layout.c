@@ -1,0 +1,209 @@
+/* Compiling a definition, and choosing the names and types of its derived table's columns. */
+#include "layout.h"
+
+#include <ctype.h>
+
+/* Whether unlike bytes can be equal values, as 1.0 and 1.00 are. A partition key goes by bytes. */
+static bool has_decimal(const weft_type *type) {
+    const weft_type *inner;
+    for (size_t i = 0; (inner = weft->type->parameter(type, i)); i++)
+        if (has_decimal(inner))
+            return true;
+    return weft->type->kind(type) == WEFT_DECIMAL;
+}
+
+static bool is_live_collection(const weft_column *column) {
+    const weft_type *type = weft->column->type(column);
+    weft_kind kind = weft->type->kind(type);
+    return (kind == WEFT_LIST || kind == WEFT_SET || kind == WEFT_MAP) && !weft->type->is_frozen(type);
+}
+
+static bool is_key(const weft_column *column) {
+    return column && weft->column->role(column) <= WEFT_CLUSTERING;
+}
+
+/* The empty value, for each type that has one in Cassandra. */
+static weft_bytes placeholder_of(const weft_type *type) {
+    static const uint8_t zeros[8], epoch[4] = {0x80};
+    static const uint8_t widths[] = {
+        [WEFT_TINYINT] = 1, [WEFT_SMALLINT] = 2, [WEFT_DATE] = 4, [WEFT_TIME] = 8,
+        [WEFT_LIST] = 4,    [WEFT_MAP] = 4,      [WEFT_SET] = 4};
+    weft_kind kind = weft->type->kind(type);
+    return weft_bytes_of(kind == WEFT_DATE ? epoch : zeros, kind < WEFT_COUNT(widths) ? widths[kind] : 0);
+}
+
+static weft_status wrap(weft_plugin *plugin, const weft_table *table, const char *function, part *self,
+                        weft_arena *arena, weft_error *error) {
+    const char *text = weft_arena_printf(arena, "%s(%s)", function, weft->expr->text(self->expr));
+    return weft->expr->compile(plugin, table, text, arena, &self->expr, error);
+}
+
+static weft_status fold(weft_plugin *plugin, const weft_table *table, unsigned folding, part *self,
+                        weft_arena *arena, weft_error *error) {
+    static const char *const functions[] = {"lowercase", "nfc", "to_ascii"}; /* By bit, in SAI's order. */
+    weft_kind kind = weft->type->kind(weft->expr->type(self->expr));
+    if (kind != WEFT_TEXT && kind != WEFT_ASCII)
+        return weft_fail(error, WEFT_INVALID, "%s is not text; leave out case_sensitive, normalize and ascii",
+                         self->text);
+    for (size_t i = 0; i < WEFT_COUNT(functions); i++)
+        if (folding & 1U << i)
+            WEFT_TRY(wrap(plugin, table, functions[i], self, arena, error));
+    self->folded = true;
+    return WEFT_OK;
+}
+
+static weft_status check_inputs(const part *self, weft_error *error) {
+    const weft_column *input;
+    size_t count = 0;
+    while ((input = weft->expr->input(self->expr, count++)))
+        if (weft->column->role(input) == WEFT_STATIC)
+            return weft_fail(error, WEFT_INVALID,
+                             "%s is a static column, which belongs to no one row; index a regular column",
+                             weft->column->name(input));
+    return count > 1 ? WEFT_OK
+                     : weft_fail(error, WEFT_INVALID, "%s reads no column; index one that does", self->text);
+}
+
+static weft_status check_type(const part *self, bool in_partition, weft_arena *arena, weft_error *error) {
+    if (in_partition && has_decimal(self->type))
+        return weft_fail(error, WEFT_INVALID,
+                         "%s holds decimals, and 1.0 and 1.00 would be two partitions; lower `partition`",
+                         self->text);
+    if (weft->type->is_orderable(self->type))
+        return WEFT_OK;
+    weft_buf name = {0};
+    weft->type->name(self->type, &name);
+    weft_bytes type = weft_arena_take(arena, &name);
+    return weft_fail(error, WEFT_INVALID, "%s is of type %.*s, which cannot be part of a key", self->text,
+                     WEFT_FMT(type));
+}
+
+weft_status layout_compile_part(weft_plugin *plugin, const definition *defined, size_t index,
+                                const weft_table *table, part *parts, weft_arena *arena, weft_error *error) {
+    part *self = &parts[index];
+    *self = (part){0};
+    WEFT_TRY(weft->expr->compile(plugin, table, defined->columns[index], arena, &self->expr, error));
+    if (!table)
+        return WEFT_OK;
+    const weft_column *column = weft->expr->column(self->expr);
+    if (column && is_live_collection(column))
+        WEFT_TRY(wrap(plugin, table, "values", self, arena, error));
+    self->text = weft->expr->text(self->expr);
+    for (size_t i = 0; i < index; i++)
+        if (parts[i].text && !strcmp(parts[i].text, self->text))
+            return weft_fail(error, WEFT_INVALID, "%s is listed twice; list it once", self->text);
+    if (defined->folding)
+        WEFT_TRY(fold(plugin, table, defined->folding, self, arena, error));
+    self->column = weft->expr->column(self->expr);
+    self->type = weft->expr->type(self->expr);
+    self->multi_valued = weft->expr->is_multi_valued(self->expr);
+    self->nullable = index > 0 && !is_key(self->column);
+    self->placeholder = placeholder_of(self->type);
+    WEFT_TRY(check_inputs(self, error));
+    return check_type(self, index < defined->partition, arena, error);
+}
+
+/* `casefold(email)` becomes casefold_email. */
+static const char *name_of(const part *self, weft_arena *arena) {
+    if (self->column)
+        return weft->column->name(self->column);
+    weft_buf name = {0};
+    bool apart = false;
+    for (const char *c = self->text; *c && name.len < MAX_NAME; c++) {
+        bool kept = isalnum((unsigned char)*c);
+        if (kept) {
+            weft_buf_add_str(&name, apart && name.len ? "_" : "");
+            weft_buf_add(&name, weft_bytes_of(c, 1));
+        }
+        apart = !kept;
+    }
+    return name.len ? (const char *)weft_arena_take(arena, &name).data : "value";
+}
+
+static bool is_taken(const layout *self, const char *name) {
+    for (size_t i = 0; i < self->cell_count; i++)
+        if (!strcmp(self->cells[i].name, name))
+            return true;
+    return false;
+}
+
+/* Returns the position of the value's cell. */
+static size_t add_cell(layout *self, const char *name, const weft_type *type, bool nullable, weft_role role,
+                       weft_arena *arena) {
+    const char *flag = weft_arena_printf(arena, "%s_is_set", name);
+    while (is_taken(self, name) || (nullable && is_taken(self, flag))) {
+        name = weft_arena_printf(arena, "%s_", name);
+        flag = weft_arena_printf(arena, "%s_is_set", name);
+    }
+    if (nullable)
+        self->cells[self->cell_count++] = (weft_derived_column){flag, weft->type->scalar(WEFT_BOOLEAN), role};
+    self->cells[self->cell_count++] = (weft_derived_column){name, type, role};
+    if (role == WEFT_PARTITION_KEY)
+        self->partition_cells = self->cell_count;
+    return self->cell_count - 1;
+}
+
+static size_t place_key_column(layout *self, const weft_column *column, weft_arena *arena) {
+    const weft_type *type = weft->column->type(column);
+    bool by_bytes = weft->column->role(column) == WEFT_PARTITION_KEY && has_decimal(type);
+    for (size_t i = 0; i < self->part_count && !by_bytes; i++)
+        if (self->parts[i].column && weft->column->id(self->parts[i].column) == weft->column->id(column))
+            return self->parts[i].cell;
+    return add_cell(self, weft->column->name(column), by_bytes ? weft->type->scalar(WEFT_BLOB) : type, false,
+                    WEFT_CLUSTERING, arena);
+}
+
+static void place_cells(layout *self, weft_arena *arena) {
+    self->cells = WEFT_ARENA_NEW(arena, weft_derived_column, 1 + 2 * self->part_count + self->key_count);
+    add_cell(self, "bucket", weft->type->scalar(WEFT_INT), false, WEFT_PARTITION_KEY, arena);
+    for (size_t i = 0; i < self->part_count; i++) {
+        part *each = &self->parts[i];
+        each->cell = add_cell(self, name_of(each, arena), each->type, each->nullable,
+                              i < self->partition ? WEFT_PARTITION_KEY : WEFT_CLUSTERING, arena);
+    }
+    self->key_cells = WEFT_ARENA_NEW(arena, size_t, self->key_count);
+    for (size_t i = 0; i < self->key_count; i++)
+        self->key_cells[i] = place_key_column(self, weft->table->column(self->base, i), arena);
+}
+
+static void list_inputs(layout *self, weft_arena *arena) {
+    const weft_column *input;
+    for (size_t i = 0; i < self->part_count; i++)
+        for (size_t j = 0; (input = weft->expr->input(self->parts[i].expr, j)); j++)
+            if (!is_key(input))
+                WEFT_ARENA_PUSH(arena, self->inputs, self->input_count, input);
+}
+
+static void sign(layout *self) {
+    weft_buf facts = {0};
+    weft_buf_add_int(&facts, (int64_t)self->base_id, 8);
+    for (size_t i = 0; i < self->part_count; i++) {
+        weft_buf_add_value(&facts, weft_bytes_str(weft->expr->text(self->parts[i].expr)));
+        weft_buf_add_int(&facts, (int64_t)weft->expr->fingerprint(self->parts[i].expr), 8);
+    }
+    for (size_t i = 0; i < self->cell_count; i++)
+        weft->type->encode(self->cells[i].type, &facts);
+    self->meaning = weft_bytes_hash(weft_buf_bytes(&facts), 0);
+    weft_buf_add_int(&facts, (int64_t)self->partition, 1);
+    weft_buf_add_int(&facts, (int64_t)self->buckets, 4);
+    self->signature = weft_bytes_hash(weft_buf_bytes(&facts), 0);
+    weft_buf_free(&facts);
+}
+
+weft_status layout_compile(weft_plugin *plugin, const definition *defined, const weft_table *table,
+                           layout *out, weft_arena *arena, weft_error *error) {
+    *out = (layout){
+        .base = table,
+        .base_id = weft->table->id(table),
+        .part_count = defined->column_count,
+        .partition = defined->partition,
+        .buckets = defined->buckets ? defined->buckets : weft->derived->spread(),
+        .key_count = weft->table->key_count(table),
+    };
+    for (size_t i = 0; i < out->part_count; i++)
+        WEFT_TRY(layout_compile_part(plugin, defined, i, table, out->parts, arena, error));
+    place_cells(out, arena);
+    list_inputs(out, arena);
+    sign(out);
+    return WEFT_OK;
+}

@@ -1,0 +1,52 @@
+/* A layout is a definition compiled against its table: the expressions, and the columns of the
+ * derived table. An entry is one row of that table, as an array of cells:
+ *
+ *     bucket | [first_is_set] first, [second_is_set] second, ... | the rest of the base row's key
+ *
+ * Index order is the order of the cells after the bucket, however many are in the partition key. */
+#ifndef INDEX_LAYOUT_H
+#define INDEX_LAYOUT_H
+
+#include "definition.h"
+
+/* One indexed expression. */
+typedef struct part {
+    const weft_expr *expr;
+    const char *text;          /* As a query names it: `expr` less the folding of SAI's options. */
+    const weft_column *column; /* If `expr` is nothing more. */
+    const weft_type *type;
+    bool multi_valued;
+    bool folded;
+    bool nullable; /* The cell before its own is a presence flag. */
+    size_t cell;
+    weft_bytes placeholder; /* What its cell holds for null. */
+} part;
+
+typedef struct layout {
+    const weft_table *base;
+    uint64_t base_id;
+    part parts[MAX_PARTS];
+    size_t part_count;
+    size_t partition; /* How many parts are in the partition key. */
+    size_t buckets;
+
+    weft_derived_column *cells;
+    size_t cell_count, partition_cells;
+    size_t *key_cells; /* The cell of each column of the base row's key. */
+    size_t key_count;
+
+    const weft_column **inputs; /* The columns outside the primary key that the parts read. */
+    size_t input_count;
+
+    uint64_t meaning;   /* Equal for layouts whose entries are the same and in the same order... */
+    uint64_t signature; /* ...and that store them alike. */
+} layout;
+
+/* Compiles one of the definition's columns. With no `table`, it only checks what it can. */
+weft_status layout_compile_part(weft_plugin *plugin, const definition *defined, size_t index,
+                                const weft_table *table, part *parts, weft_arena *arena, weft_error *error);
+
+weft_status layout_compile(weft_plugin *plugin, const definition *defined, const weft_table *table,
+                           layout *out, weft_arena *arena, weft_error *error);
+
+#endif

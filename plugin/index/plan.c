@@ -1,0 +1,294 @@
+/* The query.plan advice: matching a query's restrictions and order to each index of its table. */
+#include "plan.h"
+#include "status.h"
+
+#include <utf8proc.h>
+
+enum { MAX_RESTRICTIONS = 64, MAX_STRETCHES = 65536 };
+
+typedef struct question {
+    weft_query *query;
+    weft_arena *arena;
+    uint64_t table;
+    const weft_restriction *restrictions[MAX_RESTRICTIONS];
+    const char *texts[MAX_RESTRICTIONS];
+    const weft_expr **through; /* By restriction; NULL unless an index folds one of them. */
+    size_t count;
+} question;
+
+static bool is_equality(weft_operator op) {
+    return op == WEFT_EQ || op == WEFT_IN || op == WEFT_CONTAINS;
+}
+
+/* An index with SAI's options changes what equality means for its column, whichever index is used. */
+static void note_folding(question *asked, const layout *laid) {
+    for (size_t p = 0; p < laid->part_count; p++)
+        for (size_t i = 0; laid->parts[p].folded && i < asked->count; i++) {
+            if (!is_equality(asked->restrictions[i]->op) || strcmp(asked->texts[i], laid->parts[p].text) != 0)
+                continue;
+            if (!asked->through)
+                asked->through = WEFT_ARENA_NEW(asked->arena, const weft_expr *, asked->count);
+            asked->through[i] = laid->parts[p].expr;
+        }
+}
+
+static bool concerns(const question *asked, size_t i, const part *of) {
+    if (strcmp(asked->texts[i], of->text) != 0)
+        return false;
+    if (asked->through && asked->through[i])
+        return of->folded && !strcmp(weft->expr->text(asked->through[i]), weft->expr->text(of->expr));
+    return !of->folded;
+}
+
+static int by_bytes(const void *a, const void *b) {
+    return weft_bytes_compare(*(const weft_bytes *)a, *(const weft_bytes *)b);
+}
+
+static weft_status fold_values(const part *of, weft_values *values, weft_arena *arena, weft_error *error) {
+    weft_bytes *folded = WEFT_ARENA_NEW(arena, weft_bytes, values->count);
+    for (size_t i = 0; i < values->count; i++) {
+        weft_values result = {0};
+        WEFT_TRY(weft->expr->apply(of->expr, values->items[i], &result, arena, error));
+        folded[i] = result.items[0];
+    }
+    qsort(folded, values->count, sizeof *folded, by_bytes);
+    size_t distinct = 0;
+    for (size_t i = 0; i < values->count; i++)
+        if (i == 0 || !weft_bytes_equal(folded[i], folded[distinct - 1]))
+            folded[distinct++] = folded[i];
+    *values = (weft_values){folded, distinct};
+    return WEFT_OK;
+}
+
+/* Of several equalities on a part, all are claimed and one is looked up: that with the fewest values,
+ * or else the longest, since long words are rare. */
+static const weft_restriction *claim_equalities(const question *asked, const part *of, uint64_t *claimed) {
+    const weft_restriction *best = NULL;
+    for (size_t i = 0; i < asked->count; i++) {
+        const weft_restriction *each = asked->restrictions[i];
+        if (!is_equality(each->op) || !concerns(asked, i, of))
+            continue;
+        *claimed |= UINT64_C(1) << i;
+        if (!best || each->value_count < best->value_count ||
+            (each->value_count == 1 && best->value_count == 1 && each->values[0].len > best->values[0].len))
+            best = each;
+    }
+    return best;
+}
+
+/* The least value above all that begin with `prefix`, or null. It must be valid for its type. */
+static weft_bytes successor(const weft_type *type, weft_bytes prefix, weft_arena *arena) {
+    weft_kind kind = weft->type->kind(type);
+    uint8_t *next = memcpy(weft_arena_alloc(arena, prefix.len + 4), prefix.data, prefix.len);
+    for (size_t end = prefix.len; end > 0;) {
+        size_t last = end - 1;
+        if (kind != WEFT_TEXT && next[last]++ < (kind == WEFT_ASCII ? 0x7f : 0xff))
+            return weft_bytes_of(next, end);
+        while (kind == WEFT_TEXT && last > 0 && (next[last] & 0xc0) == 0x80)
+            last--;
+        utf8proc_int32_t c;
+        if (kind == WEFT_TEXT && utf8proc_iterate(next + last, end - last, &c) > 0 && c < 0x10ffff)
+            return weft_bytes_of(next,
+                                 last + utf8proc_encode_char(c == 0xd7ff ? 0xe000 : c + 1, next + last));
+        end = last;
+    }
+    return WEFT_NULL;
+}
+
+/* `inward` is 1 for a lower limit and -1 for an upper one. */
+static void tighten(const weft_type *type, limit *self, limit other, int inward) {
+    if (!other.value.data)
+        return;
+    int order = self->value.data ? weft->value->compare(type, other.value, self->value) : inward;
+    if (order == 0 ? other.exclusive : (order > 0) == (inward > 0))
+        *self = other;
+}
+
+static void claim_bounds(const question *asked, const part *of, plan *out) {
+    for (size_t i = 0; i < asked->count && !of->multi_valued; i++) {
+        weft_operator op = asked->restrictions[i]->op;
+        if (op < WEFT_LT || op > WEFT_PREFIX || !concerns(asked, i, of))
+            continue;
+        weft_bytes value = asked->restrictions[i]->values[0];
+        if (op == WEFT_LT || op == WEFT_LE)
+            tighten(of->type, &out->high, (limit){value, op == WEFT_LT}, -1);
+        else
+            tighten(of->type, &out->low, (limit){value, op == WEFT_GT}, 1);
+        if (op == WEFT_PREFIX)
+            tighten(of->type, &out->high, (limit){successor(of->type, value, asked->arena), true}, -1);
+        out->bounded = true;
+        out->claimed |= UINT64_C(1) << i;
+    }
+    if (out->low.value.data && out->high.value.data) {
+        int order = weft->value->compare(of->type, out->low.value, out->high.value);
+        if (order > 0 || (order == 0 && (out->low.exclusive || out->high.exclusive)))
+            out->stretches = 0;
+    }
+}
+
+/* Whether the `cell` of the layout holds just what ORDER BY names. */
+static bool orders_by(const layout *laid, size_t cell, const weft_expr *expr) {
+    for (size_t i = 0; i < laid->part_count; i++)
+        if (laid->parts[i].cell == cell)
+            return !laid->parts[i].folded && !laid->parts[i].multi_valued &&
+                   !strcmp(laid->parts[i].text, weft->expr->text(expr));
+    const weft_column *column = weft->expr->column(expr);
+    for (size_t i = 0; column && i < laid->key_count; i++)
+        if (laid->key_cells[i] == cell)
+            return weft->column->id(column) == weft->column->id(weft->table->column(laid->base, i)) &&
+                   weft->type->kind(laid->cells[cell].type) == weft->type->kind(weft->column->type(column));
+    return false;
+}
+
+/* ORDER BY must follow the cells, all one way, and may leave out a part that has only one value. */
+static bool gives_order(const question *asked, const layout *laid, const plan *planned) {
+    const weft_ordering *wanted = weft->query->ordering(asked->query, 0);
+    for (size_t cell = 1, p = 0, matched = 0; wanted && cell < laid->cell_count; cell++, p++) {
+        cell = p < laid->part_count ? laid->parts[p].cell : cell;
+        bool constant = p < planned->fixed_count && planned->fixed[p].count <= 1;
+        if (orders_by(laid, cell, wanted->expr) && (constant || wanted->descending == planned->reverse))
+            wanted = weft->query->ordering(asked->query, ++matched);
+        else if (!constant)
+            return false;
+    }
+    return !wanted;
+}
+
+/* The plan claims nothing if the index is no use. Fails if it would be of use but for a limit. */
+static weft_status make_plan(const question *asked, const layout *laid, plan *out, weft_error *error) {
+    *out = (plan){.stretches = 1};
+    for (const part *each = laid->parts; each < laid->parts + laid->part_count; each++) {
+        const weft_restriction *equality = claim_equalities(asked, each, &out->claimed);
+        if (!equality) {
+            claim_bounds(asked, each, out);
+            break;
+        }
+        weft_values *values = &out->fixed[out->fixed_count++];
+        *values = (weft_values){(weft_bytes *)equality->values, equality->value_count};
+        if (each->folded)
+            WEFT_TRY(fold_values(each, values, asked->arena, error));
+        out->stretches *= values->count;
+        if (out->stretches > MAX_STRETCHES)
+            return weft_fail(error, WEFT_INVALID,
+                             "can look up %d combinations of IN values at once; split the query",
+                             MAX_STRETCHES);
+    }
+    if (out->claimed && out->fixed_count < laid->partition)
+        return weft_fail(error, WEFT_INVALID, "has `partition: %zu`, so a query needs = or IN on %s",
+                         laid->partition, laid->parts[out->fixed_count].text);
+    const weft_ordering *ordering;
+    for (size_t i = 0; (ordering = weft->query->ordering(asked->query, i)); i++)
+        out->reverse = ordering->descending;
+    out->ordered = weft->query->ordering(asked->query, 0) && gives_order(asked, laid, out);
+    out->reverse &= out->ordered;
+    return WEFT_OK;
+}
+
+static bool serves_fully(const question *asked, const plan *planned) {
+    return (size_t)__builtin_popcountll(planned->claimed) == asked->count &&
+           (planned->ordered || !weft->query->ordering(asked->query, 0));
+}
+
+/* Cassandra lets a query restrict any columns that have SAI indexes without ALLOW FILTERING. */
+static uint64_t claims_of_sai(const indexer *self, const question *asked) {
+    uint64_t claimed = 0;
+    for (const edition *each = self->editions; each; each = each->next) {
+        plan planned;
+        weft_error ignored;
+        if (each->laid.base_id == asked->table && each->defined.origin == FROM_CQL_SAI &&
+            each->phase == READY && make_plan(asked, &each->laid, &planned, &ignored) == WEFT_OK)
+            claimed |= planned.claimed;
+    }
+    return claimed;
+}
+
+/* Makes a held edition's offer, if it has one. The offer's cursor then takes over the hold. */
+static bool offer(const indexer *self, const question *asked, edition *held, plan *planned) {
+    weft_error ignored;
+    if (!edition_is_complete(held) || make_plan(asked, &held->laid, planned, &ignored) != WEFT_OK ||
+        !planned->claimed)
+        return false;
+    if (held->defined.origin == FROM_CQL_SAI && asked->count > 1)
+        planned->claimed |= claims_of_sai(self, asked);
+    weft_offer made = {
+        .size = sizeof made,
+        .name = held->defined.name,
+        .claimed = planned->claimed,
+        .ordered = planned->ordered,
+        .cost = (MAX_PARTS - planned->fixed_count) * (MAX_PARTS + 1) + held->laid.part_count,
+        .compare_through = asked->through,
+    };
+    cursor_attach(&made, held, planned, asked->query);
+    weft->query->offer(asked->query, &made);
+    return true;
+}
+
+/* Why an index that would serve the query better than any offer does not; or NULL. */
+static const char *obstacle_of(indexer *self, const question *asked, const declared *index, int best) {
+    plan planned;
+    weft_error error;
+    weft_status status = make_plan(asked, &index->laid, &planned, &error);
+    if (!planned.claimed || (__builtin_popcountll(planned.claimed) <= best && !serves_fully(asked, &planned)))
+        return NULL;
+    if (status != WEFT_OK)
+        return weft_arena_printf(asked->arena, "index %s %s", index->defined.name, error.message);
+    if (!serves_fully(asked, &planned) && index->newest && index->newest->phase == READY)
+        return NULL;
+    return weft_arena_printf(asked->arena, "index %s is not complete, so it cannot answer: %s",
+                             index->defined.name, standing_of(self, index, asked->arena).detail);
+}
+
+/* `best` is the most that any offer claimed. Without the index that folds a column, a filtering scan
+ * would compare it otherwise, so that is an error where all else is a reason to decline. */
+static weft_status explain(indexer *self, question *asked, int best, weft_error *error) {
+    const char *obstacle = NULL;
+    pthread_mutex_lock(&self->lock);
+    for (size_t i = 0; i < self->roster.count && !best; i++)
+        if (self->roster.items[i].laid.base_id == asked->table)
+            note_folding(asked, &self->roster.items[i].laid);
+    for (size_t i = 0; i < self->roster.count && !obstacle; i++)
+        if (self->roster.items[i].laid.base_id == asked->table)
+            obstacle = obstacle_of(self, asked, &self->roster.items[i], best);
+    pthread_mutex_unlock(&self->lock);
+    if (obstacle && asked->through && !best)
+        return weft_fail(error, WEFT_INVALID, "%s", obstacle);
+    if (obstacle)
+        weft->query->decline(asked->query, "%s", obstacle);
+    else
+        suggest_index(asked->query);
+    return WEFT_OK;
+}
+
+weft_status indexer_plan(void *context, weft_query *query, weft_error *error) {
+    indexer *self = context;
+    question asked;
+    asked.query = query;
+    asked.arena = weft->query->arena(query);
+    asked.table = weft->table->id(weft->query->table(query));
+    asked.through = NULL;
+    const weft_restriction *restriction;
+    for (asked.count = 0; (restriction = weft->query->restriction(query, asked.count)); asked.count++) {
+        asked.restrictions[asked.count] = restriction;
+        asked.texts[asked.count] = weft->expr->text(restriction->expr);
+    }
+    for (const edition *each = self->editions; each; each = each->next)
+        if (each->laid.base_id == asked.table && each->defined.folding && edition_is_kept(each))
+            note_folding(&asked, &each->laid);
+
+    /* Oldest first: if an edition is found retired, its replacement is already complete. */
+    bool served = false;
+    int best = 0;
+    for (edition *each = self->editions; each; each = each->next) {
+        plan planned;
+        if (each->laid.base_id != asked.table || !edition_hold(each))
+            continue;
+        if (!offer(self, &asked, each, &planned)) {
+            edition_release(each);
+            continue;
+        }
+        int claims = __builtin_popcountll(planned.claimed);
+        best = claims > best ? claims : best;
+        served |= serves_fully(&asked, &planned);
+    }
+    return served ? WEFT_OK : explain(self, &asked, best, error);
+}

@@ -1,0 +1,313 @@
+/* The `verify` command. One pass over the table finds the entries that are missing, and one over the
+ * index those that are stale. Each judgement, and each repair, is made under the lock of the row that
+ * it concerns, so writers can neither cause a false report nor be undone. */
+#include "status.h"
+
+#include <time.h>
+
+/* An entry that expires within MARGIN seconds may do so between two reads, and is not judged. */
+enum { STATE_FORMAT = 1, ROWS_PER_STEP = 256, ENTRIES_PER_STEP = 512, MARGIN = 2 };
+
+typedef enum verify_pass { OVER_ROWS, OVER_ENTRIES, FINISHED } verify_pass;
+
+typedef struct audit {
+    edition *edition;
+    bool repair;
+    weft_call *call;
+    weft_output *output;
+
+    verify_pass pass;
+    weft_buf position; /* The backfill's, or the last entry read. */
+    double fraction;
+
+    /* Of one step. */
+    weft_arena arena;
+    entries due;    /* What the rows visited should have. */
+    entries stored; /* A page of the index. */
+    weft_error failure;
+} audit;
+
+typedef struct finding {
+    const char *problem, *row, *detail;
+    bool repaired;
+} finding;
+
+static void report(weft_call *call, weft_output *output, const char *index, finding found) {
+    weft->output->text(output, index);
+    weft->output->text(output, found.problem);
+    weft->output->text(output, found.row);
+    weft->output->text(output, found.detail);
+    weft->output->integer(output, found.repaired);
+    if (!found.repaired)
+        weft->command->flag(call);
+}
+
+static void report_entry(audit *self, const char *problem, const weft_bytes *cells) {
+    const layout *laid = &self->edition->laid;
+    const char *row = entry_describe_key(laid, entry_row_key(laid, cells, &self->arena), &self->arena);
+    report(self->call, self->output, self->edition->defined.name,
+           (finding){problem, row, entry_describe_values(laid, cells, &self->arena), self->repair});
+}
+
+/* The entries point into the row, which is gone by the step's end, so they are copied. */
+static void collect(void *context, const weft_change *change) {
+    audit *self = context;
+    const layout *laid = &self->edition->laid;
+    weft_arena scratch = {0};
+    weft_error error;
+    entries due;
+    if (entries_of(laid, weft->change->after(change), &due, &scratch, &error) != WEFT_OK &&
+        self->pass == OVER_ROWS)
+        report(self->call, self->output, self->edition->defined.name,
+               (finding){"misfit", entry_describe_key(laid, weft->change->key(change), &scratch),
+                         error.message});
+    for (size_t i = 0; i < due.count; i++)
+        WEFT_ARENA_PUSH(&self->arena, self->due.items, self->due.count,
+                        entry_copy(laid, due.items[i], &self->arena));
+    weft_arena_free(&scratch);
+}
+
+/* When each entry expires in the index, or 0 where it is not there. NULL if the read fails. */
+static const int64_t *look_up(audit *self, entries sought) {
+    const layout *laid = &self->edition->laid;
+    weft_slice *slices = WEFT_ARENA_NEW(&self->arena, weft_slice, sought.count);
+    weft_page *pages = WEFT_ARENA_NEW(&self->arena, weft_page, sought.count);
+    int64_t *expiries = WEFT_ARENA_NEW(&self->arena, int64_t, sought.count);
+    for (size_t i = 0; i < sought.count; i++) {
+        const weft_bytes *cells = sought.items[i].cells;
+        weft_bound at = {cells + laid->partition_cells, laid->cell_count - laid->partition_cells};
+        slices[i] = (weft_slice){.partition = cells, .start = at, .end = at, .limit = 1};
+    }
+    weft_error error;
+    if (sought.count && weft->view->read(NULL, self->edition->table, slices, sought.count, pages,
+                                         &self->arena, &error) != WEFT_OK) {
+        self->failure = error;
+        return NULL;
+    }
+    for (size_t i = 0; i < sought.count; i++)
+        expiries[i] = pages[i].count ? weft->row->next_expiry(pages[i].rows[0]) : 0;
+    return expiries;
+}
+
+static void find_missing(void *context, const weft_backfill *backfill, weft_batch *batch) {
+    audit *self = context;
+    const int64_t *expiries = look_up(self, self->due);
+    int64_t soon = time(NULL) + MARGIN;
+    for (size_t i = 0; expiries && i < self->due.count; i++) {
+        entry each = self->due.items[i];
+        if (each.expires <= soon || expiries[i] >= each.expires - MARGIN)
+            continue;
+        report_entry(self, "missing", each.cells);
+        if (self->repair)
+            weft->derived->put(batch, self->edition->table, each.cells, each.expires);
+    }
+}
+
+/* The page was read before the locks were taken, so a suspect is looked up again. */
+static void find_stale(void *context, const weft_backfill *backfill, weft_batch *batch) {
+    audit *self = context;
+    const layout *laid = &self->edition->laid;
+    entries suspects = {0};
+    entries_sort(laid, &self->due);
+    for (size_t i = 0; i < self->stored.count; i++) {
+        entry each = self->stored.items[i];
+        const entry *due = entries_find(laid, self->due, each.cells);
+        if (!due || !weft_bytes_equal(due->cells[0], each.cells[0]))
+            WEFT_ARENA_PUSH(&self->arena, suspects.items, suspects.count, each);
+    }
+    const int64_t *expiries = look_up(self, suspects);
+    int64_t soon = time(NULL) + MARGIN;
+    for (size_t i = 0; expiries && i < suspects.count; i++) {
+        if (expiries[i] <= soon)
+            continue;
+        report_entry(self, "stale", suspects.items[i].cells);
+        if (self->repair)
+            weft->derived->remove(batch, self->edition->table, suspects.items[i].cells);
+    }
+}
+
+static weft_backfill backfill_for(audit *self) {
+    return (weft_backfill){.size = sizeof(weft_backfill),
+                           .table = self->edition->laid.base,
+                           .visit = collect,
+                           .finish = self->pass == OVER_ROWS ? find_missing : find_stale,
+                           .context = self};
+}
+
+static weft_status step_over_rows(audit *self, bool *done, weft_error *error) {
+    weft_backfill backfill = backfill_for(self);
+    backfill.position = self->position;
+    weft_status status = weft->backfill->step(self->edition->plugin, &backfill, ROWS_PER_STEP, error);
+    self->position = backfill.position;
+    self->fraction = backfill.fraction / 2;
+    *done = backfill.done;
+    return status;
+}
+
+static int by_row_key(const void *a, const void *b, void *context) {
+    const layout *laid = context;
+    const weft_bytes *left = *(const weft_bytes *const *)a, *right = *(const weft_bytes *const *)b;
+    int order = 0;
+    for (size_t i = 0; i < laid->key_count && !order; i++)
+        order = weft_bytes_compare(left[i], right[i]);
+    return order;
+}
+
+/* The distinct keys of the rows that the stored entries name. */
+static const weft_bytes **rows_named(audit *self, size_t *count) {
+    layout *laid = &self->edition->laid;
+    const weft_bytes **keys = WEFT_ARENA_NEW(&self->arena, const weft_bytes *, self->stored.count);
+    for (size_t i = 0; i < self->stored.count; i++)
+        keys[i] = entry_row_key(laid, self->stored.items[i].cells, &self->arena);
+    qsort_r(keys, self->stored.count, sizeof *keys, by_row_key, laid);
+    *count = 0;
+    for (size_t i = 0; i < self->stored.count; i++)
+        if (i == 0 || by_row_key(&keys[*count - 1], &keys[i], laid))
+            keys[(*count)++] = keys[i];
+    return keys;
+}
+
+static weft_status step_over_entries(audit *self, bool *done, weft_error *error) {
+    const layout *laid = &self->edition->laid;
+    weft_slice slice = {.limit = ENTRIES_PER_STEP};
+    if (self->position.len &&
+        !(slice.after = entry_decode(laid, &(weft_reader){weft_buf_bytes(&self->position)}, &self->arena)))
+        return weft_fail(error, WEFT_INVALID, "the paging state is not from this command; run it again");
+    weft_page page;
+    WEFT_TRY(weft->view->read(NULL, self->edition->table, &slice, 1, &page, &self->arena, error));
+    *done = !page.more;
+    self->fraction += (1 - self->fraction) * ENTRIES_PER_STEP / (double)(self->edition->rows + 4096);
+    if (!page.count)
+        return WEFT_OK;
+    self->stored = (entries){WEFT_ARENA_NEW(&self->arena, entry, page.count), page.count};
+    for (size_t i = 0; i < page.count; i++)
+        self->stored.items[i].cells = weft->row->values(page.rows[i]);
+    self->position.len = 0;
+    entry_encode(laid, self->stored.items[page.count - 1].cells, &self->position);
+    size_t count;
+    const weft_bytes **keys = rows_named(self, &count);
+    weft_backfill backfill = backfill_for(self);
+    return weft->backfill->rows(self->edition->plugin, &backfill, keys, count, error);
+}
+
+static weft_status take_step(audit *self, weft_error *error) {
+    bool done = false;
+    weft_status status = (self->pass == OVER_ROWS ? step_over_rows : step_over_entries)(self, &done, error);
+    weft_arena_free(&self->arena);
+    self->due = self->stored = (entries){0};
+    WEFT_TRY(status);
+    if (self->failure.status != WEFT_OK)
+        return (*error = self->failure).status;
+    if (done) {
+        self->pass++;
+        self->position.len = 0;
+    }
+    return WEFT_OK;
+}
+
+/* Reports the chosen indexes that cannot be verified. Returns how many were chosen. */
+static size_t report_incomplete(indexer *owner, const char *name, weft_call *call, weft_output *output) {
+    weft_arena arena = {0};
+    size_t chosen = 0;
+    pthread_mutex_lock(&owner->lock);
+    for (size_t i = 0; i < owner->roster.count; i++) {
+        const declared *index = &owner->roster.items[i];
+        if (name && !index_is_named(&index->defined, index->base, name))
+            continue;
+        chosen++;
+        const char *detail = standing_of(owner, index, &arena).detail;
+        if (detail)
+            report(call, output, index->defined.name, (finding){"incomplete", NULL, detail});
+    }
+    pthread_mutex_unlock(&owner->lock);
+    weft_arena_free(&arena);
+    return chosen;
+}
+
+/* Holds the first complete edition of the chosen indexes whose serial is at least `serial`. */
+static edition *hold_next(const indexer *owner, const char *name, int64_t serial) {
+    for (edition *each = owner->editions; each; each = each->next) {
+        if (each->serial < serial || !edition_hold(each))
+            continue;
+        if (edition_is_complete(each) && (!name || index_is_named(&each->defined, each->table, name)))
+            return each;
+        edition_release(each);
+    }
+    return NULL;
+}
+
+static weft_status read_arguments(const weft_call *call, const char **name, bool *repair, weft_error *error) {
+    const char *argument;
+    for (size_t i = 0; (argument = weft->command->argument(call, i)); i++) {
+        if (!strcmp(argument, "--repair"))
+            *repair = true;
+        else if (argument[0] == '-' || *name)
+            return weft_fail(error, WEFT_USAGE, "verify takes one name and --repair, not \"%s\"", argument);
+        else
+            *name = argument;
+    }
+    return WEFT_OK;
+}
+
+/* The state between steps: the edition's serial, the pass, the progress in millionths, the position. */
+static weft_status resume(audit *self, const indexer *owner, const char *name, weft_error *error) {
+    weft_reader reader = {weft->command->resumed(self->call)};
+    bool first = !reader.rest.data, known = weft_read_int(&reader, 1) == STATE_FORMAT;
+    int64_t serial = weft_read_int(&reader, 8), pass = weft_read_int(&reader, 1);
+    if (!first && (!known || pass < OVER_ROWS || pass > FINISHED || serial == INT64_MAX))
+        return weft_fail(error, WEFT_INVALID, "the paging state is not from this command; run it again");
+    self->edition = hold_next(owner, name, serial + (pass == FINISHED));
+    if (first || pass == FINISHED)
+        return WEFT_OK;
+    if (!self->edition || self->edition->serial != serial)
+        return weft_fail(error, WEFT_INVALID, "the index was rebuilt or removed meanwhile; verify it again");
+    self->pass = (verify_pass)pass;
+    self->fraction = (double)weft_read_int(&reader, 4) / 1e6;
+    weft_buf_add(&self->position, reader.rest);
+    return WEFT_OK;
+}
+
+static weft_status work(audit *self, weft_error *error) {
+    enum { STEPS_PER_CALL = 8 };
+    for (size_t i = 0; i < STEPS_PER_CALL && self->pass != FINISHED; i++)
+        WEFT_TRY(take_step(self, error));
+    weft_buf state = {0};
+    weft_buf_add_int(&state, STATE_FORMAT, 1);
+    weft_buf_add_int(&state, self->edition->serial, 8);
+    weft_buf_add_int(&state, self->pass, 1);
+    weft_buf_add_int(&state, (int64_t)(self->fraction * 1e6), 4);
+    weft_buf_add(&state, weft_buf_bytes(&self->position));
+    weft->command->again(self->call, weft_buf_bytes(&state), self->pass == FINISHED ? 1 : self->fraction);
+    weft_buf_free(&state);
+    return WEFT_OK;
+}
+
+static weft_status verify(void *context, weft_call *call, weft_output *output, weft_error *error) {
+    audit self = {.call = call, .output = output};
+    const char *name = NULL;
+    WEFT_TRY(read_arguments(call, &name, &self.repair, error));
+    if (!weft->command->resumed(call).data && !report_incomplete(context, name, call, output) && name)
+        return indexer_no_such_index(context, name, error);
+    weft_status status = resume(&self, context, name, error);
+    if (status == WEFT_OK && self.edition)
+        status = work(&self, error);
+    if (self.edition)
+        edition_release(self.edition);
+    weft_buf_free(&self.position);
+    return status;
+}
+
+static const weft_heading headings[] = {
+    {"name", WEFT_TEXT},   {"problem", WEFT_TEXT},     {"row", WEFT_TEXT},
+    {"detail", WEFT_TEXT}, {"repaired", WEFT_BOOLEAN},
+};
+
+const weft_command verify_command = {
+    sizeof verify_command,
+    "verify",
+    "[NAME] [--repair]",
+    "Compare an index, or all, with the table, and list missing and stale entries",
+    headings,
+    WEFT_COUNT(headings),
+    verify,
+};

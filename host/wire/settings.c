@@ -1,11 +1,11 @@
 /* Reading the server's keys from the YAML. */
 #include "host/wire/settings.h"
 
+#include "config/file.h"
 #include "host/api/api.h"
 #include "host/wire/password.h"
 #include "host/wire/tls.h"
 
-#include <errno.h>
 #include <uv.h>
 
 enum { USUAL_PORT = 9042, LONGEST_PEM = 1 << 20, KB = 1 << 10, MB = 1 << 20 };
@@ -73,10 +73,10 @@ static void read_users(const weft_node *mapping, server_settings *self, weft_are
     for (size_t i = 0; i < self->user_count; i++) {
         const weft_node *key = config_api.key(mapping, i), *entry = config_api.item(mapping, i);
         const char *name = config_api.text(key, "");
-        if (!*name || config_api.kind(entry) == WEFT_ABSENT)
-            config_api.mistake(key, "user \"%s\" needs a name, a password and an access level", name);
-        const weft_node *password = entry ? config_api.need(entry, "password") : NULL;
-        const weft_node *level = entry ? config_api.need(entry, "access") : NULL;
+        if (!*name)
+            config_api.mistake(key, "a user needs a name");
+        const weft_node *password = config_api.need(entry, "password");
+        const weft_node *level = config_api.need(entry, "access");
         const char *hash = config_api.text(password, NULL);
         if (hash && !password_hash_is_valid(hash))
             config_api.mistake(password, "user %s: the password must be a hash that `weft passwd` made",
@@ -93,14 +93,10 @@ static weft_bytes read_pem(const weft_node *section, const char *key, weft_arena
     if (!path)
         return WEFT_NULL;
     weft_buf contents = {0};
-    FILE *file = fopen(path, "re");
-    if (file)
-        contents.len = fread(weft_buf_extend(&contents, LONGEST_PEM), 1, LONGEST_PEM, file);
-    bool failed = !file || ferror(file);
+    weft_error error;
+    bool failed = file_read(path, LONGEST_PEM, &contents, &error) != WEFT_OK;
     if (failed)
-        config_api.mistake(node, "tls.%s: cannot read %s: %s", key, path, strerror(errno));
-    if (file)
-        (void)fclose(file);
+        config_api.mistake(node, "tls.%s: %s", key, error.message);
     weft_bytes pem = weft_arena_take(arena, &contents);
     return failed ? WEFT_NULL : pem;
 }

@@ -44,7 +44,7 @@ static weft_status cannot_infer(const compiler *c, const term *source) {
 
 static weft_status misfit(const compiler *c, const char *literal, receiver target) {
     return cql_invalid(c->error, "Invalid %s literal for %s of type %s", literal, target.name,
-                       type_text(c, target.type));
+                       type_text(target.type, c->arena));
 }
 
 static weft_status compile_constant(const compiler *c, const term *source, receiver target,
@@ -199,7 +199,7 @@ static weft_status compile_field(const compiler *c, const term *source, receiver
     WEFT_TRY(compile_whole(c, source, &whole));
     if (whole->type->kind != WEFT_UDT)
         return cql_invalid(c->error, "Invalid field selection: %s of type %s is not a user type",
-                           term_text(c, source->items[0]), type_text(c, whole->type));
+                           term_text(c, source->items[0]), type_text(whole->type, c->arena));
     WEFT_TRY(find_field(c, whole->type, source->name.name, &field));
     *expr = expr_new(c, EXPR_FIELD, whole->type->parameters[field], &whole, 1);
     (*expr)->index = field;
@@ -218,7 +218,7 @@ weft_status expr_of_element(const compiler *c, weft_expr *whole, const term *key
     if (!type_is_collection(whole->type)) {
         expr_spell(whole, c->arena);
         return cql_invalid(c->error, "Invalid element access: %s is of type %s, not a collection",
-                           whole->text, type_text(c, whole->type));
+                           whole->text, type_text(whole->type, c->arena));
     }
     weft_expr *operands[2] = {whole};
     WEFT_TRY(expr_compile(c, key, key_receiver(c, whole), &operands[1]));
@@ -234,7 +234,7 @@ static weft_status compile_subscript(const compiler *c, const term *source, rece
     if (type->kind != WEFT_SET && type->kind != WEFT_MAP)
         return cql_invalid(c->error,
                            "Element selection is only allowed on sets and maps, but %s is of type %s",
-                           term_text(c, source->items[0]), type_text(c, type));
+                           term_text(c, source->items[0]), type_text(type, c->arena));
     if (source->kind == TERM_ELEMENT)
         return expr_of_element(c, operands[0], source->items[1], expr);
     for (size_t i = 1; i < 3; i++) {
@@ -253,7 +253,7 @@ weft_status expr_check_assignable(const compiler *c, const weft_expr *expr, rece
                            target.name);
     if (expr->type != target.type && !native_assignable(expr->type, target.type))
         return cql_invalid(c->error, "Type error: cannot assign a value of type %s to %s of type %s",
-                           type_text(c, expr->type), target.name, type_text(c, target.type));
+                           type_text(expr->type, c->arena), target.name, type_text(target.type, c->arena));
     return WEFT_OK;
 }
 

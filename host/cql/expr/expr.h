@@ -92,7 +92,6 @@ weft_status expr_check_assignable(const compiler *c, const weft_expr *expr, rece
 receiver receiver_within(const compiler *c, const char *part, const char *name, const weft_type *type);
 
 /* For messages, in the compiler's arena. */
-const char *type_text(const compiler *c, const weft_type *type);
 const char *term_text(const compiler *c, const term *source);
 
 /* Sets `text` to the one spelling of the expression. */

@@ -31,7 +31,7 @@ weft_status expr_of_parts(const compiler *c, weft_expr *collection, collection_p
         (part == PART_VALUES ? !type_is_collection(type) : type->kind != WEFT_MAP)) {
         expr_spell(collection, c->arena);
         return cql_invalid(c->error, "Cannot use the %s of %s: it is of type %s, not a %s",
-                           collection_part_names[part], collection->text, type_text(c, type),
+                           collection_part_names[part], collection->text, type_text(type, c->arena),
                            part == PART_VALUES ? "collection" : "map");
     }
     type = part == PART_ENTRIES ? type_compose(c->arena, WEFT_TUPLE, true, type->parameters, 2)
@@ -47,12 +47,6 @@ receiver receiver_within(const compiler *c, const char *part, const char *name, 
     char *text = weft_arena_alloc(c->arena, size);
     (void)snprintf(text, size, "%s(%s)", part, name);
     return (receiver){text, type};
-}
-
-const char *type_text(const compiler *c, const weft_type *type) {
-    weft_buf text = {0};
-    type_name(type, &text);
-    return (const char *)weft_arena_take(c->arena, &text).data;
 }
 
 const char *term_text(const compiler *c, const term *source) {

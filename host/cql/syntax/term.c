@@ -250,6 +250,12 @@ const term *parse_operand(parser *p) {
     return parse_simple(p, true);
 }
 
+const term *parse_integer(parser *p) {
+    if (p->next.kind != LEX_INTEGER && !parser_sees(p, "?") && !parser_sees(p, ":"))
+        parser_expected(p, "an integer");
+    return parse_operand(p);
+}
+
 constant_kind term_constant_kind(const term *constant) {
     static const constant_kind kinds[] = {
         [LEX_WORD] = CONSTANT_BOOLEAN, [LEX_STRING] = CONSTANT_STRING,     [LEX_INTEGER] = CONSTANT_INTEGER,

@@ -61,6 +61,9 @@ const term *parse_selector(parser *p);
 /* The same, without operators. */
 const term *parse_operand(parser *p);
 
+/* An integer constant or a marker, as LIMIT and USING take. */
+const term *parse_integer(parser *p);
+
 /* A term of the kind, over a copy of the items. */
 term *term_new(parser *p, term_kind kind, const term *const *items, size_t count);
 

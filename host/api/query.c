@@ -1,0 +1,56 @@
+/* weft->query: what query.plan advice sees of a SELECT, and how it answers. */
+#include "host/api/api.h"
+#include "host/cql/select/select.h"
+
+static const weft_table *table_of(const weft_query *query) {
+    return query->plan->table;
+}
+
+static const weft_restriction *restriction_at(const weft_query *query, size_t index) {
+    return index < query->claimable_count ? &query->bound[query->claimable[index]] : NULL;
+}
+
+static const weft_ordering *ordering_at(const weft_query *query, size_t index) {
+    return index < query->plan->order_source.count ? &query->plan->orderings[index] : NULL;
+}
+
+static weft_arena *arena_of(weft_query *query) {
+    return &query->request->arena;
+}
+
+static weft_view *view_of(weft_query *query) {
+    return &query->request->view;
+}
+
+/* The offer may be on the advice's stack, and from a plugin whose struct is shorter than ours. */
+static void take_offer(weft_query *query, const weft_offer *offer) {
+    weft_arena *arena = arena_of(query);
+    bid made = {.owner = query->advising};
+    memcpy(&made.offer, offer, offer->size < sizeof *offer ? offer->size : sizeof *offer);
+    made.offer.name = weft_arena_str(arena, made.offer.name ? made.offer.name : "");
+    if (made.offer.compare_through) {
+        size_t size = query->claimable_count * sizeof *offer->compare_through;
+        made.offer.compare_through = memcpy(weft_arena_alloc(arena, size), offer->compare_through, size);
+    }
+    if (made.offer.ops)
+        WEFT_ARENA_PUSH(arena, query->bids, query->bid_count, made);
+}
+
+WEFT_PRINTF(2, 3) static void decline(weft_query *query, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    weft_buf_add_str(&query->declines, ". ");
+    weft_buf_vprintf(&query->declines, format, args);
+    va_end(args);
+}
+
+const struct weft_query_api query_api = {
+    .size = sizeof query_api,
+    .table = table_of,
+    .restriction = restriction_at,
+    .ordering = ordering_at,
+    .arena = arena_of,
+    .view = view_of,
+    .offer = take_offer,
+    .decline = decline,
+};

@@ -1,0 +1,74 @@
+/* EXPLAIN SELECT: one row that says which route the query would take now. It reads nothing. */
+#include "host/cql/select/select.h"
+
+static const char *const headings[] = {"route", "offer", "served", "filtered"};
+
+static void *parse_explain(parser *p) {
+    parser_expect(p, "SELECT");
+    return select_parse(p);
+}
+
+static weft_status prepare_explain(void *body, preparation *prep, weft_error *error) {
+    select_plan *plan = body;
+    WEFT_TRY(select_prepare(plan, prep, error));
+    column_spec *columns = WEFT_ARENA_NEW(prep->arena, column_spec, WEFT_COUNT(headings));
+    for (size_t i = 0; i < WEFT_COUNT(headings); i++)
+        columns[i] =
+            (column_spec){plan->table->keyspace, plan->table->name, headings[i], type_scalar(WEFT_TEXT)};
+    prep->shape->columns = columns;
+    prep->shape->column_count = WEFT_COUNT(headings);
+    return WEFT_OK;
+}
+
+static bool is_served(const weft_query *query, size_t position) {
+    return query->uses_cursor ? query_claims(query, position) : query->plan->where.items[position].in_slices;
+}
+
+static void write_relation(const relation *source, weft_buf *out) {
+    term_write(source->subject, out);
+    weft_buf_printf(out, " %s ", operator_names[source->op]);
+    term value = *source->value;
+    if (source->op == WEFT_IN && value.kind == TERM_LIST)
+        value.kind = TERM_TUPLE;
+    term_write(&value, out);
+}
+
+/* The relations that the route serves, or those that it does not; null if there are none. */
+static weft_bytes relations_text(const weft_query *query, bool served) {
+    relations all = query->plan->where_source;
+    weft_buf text = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (is_served(query, i) == served) {
+            weft_buf_add_str(&text, text.len ? " AND " : NULL);
+            write_relation(&all.items[i], &text);
+        }
+    return text.len ? weft_arena_take(query->scope.arena, &text) : WEFT_NULL;
+}
+
+static const char *route_name(const weft_query *query) {
+    if (query->uses_cursor)
+        return "cursor";
+    if (query->plan->where.names_partitions)
+        return "primary key";
+    engine_slice slice = {0};
+    where_tokens(&query->plan->where, query->bound, &slice);
+    return slice.first_token.data || slice.last_token.data ? "token range" : "scan";
+}
+
+static weft_status run_explain(const void *body, const execution *run, weft_error *error) {
+    const select_plan *plan = body;
+    weft_query query;
+    weft_status status = query_begin(&query, plan, run, error);
+    if (status == WEFT_OK) {
+        result *out = run->out;
+        *out = (result){RESULT_ROWS, plan->shape->columns, plan->shape->column_count, out->rows, 1};
+        weft_buf_add_value(&out->rows, weft_bytes_str(route_name(&query)));
+        weft_buf_add_value(&out->rows, weft_bytes_str(query.uses_cursor ? query.chosen->offer.name : NULL));
+        weft_buf_add_value(&out->rows, relations_text(&query, true));
+        weft_buf_add_value(&out->rows, relations_text(&query, false));
+    }
+    query_end(&query);
+    return status;
+}
+
+const statement_class explain_class = {ACCESS_READ, parse_explain, prepare_explain, run_explain};

@@ -1,0 +1,180 @@
+/* Rows in the order of the primary key: the ranges of the partitions that are named, or a range of tokens. */
+#include "host/cql/limits.h"
+#include "host/cql/select/select.h"
+#include "host/model/value.h"
+#include "host/store/store.h"
+
+/* The most rows that one read asks for. */
+enum { READ_LIMIT = 2048 };
+
+typedef struct scan {
+    row_source source;
+    weft_query *query;
+    const weft_table *table;
+    key_space keys;
+    engine_slice tokens; /* The one slice, where no partition is named. */
+    size_t slice_count;
+
+    /* The pages of the last read, which are of the slices from `slice` on. */
+    weft_page *pages;
+    size_t page_count, row;
+    size_t slice;
+
+    const weft_bytes *last; /* The key of the last row of this slice, or NULL. */
+    bool partition_done;    /* Nothing more is wanted from its partition. */
+} scan;
+
+static int compare_partitions(const weft_table *table, const weft_bytes *a, const weft_bytes *b) {
+    int order = 0;
+    for (size_t i = 0; i < table->partition_count && !order; i++)
+        order = value_compare(table->columns[i].type, a[i], b[i]);
+    return order;
+}
+
+static engine_slice slice_at(const scan *self, size_t index) {
+    if (!self->query->plan->where.names_partitions)
+        return self->tokens;
+    bool reverse = self->query->plan->reversed;
+    size_t count = self->keys.range_count;
+    const row_range *range = &self->keys.ranges[reverse ? count - 1 - index % count : index % count];
+    return (engine_slice){
+        {key_list_at(self->keys.partitions, index / count), range->start, range->end, reverse}};
+}
+
+static void leave_slice(scan *self) {
+    self->slice++;
+    self->row = 0;
+    if (self->page_count) {
+        self->pages++;
+        self->page_count--;
+    }
+}
+
+/* Whether a slice has no row that comes after `last`. */
+static bool is_behind(const scan *self, const weft_slice *slice) {
+    int order = compare_partitions(self->table, slice->partition, self->last);
+    if (order || self->partition_done)
+        return order <= 0;
+    weft_bound open = {0};
+    return !clustering_within(self->table, self->last + self->table->partition_count,
+                              slice->reverse ? slice->start : open, slice->reverse ? open : slice->end);
+}
+
+/* Passes the named slices that lie before `last`, and forgets `last` unless it is within the next. */
+static void catch_up(scan *self) {
+    engine_slice slice = {0};
+    for (; self->slice < self->slice_count; leave_slice(self)) {
+        slice = slice_at(self, self->slice);
+        if (!is_behind(self, &slice.rows))
+            break;
+    }
+    if (self->slice == self->slice_count ||
+        compare_partitions(self->table, slice.rows.partition, self->last) ||
+        !clustering_within(self->table, self->last + self->table->partition_count, slice.rows.start,
+                           slice.rows.end)) {
+        self->last = NULL;
+        self->partition_done = false;
+    }
+}
+
+static weft_status read_pages(scan *self, size_t wanted) {
+    const select_plan *plan = self->query->plan;
+    weft_arena arena = {0};
+    size_t count = 1;
+    if (plan->where.fixed_count == self->table->key_count) {
+        count = self->slice_count - self->slice;
+        count = count < POINT_READS ? count : POINT_READS;
+        wanted = 1;
+    }
+    engine_slice *slices = weft_arena_alloc(&arena, count * sizeof *slices);
+    for (size_t i = 0; i < count; i++) {
+        slices[i] = slice_at(self, self->slice + i);
+        slices[i].rows.limit = wanted < READ_LIMIT ? wanted : READ_LIMIT;
+    }
+    slices[0].rows.after = self->last;
+    slices[0].after_partition = self->partition_done;
+    self->pages = WEFT_ARENA_NEW(&arena, weft_page, count);
+    self->page_count = count;
+    self->row = 0;
+    weft_status status = store_read(&self->query->request->view, self->table, slices, self->pages, count,
+                                    plan->read_flags, &arena, self->query->scope.error);
+    weft_arena_free(&self->source.rows); /* Only now, since `last` was in it. */
+    self->source.rows = arena;
+    self->last = NULL;
+    self->partition_done = false;
+    return status;
+}
+
+static bool page_continues(const scan *self) {
+    return self->pages->more && self->query->plan->where.fixed_count < self->table->key_count;
+}
+
+static weft_status next_row(row_source *source, size_t wanted, const weft_row **row) {
+    scan *self = (scan *)source;
+    if (self->partition_done && self->query->plan->where.names_partitions)
+        catch_up(self);
+    for (*row = NULL; self->slice < self->slice_count;) {
+        if (!self->page_count || (self->row == self->pages->count && page_continues(self))) {
+            WEFT_TRY(read_pages(self, wanted));
+        } else if (self->row == self->pages->count) {
+            leave_slice(self);
+            self->last = NULL;
+            self->partition_done = false;
+        } else {
+            const weft_row *found = self->pages->rows[self->row++];
+            if (self->partition_done && compare_partitions(self->table, found->values, self->last) == 0)
+                continue;
+            *row = found;
+            self->last = found->values;
+            self->partition_done = found->is_static;
+            break;
+        }
+    }
+    return WEFT_OK;
+}
+
+static void skip_partition(row_source *source) {
+    ((scan *)source)->partition_done = true;
+}
+
+static bool position(row_source *source, weft_buf *out) {
+    const scan *self = (const scan *)source;
+    weft_buf_add_int(out, self->partition_done, 1);
+    for (size_t i = 0; i < (self->partition_done ? self->table->partition_count : self->table->key_count);
+         i++)
+        weft_buf_add_value(out, self->last[i]);
+    return self->slice + 1 < self->slice_count || self->row < self->pages->count || page_continues(self);
+}
+
+static weft_status resume(scan *self, weft_bytes encoded, const scope *in) {
+    const weft_table *table = self->table;
+    weft_reader reader = {encoded};
+    weft_bytes *key = WEFT_ARENA_NEW(in->arena, weft_bytes, table->key_count);
+    self->partition_done = weft_read_int(&reader, 1);
+    for (size_t i = 0; i < (self->partition_done ? table->partition_count : table->key_count); i++) {
+        key[i] = weft_read_value(&reader);
+        if (!key[i].data || key[i].len > KEY_BYTE_LIMIT ||
+            value_normalize(table->columns[i].type, &key[i], in->arena, in->error) != WEFT_OK)
+            return paging_state_invalid(in->error);
+    }
+    if (reader.rest.len)
+        return paging_state_invalid(in->error);
+    self->last = self->source.resumed_key = key;
+    if (self->query->plan->where.names_partitions)
+        catch_up(self);
+    return WEFT_OK;
+}
+
+weft_status scan_open(weft_query *query, row_source **source) {
+    const where *clause = &query->plan->where;
+    scan *self = weft_arena_alloc(query->scope.arena, sizeof *self);
+    *self = (scan){{next_row, position, skip_partition}, query, clause->table, .slice_count = 1};
+    *source = &self->source;
+    if (clause->names_partitions) {
+        WEFT_TRY(where_keys(clause, query->bound, &query->scope, &self->keys));
+        self->slice_count = self->keys.partitions.count * self->keys.range_count;
+    } else {
+        where_tokens(clause, query->bound, &self->tokens);
+    }
+    return query->resumed.position.data ? resume(self, query->resumed.position, &query->scope) : WEFT_OK;
+}

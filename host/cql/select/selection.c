@@ -1,0 +1,88 @@
+/* The selection: the columns of a result, their names, and the aggregates among them. */
+#include "host/cql/select/select.h"
+
+/* Columns are named as Cassandra names them, since applications read them by name. */
+static bool write_heading(const term *source, weft_buf *out) {
+    if (source->kind == TERM_COLUMN) {
+        weft_buf_add_str(out, source->name.name);
+    } else if (term_counts_rows(source)) {
+        weft_buf_add_str(out, "count");
+    } else if (source->kind == TERM_CAST) {
+        weft_buf_add_str(out, "cast(");
+        term_write_with(source->items[0], write_heading, out);
+        weft_buf_printf(out, " as %s)", source->type->name.name);
+    } else {
+        if (source->kind == TERM_CALL &&
+            (native_exists(source->name.name) || strcmp(source->name.name, "token") == 0))
+            weft_buf_add_str(out, "system.");
+        return false;
+    }
+    return true;
+}
+
+static const char *heading(const compiler *c, const selector *item) {
+    if (item->alias || item->source->kind == TERM_COLUMN)
+        return item->alias ? item->alias : item->source->name.name;
+    weft_buf text = {0};
+    term_write_with(item->source, write_heading, &text);
+    return (const char *)weft_arena_take(c->arena, &text).data;
+}
+
+weft_status selection_compile(const compiler *c, select_plan *plan) {
+    const weft_table *table = plan->table;
+    compiler selecting = *c;
+    selecting.selecting = true;
+    plan->column_count = plan->selected.count ? plan->selected.count : table->column_count;
+    plan->columns = WEFT_ARENA_NEW(c->arena, column_spec, plan->column_count);
+    for (size_t i = 0; i < plan->column_count; i++) {
+        weft_expr *output;
+        if (plan->selected.count)
+            WEFT_TRY(expr_compile(&selecting, plan->selected.items[i].source, (receiver){0}, &output));
+        else
+            output = expr_of_column(c, &table->columns[i]);
+        WEFT_ARENA_PUSH(c->arena, plan->outputs.items, plan->outputs.count, output);
+        plan->columns[i] = (column_spec){
+            table->keyspace, table->name,
+            plan->selected.count ? heading(c, &plan->selected.items[i]) : table->columns[i].name,
+            output->multi_valued ? type_compose(c->arena, WEFT_LIST, false, &output->type, 1) : output->type};
+    }
+
+    statement_shape *shape = c->prep->shape;
+    column_spec *json = WEFT_ARENA_NEW(c->arena, column_spec, 1);
+    *json = (column_spec){table->keyspace, table->name, "[json]", type_scalar(WEFT_TEXT)};
+    shape->columns = plan->json ? json : plan->columns;
+    shape->column_count = plan->json ? 1 : plan->column_count;
+    plan->shape = shape;
+    return WEFT_OK;
+}
+
+static bool is_kind(const weft_expr *node, void *kind) {
+    return node->kind == *(const expr_kind *)kind;
+}
+
+static bool outputs_have(const select_plan *plan, expr_kind kind) {
+    for (size_t i = 0; i < plan->outputs.count; i++)
+        if (expr_find(plan->outputs.items[i], is_kind, &kind))
+            return true;
+    return false;
+}
+
+/* Numbers the aggregates. Whatever else reads a row becomes one too: its value in the group's first row. */
+static void collect_aggregates(const compiler *c, weft_expr **node, expr_list *aggregates) {
+    if ((*node)->kind == EXPR_COLUMN || (*node)->kind == EXPR_CELL_TIME)
+        *node = expr_new(c, EXPR_AGGREGATE, (*node)->type, node, 1);
+    if ((*node)->kind == EXPR_AGGREGATE) {
+        (*node)->index = aggregates->count;
+        WEFT_ARENA_PUSH(c->arena, aggregates->items, aggregates->count, *node);
+        return;
+    }
+    for (size_t i = 0; i < (*node)->count; i++)
+        collect_aggregates(c, &(*node)->operands[i], aggregates);
+}
+
+void selection_finish(const compiler *c, select_plan *plan) {
+    plan->read_flags = outputs_have(plan, EXPR_CELL_TIME) ? ROW_CELLS : 0;
+    if (plan->groups.count || outputs_have(plan, EXPR_AGGREGATE))
+        for (size_t i = 0; i < plan->outputs.count; i++)
+            collect_aggregates(c, &plan->outputs.items[i], &plan->aggregates);
+}

@@ -1,0 +1,135 @@
+/* Runs modifications: one alone, or several as a batch, from CQL's BEGIN BATCH or the protocol's BATCH.
+ * A batch of any kind is one write to the store. */
+#include "host/cql/write/write.h"
+#include "host/model/clock.h"
+#include "host/store/store.h"
+
+static weft_status run_steps(write_batch *batch, const using_clause *using, weft_error *error) {
+    const execution *run = batch->run;
+    batch->timestamp = run->options->timestamp != NO_TIMESTAMP ? run->options->timestamp : clock_timestamp();
+    if (using)
+        WEFT_TRY(
+            using_timestamp(using, &(scope){&run->request->arena, error, run->values}, &batch->timestamp));
+    bool conditional = false;
+    for (size_t i = 0; i < batch->step_count; i++) {
+        WEFT_TRY(add_mutations(batch, &batch->steps[i], error));
+        conditional |= modification_is_conditional(batch->steps[i].plan);
+    }
+    if (conditional)
+        return write_conditionally(batch, error);
+    return batch->count ? store_write(run->request, batch->mutations, batch->count, NULL, NULL, error)
+                        : WEFT_OK;
+}
+
+static weft_status run_modification(const void *body, const execution *run, weft_error *error) {
+    return run_steps(&(write_batch){run, &(write_step){body, run->values}, 1}, NULL, error);
+}
+
+const statement_class insert_class = {ACCESS_WRITE, parse_insert, modification_prepare, run_modification};
+const statement_class update_class = {ACCESS_WRITE, parse_update, modification_prepare, run_modification};
+const statement_class delete_class = {ACCESS_WRITE, parse_delete, modification_prepare, run_modification};
+
+static weft_status check_batch(batch_kind kind, const write_step *steps, size_t count, bool stamped,
+                               weft_error *error) {
+    bool counters = false, others = false, conditional = false, own_stamps = false, tables = false,
+         in = false;
+    for (size_t i = 0; i < count; i++) {
+        const modification *plan = steps[i].plan;
+        *(plan->table->has_counters ? &counters : &others) = true;
+        conditional |= modification_is_conditional(plan);
+        own_stamps |= plan->using.timestamp != NULL;
+        tables |= plan->table->id != steps[0].plan->table->id;
+        in |= plan->where.partition_in;
+    }
+    const struct {
+        bool broken;
+        const char *rule;
+    } rules[] = {
+        {stamped && own_stamps, "Timestamp must be set either on BATCH or individual statements"},
+        {conditional && (stamped || own_stamps), "Cannot provide custom timestamp for conditional BATCH"},
+        {stamped && counters, "Cannot provide custom timestamp for a BATCH containing counters"},
+        {counters && others, "Counter and non-counter mutations cannot exist in the same batch"},
+        {kind == BATCH_COUNTER && others, "Cannot include non-counter statement in a counter batch"},
+        {kind == BATCH_LOGGED && counters, "Cannot include a counter statement in a logged batch"},
+        {conditional && tables, "Batch with conditions cannot span multiple tables"},
+        {conditional && in,
+         "Batch with conditions cannot span multiple partitions (you cannot use `IN` in the "
+         "partition key)"},
+    };
+    for (size_t i = 0; i < WEFT_COUNT(rules); i++)
+        if (rules[i].broken)
+            return cql_invalid(error, "%s", rules[i].rule);
+    return WEFT_OK;
+}
+
+static const struct {
+    const char *word;
+    const statement_class *class;
+} members[] = {{"INSERT", &insert_class}, {"UPDATE", &update_class}, {"DELETE", &delete_class}};
+
+weft_status cql_run_batch(request *self, batch_kind kind, const statement *const *statements,
+                          const bindings *values, size_t count, const run_options *options, result *out,
+                          weft_error *error) {
+    execution run = {self, NULL, options, out};
+    write_step *steps = WEFT_ARENA_NEW(&self->arena, write_step, count);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t m = 0; m < WEFT_COUNT(members) && !steps[i].plan; m++)
+            steps[i].plan = statement_body(statements[i], members[m].class);
+        if (!steps[i].plan)
+            return cql_invalid(
+                error, "Invalid statement in batch: only UPDATE, INSERT and DELETE statements are allowed");
+        WEFT_TRY(statement_bind(statements[i], values[i], &run, error));
+        steps[i].values = run.values;
+    }
+    WEFT_TRY(check_batch(kind, steps, count, false, error));
+    return run_steps(&(write_batch){&run, steps, count, true}, NULL, error);
+}
+
+typedef struct batch_statement {
+    batch_kind kind;
+    using_clause using;
+    write_step *steps; /* Without values. */
+    size_t count;
+} batch_statement;
+
+static void *parse_batch(parser *p) {
+    batch_statement *self = WEFT_ARENA_NEW(p->arena, batch_statement, 1);
+    self->kind = parser_accept(p, "UNLOGGED")  ? BATCH_UNLOGGED
+                 : parser_accept(p, "COUNTER") ? BATCH_COUNTER
+                                               : BATCH_LOGGED;
+    parser_expect(p, "BATCH");
+    self->using = parse_using(p, true);
+    while (!p->failed && !parser_accept(p, "APPLY BATCH")) {
+        write_step step = {0};
+        for (size_t m = 0; m < WEFT_COUNT(members) && !step.plan; m++)
+            if (parser_accept(p, members[m].word))
+                step.plan = members[m].class->parse(p);
+        if (!step.plan)
+            parser_expected(p, "INSERT, UPDATE, DELETE or APPLY BATCH");
+        parser_accept(p, ";");
+        WEFT_ARENA_PUSH(p->arena, self->steps, self->count, step);
+    }
+    return self;
+}
+
+static weft_status prepare_batch(void *body, preparation *prep, weft_error *error) {
+    batch_statement *self = body;
+    if (self->using.ttl_source)
+        return cql_invalid(error, "Global TTL on the BATCH statement is not supported.");
+    for (size_t i = 0; i < self->count; i++)
+        WEFT_TRY(modification_prepare((modification *)self->steps[i].plan, prep, error));
+    if (self->count)
+        WEFT_TRY(
+            using_compile(&(compiler){prep->arena, error, self->steps[0].plan->table, prep}, &self->using));
+    return check_batch(self->kind, self->steps, self->count, self->using.timestamp_source, error);
+}
+
+static weft_status run_batch(const void *body, const execution *run, weft_error *error) {
+    const batch_statement *self = body;
+    write_step *steps = WEFT_ARENA_NEW(&run->request->arena, write_step, self->count);
+    for (size_t i = 0; i < self->count; i++)
+        steps[i] = (write_step){self->steps[i].plan, run->values};
+    return run_steps(&(write_batch){run, steps, self->count, true}, &self->using, error);
+}
+
+const statement_class batch_class = {ACCESS_WRITE, parse_batch, prepare_batch, run_batch};

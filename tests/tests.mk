@@ -6,3 +6,58 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libweft.a
 	@mkdir -p $(@D)
 	@echo "  LINK $@"
 	@$(LINK) $^ $(HOST_LIBS) $(call package_libs,cmocka) -o $@
+
+# TESTS narrows a run: `make test TESTS=tests/e2e/test_select.py`.
+TESTS ?= $(UNIT_TESTS) $(wildcard tests/e2e/test_*.py)
+
+# One environment serves every build folder.
+VENV       := build/venv
+VENV_READY := $(VENV)/ready
+TEST_ENV    = WEFT_BUILD=$(BUILD) WEFT_CC="$(CC) $(SANITIZER_FLAGS)" PYTHONPATH=tests/e2e:tests/cassandra PYTHONDONTWRITEBYTECODE=1
+PYTHON      = $(TEST_ENV) $(VENV)/bin/python
+JOBS       ?= $(shell nproc)
+
+$(VENV_READY): tests/requirements.txt
+	@tests/packages test
+	@echo "Installing the Python test tools into $(VENV)"
+	@python3 -m venv $(VENV)
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+.PHONY: test test-programs test-sanitized test-threads demo lint tidy
+
+test-programs: all $(UNIT_TESTS) $(BUILD)/weft-load
+
+# Make reads which libraries exist when it starts, so these install first and then call it again.
+test: ## Install what is missing, build, and run every test
+	@tests/packages build test
+	@$(MAKE) --no-print-directory -j$(JOBS) test-programs $(VENV_READY)
+	@$(TEST_ENV) prove --jobs $$(($(JOBS) + 1)) --timer --failures --comments --exec tests/run-tap $(TESTS)
+
+test-sanitized: ## The same tests under ASan and UBSan
+	@$(MAKE) --no-print-directory test BUILD=build/asan SANITIZE=address,undefined CFLAGS="-O1 -g"
+
+demo: ## Install what is missing, build, and weave an index into a running host
+	@tests/packages build demo
+	@$(MAKE) --no-print-directory -j$(JOBS) all
+	@tests/demo/story $(BUILD)
+
+C_FILES     = $(shell find host hooks config plugin tests -name '*.[ch]' -not -path 'tests/abi/*/weft/*')
+SHELL_FILES = $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' .ci config tests)
+TIDY_FLAGS  = $(LANGUAGE) $(HOST_INCLUDES) $(call package_includes,libpq)
+
+lint: ## Check formatting, layering, and what the linters find
+	@tests/packages build test lint
+	@$(MAKE) --no-print-directory $(VENV_READY)
+	tests/layers
+	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff check tests && $(VENV)/bin/ruff format --check tests
+	shellcheck $(SHELL_FILES)
+	@echo clang-tidy; $(MAKE) --no-print-directory -k -j$(JOBS) tidy
+
+tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES))
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; false; }
+	@touch $@

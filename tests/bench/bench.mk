@@ -1,0 +1,15 @@
+# Benchmarks. BENCH_FLAGS go to the script: `make bench BENCH_FLAGS=--help`.
+
+.PHONY: bench bench-scale bench-tools
+
+$(BUILD)/weft-load: $(BUILD)/obj/tests/bench/load.o $(BUILD)/obj/tests/bench/pattern.o $(BUILD)/libweft.a
+	@echo "  LINK $@"
+	@$(LINK) $^ $(HOST_LIBS) -o $@
+
+bench-tools: all $(BUILD)/weft-load $(VENV_READY)
+
+bench: bench-tools ## Writes with and without an index, and index queries
+	@$(PYTHON) tests/bench/indexes.py $(BENCH_FLAGS)
+
+bench-scale: bench-tools ## Index builds and queries at 1M and 10M rows
+	@$(PYTHON) tests/bench/indexes.py --scale 1000000 10000000 $(BENCH_FLAGS)

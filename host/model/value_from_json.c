@@ -11,38 +11,53 @@
 #include <float.h>
 #include <jansson.h>
 
-/* The length of the string, number or other byte at the start of `rest`. Counts a number's digits. */
-static size_t token_length(weft_bytes rest, size_t *digits) {
-    size_t len = 0;
-    if (rest.data[0] == '"') {
-        for (len = 1; len < rest.len && rest.data[len] != '"';)
-            len += rest.data[len] == '\\' ? 2 : 1;
-        return len < rest.len ? len + 1 : rest.len;
+/* Two things would not come through Jansson, so they are rewritten on the way in. A number that a double
+ * may not hold exactly is put in quotes. And since a key cannot hold NUL, the characters 0 and 1 both
+ * become the character 1 and then their digit, which unescaped() undoes. */
+
+static const char *copy_string(const char *at, weft_buf *out) {
+    weft_buf_add_int(out, *at++, 1);
+    while (*at && *at != '"') {
+        bool is_low = !strncmp(at, "\\u000", 5) && (at[5] == '0' || at[5] == '1');
+        size_t len = *at == '\\' && at[1] ? 2 : 1;
+        weft_buf_add(out, is_low ? weft_bytes_str("\\u0001") : weft_bytes_of(at, len));
+        at += is_low ? 5 : len;
     }
-    for (; len < rest.len && rest.data[len] && strchr("0123456789+-.eE", rest.data[len]); len++)
-        *digits += isdigit(rest.data[len]) != 0;
-    return len ? len : 1;
+    weft_buf_add(out, weft_bytes_of(at, *at != 0));
+    return at + (*at != 0);
 }
 
-/* Jansson holds numbers in 64 bits, so those with more digits than that is sure to keep are first
- * put in quotes. */
-static weft_status load(weft_bytes json, json_t **node, weft_error *error) {
+static const char *copy_number(const char *at, weft_buf *out) {
+    size_t len = strspn(at, "0123456789+-.eE"), mantissa = strspn(at, "0123456789-.");
+    const char *quote = mantissa > DBL_DIG || len - mantissa > strlen("e99") ? "\"" : "";
+    weft_buf_printf(out, "%s%.*s%s", quote, (int)len, at, quote);
+    return at + len;
+}
+
+static weft_status load(weft_bytes json, json_t **node, weft_arena *arena, weft_error *error) {
+    if (memchr(json.data, 0, json.len))
+        return weft_fail(error, WEFT_INVALID, "the JSON does not parse: write a NUL as \\u0000");
     weft_buf exact = {0};
-    for (weft_reader reader = {json}; reader.rest.len;) {
-        size_t digits = 0;
-        weft_bytes token = weft_read(&reader, token_length(reader.rest, &digits));
-        weft_buf_add_str(&exact, digits > DBL_DIG ? "\"" : NULL);
-        weft_buf_add(&exact, token);
-        weft_buf_add_str(&exact, digits > DBL_DIG ? "\"" : NULL);
+    for (const char *at = (const char *)weft_arena_copy(arena, json).data; *at;) {
+        if (*at == '"')
+            at = copy_string(at, &exact);
+        else if (*at == '-' || isdigit((uint8_t)*at))
+            at = copy_number(at, &exact);
+        else
+            weft_buf_add_int(&exact, *at++, 1);
     }
     json_error_t fault;
-    *node = json_loadb(weft_buf_str(&exact), exact.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
+    *node = json_loads(weft_buf_str(&exact), JSON_DECODE_ANY, &fault);
     weft_buf_free(&exact);
     return *node ? WEFT_OK : weft_fail(error, WEFT_INVALID, "the JSON does not parse: %s", fault.text);
 }
 
-static weft_bytes string_of(const json_t *node) {
-    return weft_bytes_of(json_string_value(node), json_string_length(node));
+static weft_bytes unescaped(const char *text, weft_arena *arena) {
+    uint8_t *bytes = weft_arena_alloc(arena, strlen(text) + 1);
+    size_t len = 0;
+    for (; *text; text++)
+        bytes[len++] = *text == 1 ? *++text - '0' : *text;
+    return weft_bytes_of(bytes, len);
 }
 
 static weft_status mismatch(const weft_type *type, const char *wanted, weft_arena *arena, weft_error *error) {
@@ -67,7 +82,7 @@ static weft_status convert(const weft_type *type, json_t *node, weft_bytes *valu
 static weft_status convert_document(const weft_type *type, weft_bytes json, weft_bytes *value,
                                     weft_arena *arena, weft_error *error) {
     json_t *node;
-    WEFT_TRY(load(json, &node, error));
+    WEFT_TRY(load(json, &node, arena, error));
     weft_status status = convert(type, node, value, arena, error);
     json_decref(node);
     return status;
@@ -113,7 +128,7 @@ static weft_status convert_map(const weft_type *type, json_t *node, weft_values 
     const char *key;
     json_t *member;
     json_object_foreach(node, key, member) {
-        WEFT_TRY(convert_string(type->parameters[0], weft_bytes_str(key), &all->items[all->count++], arena,
+        WEFT_TRY(convert_string(type->parameters[0], unescaped(key, arena), &all->items[all->count++], arena,
                                 error));
         WEFT_TRY(convert(type->parameters[1], member, &all->items[all->count++], arena, error));
     }
@@ -144,7 +159,7 @@ static weft_status convert(const weft_type *type, json_t *node, weft_bytes *valu
     if (json_is_null(node))
         return WEFT_OK;
     if (json_is_string(node))
-        return convert_string(type, string_of(node), value, arena, error);
+        return convert_string(type, unescaped(json_string_value(node), arena), value, arena, error);
     if (scalar_of(type->kind))
         return convert_scalar(type, node, value, arena, error);
 
@@ -189,7 +204,7 @@ weft_status values_from_json(const weft_table *table, weft_bytes json, weft_byte
     memset(values, 0, table->column_count * sizeof *values);
     memset(given, 0, table->column_count * sizeof *given);
     json_t *node;
-    WEFT_TRY(load(json, &node, error));
+    WEFT_TRY(load(json, &node, arena, error));
     weft_status status = convert_row(table, node, values, given, arena, error);
     json_decref(node);
     return status;

@@ -1,8 +1,10 @@
-# The referee. Its options (--help) replay one round, or attach it to running servers.
+# The referee. REFEREE holds more options: --help lists them, and each difference names its own.
 
 STATEMENTS ?= 20000
 SEED       ?= 1
 
 .PHONY: test-cassandra
-test-cassandra: all ## Compare with Apache Cassandra 5 over STATEMENTS random statements from SEED
-	WEFT_BUILD=$(BUILD) $(PYTHON) tests/cassandra/referee --statements $(STATEMENTS) --seed $(SEED)
+test-cassandra: ## Compare with Apache Cassandra 5, over STATEMENTS random statements from SEED
+	@tests/packages build test java
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(VENV_READY)
+	@$(PYTHON) tests/cassandra/referee --statements $(STATEMENTS) --seed $(SEED) $(REFEREE)

@@ -19,7 +19,7 @@ SERIES = (
 SUBSCRIPTIONS = """(subscription_type text, subscription_target_id text, entitytype text, entityid uuid,
     created timestamp, subscriber uuid, muted boolean,
     PRIMARY KEY ((subscription_type, subscription_target_id), entitytype, entityid))"""
-EVERYTHING = """(k text, at timestamp, pair frozen<tuple<int, text>>, owner text STATIC, "a:b" blob, l list<int>,
+EVERYTHING = """(k text, at timestamp, pair tuple<int, text>, owner text STATIC, "a:b" blob, l list<int>,
     s set<text>, m map<double, frozen<set<int>>>, home address, PRIMARY KEY (k, at, pair))
     WITH CLUSTERING ORDER BY (at DESC, pair ASC)"""
 

@@ -1,7 +1,8 @@
 """The referee: sends seeded random schemas and statements, valid and not, to Weft and to Apache
 Cassandra, and compares rows as bytes, their order, column names and types, and error classes.
 
-With no addresses it starts both servers itself, once for each partitioner."""
+With no addresses it starts both servers itself, once for each partitioner. Run it through
+`make test-cassandra REFEREE='OPTIONS'`."""
 
 import argparse
 import collections
@@ -11,12 +12,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path += [str(Path(__file__).resolve().parents[1]), str(Path(__file__).resolve().parents[2] / "e2e")]
-
-from harness import Host  # noqa: E402
-from judge import Pair, difference, shorten  # noqa: E402
-from nodes import Nodes  # noqa: E402
-from rounds import FEATURES, statements  # noqa: E402
+from harness import Host
+from judge import Pair, difference, shorten
+from nodes import Nodes
+from rounds import FEATURES, statements
 
 PARTITIONERS = {
     "murmur3": "Murmur3Partitioner",

@@ -39,7 +39,9 @@ class Read(Builder):
         return f"token({', '.join(map(str, self.table.partition))})"
 
     def cast(self):
-        column = self.column([c for c in self.table.columns if not c.type.parameters] or self.table.columns)
+        column = self.of_kind(MAKERS.keys() - {"blob", "duration", "text"})
+        if not column:
+            return None
         kind = column.type.kind
         targets = NUMBERS if kind in (*NUMBERS, "counter") else CASTS.get(kind, [])
         if self.as_json:
@@ -176,7 +178,7 @@ class Read(Builder):
         if self.chance(0.3) and table.style != "indexed":
             filtering = True
             candidates = [c for c in table.others if c.static or not distinct] or table.columns
-            candidates += table.key * self.chance(0.3)
+            candidates += table.key * self.chance(0.05 if relations else 0.5)
             relations += [self.filter(candidates) for _ in range(self.rng.choice([1, 1, 2]))]
         return relations, filtering
 
@@ -225,6 +227,8 @@ class Read(Builder):
         text += self.limit("LIMIT") if self.chance(0.25) else ""
         text += " ALLOW FILTERING" if filtering and not self.slip(0.2) else ""
         page_size = self.rng.choice([None, None, 1, 2, 3, 5000])
+        if {"ORDER BY", "IN"} <= self.features and not self.slip(0.3):
+            page_size = None  # Cassandra will not page what it has to sort.
         self.uses(*["paging"] * bool(page_size))
         return self.finish(text, changes=False, page_size=page_size)
 

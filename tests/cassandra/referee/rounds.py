@@ -30,7 +30,7 @@ FEATURES = [
     *["CAST", "arithmetic", "arithmetic in terms", "time arithmetic", "type hints"],
     *["token", "writetime", "maxwritetime", "ttl", "now", "uuid", "current time", "time conversions"],
     *["blob conversions", "toJson", "fromJson"],
-    *["markers", "named markers", "markers in literals", "unset", "prepared", "paging", "LZ4"],
+    *["markers", "named markers", "unset", "prepared", "paging", "LZ4"],
     *[f"index on {target}" for target in ("a column", "VALUES", "KEYS", "ENTRIES", "FULL")],
 ]
 

@@ -78,9 +78,20 @@ class Builder:
         return column
 
     def marker(self, wire):
+        """A placeholder, since terms are not made in the order of the text."""
         self.bound.append(wire)
-        self.uses("named markers" if self.markers == ":" else "markers")
-        return "?" if self.markers == "?" else f":m{len(self.bound)}"
+        return f"\1{len(self.bound) - 1}\2"
+
+    def bind(self, text):
+        """The text with real markers, and their values."""
+        bound = []
+
+        def place(found):
+            bound.append(self.bound[int(found[1])])
+            self.uses("named markers" if self.markers == ":" else "markers")
+            return "?" if self.markers == "?" else f":m{len(bound)}"
+
+        return re.sub("\1([0-9]+)\2", place, text), bound
 
     def value(self, value):
         return self.marker(value.wire) if self.markers and self.chance(0.7) else value.literal
@@ -190,9 +201,10 @@ class Builder:
         )
 
     def finish(self, text, **options):
-        statement = Statement(self.garble(text) if self.slip(0.08) else text, self.features, **options)
-        statement.bound, statement.prepared = self.bound, self.chance(0.5 if self.bound else 0.1)
+        text, bound = self.bind(self.garble(text) if self.slip(0.08) else text)
+        statement = Statement(text, self.features, bound=bound, **options)
+        statement.prepared = self.chance(0.5 if bound else 0.1)
         if self.markers == ":" and self.chance(0.7):
-            statement.bound = {f"m{i}": wire for i, wire in reversed(list(enumerate(self.bound, 1)))}
+            statement.bound = {f"m{i}": wire for i, wire in reversed(list(enumerate(bound, 1)))}
         self.uses(*["prepared"] * statement.prepared)
         return statement

@@ -55,6 +55,8 @@ class Table:
         self.type_names = (f"u{number}" for number in itertools.count())
         self.numbers = itertools.count()
         self.partition = [self.key_column("p") for _ in range(rng.choice([1, 1, 2]))]
+        for column in self.partition:  # An empty key is refused, so it should be rare.
+            column.type.pool = [each for each in (column.type.fresh(rng) for _ in range(4)) if each.wire]
         self.clustering = [self.key_column("c") for _ in range(rng.choice([0, 1, 1, 2, 2, 3]))]
         self.descending = [rng.random() < 0.3 for _ in self.clustering]
         self.others = [self.other_column() for _ in range(rng.randint(2, 3 if style == "counter" else 7))]

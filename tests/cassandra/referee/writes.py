@@ -70,8 +70,7 @@ class Write(Builder):
         if type.kind == "timeuuid" and self.chance(0.1):
             self.uses("time conversions")
             return f"{self.rng.choice(['minTimeuuid', 'max_timeuuid'])}({self.term(Type('timestamp'))})"
-        if type.kind in ("list", "set") and self.markers and self.chance(0.05):
-            self.uses("markers in literals")
+        if type.kind in ("list", "set") and self.markers and self.slip():
             return ("[%s]" if type.kind == "list" else "{%s}") % self.term(type.parameters[0])
         return self.term(type, nullable=True)
 
@@ -221,9 +220,9 @@ def batch_frame(table, clock):
     parts = [Write(table, clock) for _ in range(table.rng.randint(1, 3))]
     for part in parts:
         part.is_conditional, part.markers = False, part.markers and "?"
-    members = [(part.single(), part.bound) for part in parts]
+    members = [part.bind(part.single()) for part in parts]
     kind = 2 if table.style == "counter" else table.rng.randrange(2)
-    text, bound = "; ".join(text for text, _ in members), [each for part in parts for each in part.bound]
+    text, bound = "; ".join(text for text, _ in members), [each for _, bound in members for each in bound]
     return Statement(text, {"BATCH frame"}, bound=bound, batch=(kind, members))
 
 

@@ -2,6 +2,7 @@
 
 import random
 
+import edges
 from cqltypes import COLLECTIONS, MAKERS
 from reads import await_indexes, read
 from statement import Statement
@@ -37,6 +38,9 @@ FEATURES = [
 
 def statements(seed, number):
     """Depends on nothing but its arguments, so that any round can be run again alone."""
+    if number == 0:
+        yield from edges.statements()
+        return
     rng = random.Random(f"{seed}/{number}")
     table, clock = Table(rng, STYLES[number % len(STYLES)]), Clock()
     yield from table.create()

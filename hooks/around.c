@@ -1,5 +1,6 @@
 /* Around advice. libffi makes one closure with the join point's own signature, so the host calls it
  * just as it would the target. The closure walks the advice, and the last `proceed` calls the target. */
+#include "config/suggest.h"
 #include "hooks/woven.h"
 
 #include <ffi.h>
@@ -145,6 +146,29 @@ static size_t advise(weft_plugin *plugin, const char *glob, void (*call)(void *s
     return matched;
 }
 
+static void advise_node(weft_plugin *plugin, const weft_node *node,
+                        void (*call)(void *self, weft_around *call)) {
+    const char *glob = config_api.text(node, "");
+    if (advise(plugin, glob, call))
+        return;
+    suggestion near = suggestion_for(glob);
+    for (size_t i = 0; i < the_host.join_point_count; i++)
+        suggestion_offer(&near, the_host.join_points[i].signature.name);
+    config_api.mistake(node, "no join point matches \"%s\"%s: weft status lists them", glob,
+                       suggestion_hint(&near));
+}
+
+static void advise_each(weft_plugin *plugin, const weft_node *globs, const char *fallback,
+                        void (*call)(void *self, weft_around *call)) {
+    if (config_api.kind(globs) == WEFT_ABSENT)
+        advise(plugin, fallback, call);
+    else if (config_api.kind(globs) == WEFT_SCALAR)
+        advise_node(plugin, globs, call);
+    else
+        for (size_t i = 0, count = config_api.count(globs, WEFT_SEQUENCE); i < count; i++)
+            advise_node(plugin, config_api.item(globs, i), call);
+}
+
 static const weft_join_point *join_point_of(const weft_around *call) {
     return call->wrapping->at;
 }
@@ -177,4 +201,5 @@ const struct weft_around_api around_api = {
     .argument = argument_of,
     .result = result_of,
     .proceed = proceed,
+    .advise_each = advise_each,
 };

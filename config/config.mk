@@ -1,5 +1,3 @@
 # What the files of this folder add to the binary.
 
 $(BUILD)/obj/host/cli/new.o: $(wildcard config/template/*)
-
-HOST_LIBS += $(call package_libs,libsystemd)

@@ -23,3 +23,39 @@ $(BUILD)/plugins/%.so: $$(call plugin_objects,$$*)
 	@mkdir -p $(@D)
 	@echo "  LINK $@"
 	@$(LINK) -shared $(if $(SANITIZE),,-z defs) $^ $(call package_libs,$(call plugin_packages,$*)) -lm -o $@
+
+# `make WEAVE=static` links the shipped plugins into the binary. They are the same objects as in the
+# .so files: each plugin becomes one object, in which all but its renamed descriptor is private.
+
+# Make has a default of its own for this name: the TeX program.
+ifeq ($(origin WEAVE),default)
+WEAVE := dynamic
+endif
+WEAVE   ?= dynamic
+OBJCOPY ?= objcopy
+
+ifeq ($(filter dynamic static,$(WEAVE)),)
+$(error WEAVE must be dynamic or static, not "$(WEAVE)")
+endif
+
+# No source changes with the mode, so a binary of the other mode would pass for up to date.
+ifneq ($(WEAVE),$(if $(wildcard $(BUILD)/woven/builtins.o),static,dynamic))
+$(shell rm -rf $(BUILD)/weft $(BUILD)/woven)
+endif
+
+ifeq ($(WEAVE),static)
+$(BUILD)/weft: $(PLUGINS:%=$(BUILD)/woven/%.plugin.o) $(BUILD)/woven/builtins.o
+$(BUILD)/weft: HOST_LIBS += $(foreach name,$(PLUGINS),$(call package_libs,$(call plugin_packages,$(name))))
+
+$(BUILD)/woven/%.plugin.o: $$(call plugin_objects,$$*)
+	@mkdir -p $(@D)
+	@echo "  LINK $@"
+	@$(CC) -r -nostdlib $^ -o $@
+	@$(OBJCOPY) --redefine-sym weft_plugin_descriptor=builtin_$* --keep-global-symbol builtin_$* $@
+
+$(BUILD)/woven/builtins.o: hooks/module.h $(PLUGINS:%=$(BUILD)/woven/%.plugin.o)
+	@{ echo '#include "hooks/module.h"'; \
+	   $(foreach name,$(PLUGINS),echo 'extern const weft_descriptor builtin_$(name);';) \
+	   echo 'const builtin_plugin builtin_plugins[] = {$(foreach name,$(PLUGINS),{"$(name)", &builtin_$(name)},) {0}};'; \
+	} | $(CC) $(LANGUAGE) -iquote . -x c -c - -o $@
+endif

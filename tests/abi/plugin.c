@@ -26,7 +26,8 @@ static void wrap(void *context, weft_around *call) {
     ((released *)context)->wrapped += weft->around->proceed(call);
 }
 
-static weft_status length(void *context, const weft_bytes *arguments, weft_values *results, weft_arena *arena, weft_error *error) {
+static weft_status length(void *context, const weft_bytes *arguments, weft_values *results, weft_arena *arena,
+                          weft_error *error) {
     weft_bytes result = weft_arena_int(arena, (int64_t)arguments[0].len, 4);
     WEFT_ARENA_PUSH(arena, results->items, results->count, result);
     return WEFT_OK;
@@ -47,8 +48,10 @@ static void *configure(weft_plugin *plugin, const weft_node *settings) {
     weft->advise->mutation_pre(plugin, append_suffix, 0);
     weft->advise->row_change(plugin, count_change, 0);
     (void)weft->around->advise(plugin, "mutation.pre", wrap);
-    weft->function->add(plugin, &(weft_function){sizeof(weft_function), "byte_length", text, 1, WEFT_INT, .call = length});
-    weft->command->add_status_table(plugin, &(weft_status_table){sizeof(weft_status_table), "released", headings, 2, 1, fill});
+    weft->function->add(
+        plugin, &(weft_function){sizeof(weft_function), "byte_length", text, 1, WEFT_INT, .call = length});
+    weft->command->add_status_table(
+        plugin, &(weft_status_table){sizeof(weft_status_table), "released", headings, 2, 1, fill});
     return self;
 }
 

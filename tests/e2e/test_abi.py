@@ -63,7 +63,12 @@ def test_the_headers_have_changed_only_by_appending(released):
     "header, old, new, breach",
     [
         ("instance.h", "(weft_task *task);\n};", "(weft_task *task);\nint more;\n};", None),
-        ("instance.h", "bool (*cancelled)", "int more; bool (*cancelled)", "place of weft_task_api.cancelled"),
+        (
+            "instance.h",
+            "bool (*cancelled)",
+            "int more; bool (*cancelled)",
+            "place of weft_task_api.cancelled",
+        ),
         ("instance.h", "uint32_t milliseconds", "uint64_t milliseconds", "type of weft_task_api.sleep"),
         ("instance.h", "WEFT_DEBUG,", "WEFT_DEBUG, WEFT_NOTE,", "value of WEFT_INFO"),
         ("command.h", "} weft_heading;", "long more; } weft_heading;", "size of weft_heading"),

@@ -42,7 +42,10 @@ static const struct scene {
     {"typed advice", "plugins: [{name: typed}]", true},
     {"typed advice, selected by a glob", "plugins: [{name: typed, pointcut: {tables: 'shop.*'}}]", true},
     {"typed advice within around advice", "plugins: [{name: around}, {name: typed}]", true},
-    {"typed advice within four around", "plugins: [{name: around}, {name: around, as: b}, {name: around, as: c}, {name: around, as: d}, {name: typed}]", true},
+    {"typed advice within four around",
+     "plugins: [{name: around}, {name: around, as: b}, {name: around, as: c}, {name: around, as: d}, {name: "
+     "typed}]",
+     true},
 };
 
 static void pass(const generation *held, weft_mutation *mutation, weft_error *error) {
@@ -52,7 +55,8 @@ static void pass(const generation *held, weft_mutation *mutation, weft_error *er
         if (!advice_selects(each, mutation))
             continue;
         plugin_enter(each->owner, "mutation.pre");
-        (void)((weft_status(*)(void *, weft_mutation *, weft_error *))each->call)(each->self, mutation, error);
+        (void)((weft_status(*)(void *, weft_mutation *, weft_error *))each->call)(each->self, mutation,
+                                                                                  error);
         plugin_leave();
     }
 }

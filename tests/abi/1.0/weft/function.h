@@ -1,0 +1,78 @@
+/* Functions that plugins add to CQL, and expressions over a row that call them. */
+#ifndef WEFT_FUNCTION_H
+#define WEFT_FUNCTION_H
+
+#include <weft/value.h>
+
+/* A function's results, or an expression's. Add one with
+ * WEFT_ARENA_PUSH(arena, values->items, values->count, value). */
+typedef struct weft_values {
+    weft_bytes *items;
+    size_t count;
+} weft_values;
+
+/* A function is pure: the same arguments give the same results until its `revision` changes. */
+typedef struct weft_function {
+    size_t size;
+    const char *name;            /* In lower case. */
+    const weft_kind *parameters; /* Scalar kinds. An ascii argument passes for text. */
+    size_t parameter_count;
+    weft_kind result;
+    bool multi_valued; /* It gives any number of results, and is queried with CONTAINS. */
+    uint64_t revision; /* Change it when results change: whatever stored them is then rebuilt. */
+
+    /* Adds its results, held in `arena`, to the empty `results`; none means null. It is not called
+     * with a null argument, and is called once for each value of a multi-valued one. */
+    weft_status (*call)(void *context, const weft_bytes *arguments, weft_values *results, weft_arena *arena,
+                        weft_error *error);
+    void *context;
+
+    /* Optional. Judges an argument that is written as a constant, when the expression is compiled. */
+    weft_status (*check_constant)(void *context, size_t index, weft_bytes value, weft_error *error);
+} weft_function;
+
+struct weft_function_api {
+    size_t size;
+
+    /* In `configure`. Of two instances of one plugin the first one's function is used; any other
+     * clash of names is a mistake. */
+    void (*add)(weft_plugin *plugin, const weft_function *function);
+};
+
+/* An expression is written as in CQL: `zip`, `casefold(json_text(doc, '$.name'))`. The parts of a
+ * collection are the multi-valued `values(c)`, `keys(c)` and `entries(c)`, whose values are tuples
+ * of key and value; `full(c)` is `c`. An expression reads rows of any version of its table. */
+struct weft_expr_api {
+    size_t size;
+
+    /* Compiles `text` into `arena`, from `check` onwards; the plugin needs
+     * WEFT_PLUGIN_USES_FUNCTIONS. Fails on bad syntax, unknown names and wrong types. With no `table`
+     * it checks what it can, and sets `*expr` to NULL. */
+    weft_status (*compile)(weft_plugin *plugin, const weft_table *table, const char *text, weft_arena *arena,
+                           const weft_expr **expr, weft_error *error);
+
+    /* One spelling for all the ways to write the expression, so that equal text is equal meaning. */
+    const char *(*text)(const weft_expr *expr);
+
+    /* Changes when a function's revision or library does, or a column is dropped and added again. */
+    uint64_t (*fingerprint)(const weft_expr *expr);
+
+    const weft_type *(*type)(const weft_expr *expr); /* Of each value. */
+    bool (*is_multi_valued)(const weft_expr *expr);
+
+    /* The column, if the expression is nothing more; and each column that it reads, then NULL. */
+    const weft_column *(*column)(const weft_expr *expr);
+    const weft_column *(*input)(const weft_expr *expr, size_t index);
+
+    /* Sets `values` to the expression's values for the row: none for null, and perhaps repeats.
+     * They point into the row or into `arena`. Fails if a function does. */
+    weft_status (*evaluate)(const weft_expr *expr, const weft_row *row, weft_values *values,
+                            weft_arena *arena, weft_error *error);
+
+    /* The same for an expression that reads one column, with `input` in its place; or in the place
+     * of an element, where it reads the column through `values` or `keys`. */
+    weft_status (*apply)(const weft_expr *expr, weft_bytes input, weft_values *values, weft_arena *arena,
+                         weft_error *error);
+};
+
+#endif

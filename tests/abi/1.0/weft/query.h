@@ -1,0 +1,103 @@
+/* The query.plan join point: serving a SELECT that the primary key cannot.
+ *
+ * Advice runs for each page, with the values bound, and may make offers. The host takes the best:
+ * one that gives the order asked for, then the one that claims most, then the cheapest. Its cursor
+ * only names candidates. The host fetches each row, asks the cursor to confirm it, and checks every
+ * restriction itself, so a stale candidate cannot give a wrong row. */
+#ifndef WEFT_QUERY_H
+#define WEFT_QUERY_H
+
+#include <weft/api.h>
+
+/* Later releases may add operators: leave unclaimed those that you do not know. */
+typedef enum weft_operator {
+    WEFT_EQ,
+    WEFT_IN,
+    WEFT_LT,
+    WEFT_LE,
+    WEFT_GT,
+    WEFT_GE,
+    WEFT_PREFIX,   /* LIKE 'abc%'; the value is the prefix. */
+    WEFT_CONTAINS, /* One of a multi-valued expression's values is equal. */
+} weft_operator;
+
+/* `tags CONTAINS x` arrives as values(tags), `m CONTAINS KEY k` as keys(m), and `m[k] = v` as
+ * entries(m), each with WEFT_CONTAINS. Null satisfies no restriction. */
+typedef struct weft_restriction {
+    const weft_expr *expr;
+    weft_operator op;
+    const weft_bytes *values; /* None is null. One; or for WEFT_IN any number, sorted and distinct. */
+    size_t value_count;
+} weft_restriction;
+
+typedef struct weft_ordering {
+    const weft_expr *expr;
+    bool descending;
+} weft_ordering;
+
+/* Its memory is the cursor's, and lives until the next call of `next`. */
+typedef struct weft_candidate {
+    const weft_bytes *key; /* The row's primary key. */
+    const void *entry;     /* The cursor's own. */
+} weft_candidate;
+
+/* One thread uses a cursor, within one statement. Each callback receives the offer's `cursor`. */
+typedef struct weft_cursor_ops {
+    size_t size;
+
+    /* Begins after a position, or at the start if that is null. The position comes back from the
+     * client, perhaps after a reload: fail with WEFT_INVALID if it is not one of this cursor's. */
+    weft_status (*open)(void *cursor, weft_bytes after, weft_error *error);
+
+    /* Gives between one and `wanted` candidates, or none at the end. */
+    weft_status (*next)(void *cursor, size_t wanted, const weft_candidate **candidates, size_t *count,
+                        weft_error *error);
+
+    /* Says whether `row`, as it is now, is due at this candidate. A row that has several candidates
+     * is confirmed for one of them only. */
+    weft_status (*confirm)(void *cursor, const weft_candidate *candidate, const weft_row *row, bool *due,
+                           weft_error *error);
+
+    /* Appends the candidate's position, for the client's paging state. */
+    void (*position)(void *cursor, const weft_candidate *candidate, weft_buf *out);
+
+    /* Optional. Called once for every offer, whether or not it was taken or opened. */
+    void (*close)(void *cursor);
+} weft_cursor_ops;
+
+typedef struct weft_offer {
+    size_t size;
+    const char *name; /* For EXPLAIN, and to find the same offer for the next page. */
+    uint64_t claimed; /* Bit i: every row that meets restriction i and the others claimed is named. */
+    bool ordered;     /* Candidates come in the order of the query's ORDER BY. */
+    uint32_t cost;    /* Decides between offers that are otherwise equal; lower is better. */
+
+    /* Optional, by restriction: NULL, or an expression of that restriction's column through which
+     * the host passes both sides before it compares them, as a case-insensitive index needs. */
+    const weft_expr *const *compare_through;
+
+    const weft_cursor_ops *ops;
+    void *cursor;
+} weft_offer;
+
+struct weft_query_api {
+    size_t size;
+
+    const weft_table *(*table)(const weft_query *query);
+
+    /* The restrictions that a cursor could claim, at most 64, and the ORDER BY. NULL past the last. */
+    const weft_restriction *(*restriction)(const weft_query *query, size_t index);
+    const weft_ordering *(*ordering)(const weft_query *query, size_t index);
+
+    /* The statement's memory, and the view from which the host will fetch the candidates. These,
+     * and the query, live until the offers are closed. */
+    weft_arena *(*arena)(weft_query *query);
+    weft_view *(*view)(weft_query *query);
+
+    void (*offer)(weft_query *query, const weft_offer *offer);
+
+    /* Says why there is no offer. The client reads it if the statement is refused. */
+    WEFT_PRINTF(2, 3) void (*decline)(weft_query *query, const char *format, ...);
+};
+
+#endif

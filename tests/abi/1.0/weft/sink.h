@@ -1,0 +1,201 @@
+/* Sinks: where the trigger plugin delivers changes. A sink is a plugin whose `configure` calls
+ *
+ *     weft->service->provide(plugin, WEFT_SINK_SERVICE, WEFT_SINK_VERSION, &sink);
+ *
+ * The trigger plugin keeps the log, the order, the retries and the changes set aside. For each
+ * trigger that names the sink it calls, from one thread at a time:
+ *
+ *     configure, check
+ *     connect                 once there is a table, and again after every outage
+ *       prepare               before the first row of each shape
+ *       apply                 for each batch, in commit order
+ *     disconnect
+ *     destroy
+ *
+ * A failure is an outage: the same changes come again later, for as long as it takes. The exception
+ * is WEFT_INVALID from `apply`, which says that some change of the batch can never be accepted. The
+ * batch then comes again in halves, until that change is alone and can be set aside.
+ *
+ * Messages go to the log and to status, so keep secrets out of them. For an SQL database, see
+ * sink_sql.h. */
+#ifndef WEFT_SINK_H
+#define WEFT_SINK_H
+
+#include <inttypes.h>
+#include <weft/table.h>
+#include <weft/value.h>
+
+#define WEFT_SINK_SERVICE "trigger.sink"
+#define WEFT_SINK_VERSION 1
+
+/* The columns that a trigger carried when a change was made, in the order of SELECT *. A shape lives
+ * until `destroy`. */
+typedef struct weft_shape {
+    size_t size;
+    const char *keyspace;
+    const char *table;
+    size_t partition_count, key_count, column_count;
+    const char *const *names;
+    const weft_type *const *types;
+    const weft_role *roles;
+} weft_shape;
+
+/* Names a change. Numbers rise within a stream, and a trigger begins a new stream when its numbers
+ * may have been used before, as after a backup is restored. */
+typedef struct weft_position {
+    uint64_t stream; /* Never 0. */
+    uint64_t number;
+    int64_t time; /* Of the commit, in microseconds since 1970. */
+} weft_position;
+
+/* Later releases may add kinds: pass over those that you do not know. */
+typedef enum weft_event_kind {
+    WEFT_EVENT_INSERT,
+    WEFT_EVENT_UPDATE, /* Also when some of a row's cells expire. */
+    WEFT_EVENT_DELETE,
+    WEFT_EVENT_EXPIRE,
+    WEFT_EVENT_TRUNCATE, /* Also DROP TABLE. */
+
+    /* Every row of the table comes between these two, copied or changed, so at the end a mirror
+     * removes the rows that did not. A copy that is given up has no end: another begins. */
+    WEFT_EVENT_COPY_BEGIN,
+    WEFT_EVENT_COPY_END,
+} weft_event_kind;
+
+/* A change, as a sink receives it. */
+typedef struct weft_event {
+    size_t size;
+    weft_event_kind kind;
+    weft_position position;
+    const weft_shape *shape;
+
+    /* Values by position in the shape. `key` is NULL unless this is the change of a row; the others
+     * are NULL where the row did not, or does not, exist. */
+    const weft_bytes *key, *before, *after;
+
+    bool is_static; /* Of a partition's static columns: the clustering and regular values are null. */
+    bool copied;    /* The row as a copy or a replay found it, with no `before`. */
+    bool replayed;  /* It stands for a change that was set aside. */
+
+    /* Of a copy's beginning and end: whether it is a new trigger's first, and a number above which
+     * are all of its rows. */
+    bool first_copy;
+    uint64_t copy_after;
+} weft_event;
+
+/* It is all of one shape, and a change that is not of a row comes alone. */
+typedef struct weft_delivery {
+    size_t size;
+    const weft_event *const *events;
+    size_t count;          /* Can be 0 for a sink that keeps its position. */
+    weft_position through; /* Where the sink stands once it has taken them. */
+} weft_delivery;
+
+/* What a trigger and its sink tell each other, from `connect` until `disconnect`. */
+typedef struct weft_link {
+    size_t size;
+
+    /* A reload or a stop waits for the sink: fail soon after weft->task->cancelled(task). */
+    weft_task *task;
+
+    /* Set by `connect`, in a sink that stores `through` atomically with each delivery; `position` is
+     * the last one stored, or zeros. Each change then comes exactly once, and a sink that has lost
+     * some, or is ahead of the log, is copied to again. */
+    bool keeps_position;
+    weft_position position;
+
+    /* Set by `connect`, in a sink that cannot drop or rename a column: it is copied to instead. */
+    bool cannot_alter;
+
+    /* Set by a call that fails, to put off the next attempt. */
+    uint32_t retry_after_milliseconds;
+} weft_link;
+
+/* `configure` and `apply` are required. */
+typedef struct weft_sink {
+    size_t size;
+
+    /* Reads the mapping under "with" in the trigger's `entry`, and returns the `self` that the other
+     * callbacks receive. `provider` is the sink plugin's own. No side effects, as in plugin.h. */
+    void *(*configure)(void *provider, const weft_node *entry);
+
+    /* Holds the settings against the table, through weft->config->doubt. */
+    void (*check)(void *self, const weft_shape *shape);
+
+    /* `disconnect` follows, whether or not it succeeds. */
+    weft_status (*connect)(void *self, weft_link *link, weft_error *error);
+
+    /* Makes ready for rows of this shape. It may be ready already. */
+    weft_status (*prepare)(void *self, const weft_shape *shape, weft_error *error);
+
+    /* Succeeds only when the changes are safe: they then leave the log. */
+    weft_status (*apply)(void *self, const weft_delivery *delivery, weft_error *error);
+
+    void (*disconnect)(void *self);
+    void (*destroy)(void *self);
+
+    /* NULL, or an SQL dialect, which takes the place of `check`, `prepare` and `apply`. */
+    const struct weft_sql_dialect *sql;
+} weft_sink;
+
+static inline const char *weft_event_kind_name(weft_event_kind kind) {
+    static const char *const names[] = {"insert",   "update",     "delete",  "expire",
+                                        "truncate", "copy_begin", "copy_end"};
+    return (size_t)kind < WEFT_COUNT(names) ? names[kind] : "unknown";
+}
+
+/* Appends `"name":value` for the first `count` columns, with commas between. `roles` has the bit
+ * 1 << role set for each role to include. */
+static inline void weft_shape_json_members(const weft_shape *shape, const weft_bytes *values, size_t count,
+                                           unsigned roles, weft_buf *out) {
+    const weft_type *text = weft->type->scalar(WEFT_TEXT);
+    for (size_t i = 0; i < count; i++) {
+        if (!(roles & 1U << shape->roles[i]))
+            continue;
+        weft_buf_add_str(out, i ? "," : "");
+        weft->value->json(text, weft_bytes_str(shape->names[i]), out);
+        weft_buf_add_str(out, ":");
+        weft->value->json(shape->types[i], values[i], out);
+    }
+}
+
+/* Appends the first `count` values as a JSON object, or null if there are none. */
+static inline void weft_shape_json(const weft_shape *shape, const weft_bytes *values, size_t count,
+                                   weft_buf *out) {
+    weft_buf_add_str(out, values ? "{" : "null");
+    if (values) {
+        weft_shape_json_members(shape, values, count, ~0U, out);
+        weft_buf_add_str(out, "}");
+    }
+}
+
+/* Appends a change as one line of JSON, without the line's end. */
+static inline void weft_event_json(const weft_event *event, weft_buf *out) {
+    const weft_shape *shape = event->shape;
+    weft_position at = event->position;
+    uint8_t time[8];
+    weft_buf_printf(out,
+                    "{\"id\":\"%016" PRIx64 "-%" PRIu64 "\",\"position\":%" PRIu64 ",\"time\":", at.stream,
+                    at.number, at.number);
+    weft->value->json(weft->type->scalar(WEFT_TIMESTAMP), weft_bytes_from_int(time, at.time / 1000, 8), out);
+    /* CQL allows only letters, digits and underscores in these names. */
+    weft_buf_printf(out, ",\"table\":\"%s.%s\",\"kind\":\"%s\",\"key\":", shape->keyspace, shape->table,
+                    weft_event_kind_name(event->kind));
+    weft_shape_json(shape, event->key, shape->key_count, out);
+    weft_buf_add_str(out, ",\"before\":");
+    weft_shape_json(shape, event->before, shape->column_count, out);
+    weft_buf_add_str(out, ",\"after\":");
+    weft_shape_json(shape, event->after, shape->column_count, out);
+    weft_buf_add_str(out, event->is_static ? ",\"static\":true" : "");
+    weft_buf_add_str(out, event->copied ? ",\"copied\":true" : "");
+    weft_buf_add_str(out, event->replayed ? ",\"replayed\":true}" : "}");
+}
+
+/* Overwrites each occurrence of `secret`, which may be NULL, in a text that is about to be shown. */
+static inline void weft_hide_secret(char *text, const char *secret) {
+    size_t len = secret ? strlen(secret) : 0;
+    for (char *found = text; len && (found = strstr(found, secret)); found += len)
+        memset(found, '*', len);
+}
+
+#endif

@@ -1,0 +1,88 @@
+/* A sink for an SQL database supplies a connection and a dialect, and the trigger plugin keeps the
+ * mirror: it makes and alters the table, applies each delivery in one transaction with its
+ * position, and removes the rows that a copy did not bring. It reads `table` and `search` under
+ * "with". The database must know "quoted" names, ON CONFLICT, UPDATE FROM and RETURNING. */
+#ifndef WEFT_SINK_SQL_H
+#define WEFT_SINK_SQL_H
+
+#include <weft/sink.h>
+
+/* A statement, and the rows that its `given` query stands for. Values never appear in its text. */
+typedef struct weft_sql_statement {
+    size_t size;
+    const char *text;
+    const weft_type *const *types; /* `width` of them. */
+    size_t width;                  /* 0 if it has no `given`. */
+    const weft_bytes *const *rows;
+    size_t row_count;
+
+    /* Set by `run`, in `arena`: the values of the result, row after row, as text. */
+    weft_arena *arena;
+    const char **results;
+    size_t result_count;
+} weft_sql_statement;
+
+/* Each `self` is what the sink's `configure` returned. */
+typedef struct weft_sql_dialect {
+    size_t size;
+
+    size_t longest_name;               /* In bytes, and at least 63. */
+    bool names_ignore_case;            /* Of ASCII letters. */
+    const char *const *reserved_names; /* What a column cannot be called. Ends with NULL. */
+
+    const char *begin;       /* Begins a transaction that will write. */
+    const char *lock_schema; /* Optional: keeps others from creating the same table meanwhile. */
+
+    /* Selects the column names of the table whose name is in column c1 of the table `given`. */
+    const char *column_names;
+
+    /* Appends the type of the column that holds values of `type`. */
+    void (*type_name)(const weft_type *type, weft_buf *out);
+
+    /* Optional. Fails with WEFT_INVALID for a value, not null, that its column cannot hold. */
+    weft_status (*holds)(const weft_type *type, weft_bytes value, bool in_key, weft_error *error);
+
+    /* Appends a SELECT of parameters that yields a statement's rows, in columns c1, c2 and so on. */
+    void (*given)(const weft_type *const *types, size_t width, weft_buf *out);
+
+    /* Fails with WEFT_INVALID when the database refuses the values themselves. */
+    weft_status (*run)(void *self, weft_sql_statement *statement, weft_error *error);
+
+    /* Within a transaction, add and remove full-text search over these columns of a table. */
+    weft_status (*add_search)(void *self, const char *table, const char *const *columns,
+                              const weft_type *const *types, size_t count, weft_error *error);
+    weft_status (*drop_search)(void *self, const char *table, weft_error *error);
+} weft_sql_dialect;
+
+/* Returns `name` as a quoted SQL name, in `arena`. */
+static inline const char *weft_sql_quoted(const char *name, weft_arena *arena) {
+    weft_buf quoted = {NULL, 0, 0};
+    weft_buf_add_str(&quoted, "\"");
+    for (; *name; name++)
+        weft_buf_add(&quoted, *name == '"' ? weft_bytes_str("\"\"") : weft_bytes_of(name, 1));
+    weft_buf_add_str(&quoted, "\"");
+    return (const char *)weft_arena_take(arena, &quoted).data;
+}
+
+/* SQL has nothing like CQL's empty number, date or tuple, so those are null too. */
+static inline bool weft_sql_is_null(const weft_type *type, weft_bytes value) {
+    if (value.len || !value.data)
+        return !value.data;
+    weft_kind kind = weft->type->kind(type);
+    return kind != WEFT_TEXT && kind != WEFT_ASCII && kind != WEFT_BLOB;
+}
+
+/* The number in a float or a double. */
+static inline double weft_sql_real(weft_bytes value) {
+    union {
+        int64_t bits;
+        double number;
+    } wide = {weft_bytes_int(value)};
+    union {
+        int32_t bits;
+        float number;
+    } narrow = {(int32_t)wide.bits};
+    return value.len == sizeof narrow ? narrow.number : wide.number;
+}
+
+#endif

@@ -21,7 +21,7 @@ coverage-both: ## Coverage in both weave modes: each at least 85%, and the plugi
 	@$(PYTHON) tests/weave/compare_coverage.py $(patsubst %,build/coverage-%/report/cobertura.xml,dynamic static)
 
 test-packages: $(VENV_READY) ## Install from the .deb, the tarball and a clone, and use each
-	@tests/packages build test deb
+	@tests/packages build test
 	@$(MAKE) --no-print-directory deb dist
 	@$(PYTHON) -m pytest -c tests/pytest.ini -v tests/weave/test_packages.py
 

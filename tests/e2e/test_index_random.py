@@ -1,0 +1,314 @@
+"""Seeded random definitions, writes and queries, held against a model of what a table scan implies."""
+
+import itertools
+import operator
+import random
+import re
+import time
+
+import pytest
+from cassandra import InvalidRequest
+from cassandra.encoder import Encoder
+from harness import SEED, scaled
+from indexing import beside, load, meanwhile, new_table, on, paged, plugins, verify, wait_for, weave
+
+TABLE = """(p int, c int, a text, b smallint, note text, tags set<text>, l list<int>, m map<text, int>,
+            shared int static, PRIMARY KEY (p, c)) WITH CLUSTERING ORDER BY (c DESC)"""
+COLUMNS = "p, c, a, b, note, tags, l, m"
+TEXTS = ["", "a", "A", "a\0", "a\0b", "ab", "é", "\U0001f600"]
+WORDS = ["x", "y", "zed"]
+NUMBERS = [-2, 0, 1, 300]
+BUSY = range(4)  # The partitions that writers change. The others stand still.
+OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+literal = Encoder().cql_encode_all_types
+
+
+class Part:
+    """An expression: the values it can have, and those it has for a row. With `test` it is multi-valued."""
+
+    def __init__(self, text, domain, values, test=None):
+        self.text, self.domain, self.values, self.test = text, domain, values, test
+
+
+def scalar(name, domain):
+    return Part(name, domain, lambda row: [] if getattr(row, name) is None else [getattr(row, name)])
+
+
+def contains(name):
+    return lambda value: f"{name} {literal(value)}"
+
+
+PARTS = [
+    scalar("p", list(range(8))),
+    scalar("c", list(range(6))),
+    scalar("a", TEXTS),
+    scalar("b", NUMBERS),
+    Part("casefold(a)", TEXTS, lambda row: [] if row.a is None else [row.a.casefold()]),
+    Part(
+        "words(note)", WORDS, lambda row: (row.note or "").lower().split(), contains("words(note) CONTAINS")
+    ),
+    Part("tags", WORDS, lambda row: list(row.tags or []), contains("tags CONTAINS")),
+    Part("l", NUMBERS, lambda row: row.l or [], contains("l CONTAINS")),
+    Part("keys(m)", WORDS, lambda row: list(row.m or {}), contains("m CONTAINS KEY")),
+    Part(
+        "entries(m)",
+        list(itertools.product(WORDS, NUMBERS[:2])),
+        lambda row: list((row.m or {}).items()),
+        lambda pair: f"m[{literal(pair[0])}] = {pair[1]}",
+    ),
+]
+
+
+def rank(value):
+    """Null first. Python orders text by code point, which is the order of its UTF-8."""
+    return (0,) if value is None else (1, value)
+
+
+class Index:
+    def __init__(self, chance, table):
+        self.table = table
+        self.parts = chance.sample(PARTS, chance.randint(1, 3))
+        if self.parts[0].text == "p":  # The primary key would serve most of its queries, in another order.
+            self.parts.insert(0, chance.choice([part for part in PARTS[2:] if part not in self.parts]))
+        self.respread(chance)
+
+    def respread(self, chance):
+        self.buckets = chance.choice([1, 1, 2, 7, 16])
+        self.partition = chance.choice([0, 0, 0, 1, len(self.parts)])
+
+    def yaml(self):
+        texts = [part.text for part in self.parts]
+        return on(self.table, *texts, buckets=self.buckets, partition=self.partition)
+
+    def combinations(self, row):
+        values = [set(part.values(row)) for part in self.parts]
+        return itertools.product(values[0], *[each or [None] for each in values[1:]])
+
+    def rest_of_key(self, row):
+        return [getattr(row, name) for name in "pc" if name not in [part.text for part in self.parts]]
+
+    def entries(self, rows):
+        return [(*values, *self.rest_of_key(row)) for row in rows for values in self.combinations(row)]
+
+    def stored(self, host, name):
+        found = host.execute(f"SELECT * FROM {beside(self.table, name)}")
+        names = [name for name in found.column_names[1:] if not name.endswith("_is_set")]
+        return [
+            tuple(getattr(e, n) if getattr(e, f"{n}_is_set", True) else None for n in names) for e in found
+        ]
+
+
+class Query:
+    """Equality or IN on a prefix, perhaps a range or LIKE, an order, a filter and a limit."""
+
+    def __init__(self, chance, index, limited=True):
+        self.index, self.clauses, self.tests, self.single = index, [], [], []
+        fixed = chance.randint(max(index.partition, 1 if index.parts[0].test else 0), len(index.parts))
+        for part in index.parts[:fixed]:
+            self.fix(chance, part)
+        following = index.parts[fixed : fixed + 1]
+        if following and not following[0].test and (not fixed or chance.random() < 0.6):
+            self.bound(chance, following[0])
+        free = [part for part in index.parts if part not in self.single]
+        self.order = list(itertools.takewhile(lambda part: not part.test, free))[: chance.randint(0, 3)]
+        self.reverse = bool(self.order) and chance.random() < 0.6
+        filtered = chance.random() < 0.3 and PARTS[3] not in index.parts
+        self.least_b = chance.choice(NUMBERS) if filtered else None
+        self.limit = chance.choice([None, None, 1, 5]) if limited else None
+
+    def fix(self, chance, part):
+        values = chance.sample(part.domain, 1 if part.test else chance.choice([1, 1, 3]))
+        if len(values) == 1:
+            self.single.append(part)
+            self.clauses.append(part.test(values[0]) if part.test else f"{part.text} = {literal(values[0])}")
+        else:
+            self.clauses.append(f"{part.text} IN ({', '.join(map(literal, values))})")
+        self.tests.append(lambda value: value in values)
+
+    def bound(self, chance, part):
+        if part.domain is TEXTS and chance.random() < 0.4:
+            prefix = chance.choice(TEXTS[1:])
+            self.clauses.append(f"{part.text} LIKE {literal(prefix + '%')}")
+            self.tests.append(lambda value: value is not None and value.startswith(prefix))
+            return
+        sides = chance.sample([["<", "<="], [">", ">="]], chance.randint(1, 2))
+        bounds = [(chance.choice(side), chance.choice(part.domain)) for side in sides]
+        self.clauses += [f"{part.text} {op} {literal(limit)}" for op, limit in bounds]
+        self.tests.append(lambda value: value is not None and all(OPERATORS[o](value, v) for o, v in bounds))
+
+    def text(self, selected="p, c"):
+        direction = " DESC" if self.reverse else ""
+        text = f"SELECT {selected} FROM {self.index.table} WHERE {' AND '.join(self.clauses)}"
+        text += "" if self.least_b is None else f" AND b >= {self.least_b}"
+        text += f" ORDER BY {', '.join(part.text + direction for part in self.order)}" if self.order else ""
+        text += f" LIMIT {self.limit}" if self.limit else ""
+        return text + ("" if self.least_b is None else " ALLOW FILTERING")
+
+    def answer(self, rows):
+        """Each row stands at the first of its entries that the query reaches."""
+        reached = [
+            ([*map(rank, values), *self.index.rest_of_key(row)], (row.p, row.c))
+            for row in rows
+            if self.least_b is None or (row.b is not None and row.b >= self.least_b)
+            for values in self.index.combinations(row)
+            if all(test(value) for test, value in zip(self.tests, values, strict=False))
+        ]
+        return list(dict.fromkeys(key for _, key in sorted(reached, reverse=self.reverse)))[: self.limit]
+
+
+def random_cells(chance):
+    def some(domain):
+        return chance.sample(domain, chance.randint(1, 2))
+
+    cells = {
+        "a": chance.choice(TEXTS),
+        "b": chance.choice(NUMBERS),
+        "note": " ".join(chance.choices([*WORDS, "X"], k=chance.randint(0, 3))),
+        "tags": set(some(WORDS)),
+        "l": chance.choices(NUMBERS, k=2),
+        "m": {key: chance.choice(NUMBERS[:2]) for key in some(WORDS)},
+    }
+    return {name: None if chance.random() < 0.15 else value for name, value in cells.items()}
+
+
+def random_write(chance, table, now):
+    """Timestamps rise slowly, so many are late or tied. A conditional write takes the host's."""
+    p, c = chance.choice(BUSY), chance.randrange(6)
+    cells = dict(chance.sample(sorted(random_cells(chance).items()), chance.randint(1, 6)))
+    names, values = ", ".join(cells), ", ".join(map(literal, cells.values()))
+    assignments = ", ".join(f"{name} = {literal(value)}" for name, value in cells.items())
+    word, number = literal(chance.choice(WORDS)), chance.choice(NUMBERS[:2])
+    edit = chance.choice(
+        [f"tags = tags {sign} {{{word}}}" for sign in "+-"]
+        + [f"l = l {sign} [{number}]" for sign in "+-"]
+        + [f"m[{word}] = {number}", f"m = m - {{{word}}}"]
+    )
+    stamp = f"USING TIMESTAMP {now + chance.randint(-3, 1) * 20_000}"
+    ttl = chance.choice(["", "", f" AND TTL {chance.randint(1, 3) * 10_000}"])
+    row = f"WHERE p = {p} AND c = {c}"
+    weighted = {
+        f"INSERT INTO {table} (p, c, {names}) VALUES ({p}, {c}, {values}) {stamp}{ttl}": 20,
+        f"UPDATE {table} {stamp}{ttl} SET {assignments} {row}": 20,
+        f"UPDATE {table} {stamp}{ttl} SET {edit} {row}": 12,
+        f"UPDATE {table} {stamp} SET shared = {number} WHERE p = {p}": 2,
+        f"DELETE {names} FROM {table} {stamp} {row}": 4,
+        f"DELETE FROM {table} {stamp} {row}": 3,
+        f"DELETE FROM {table} {stamp} WHERE p = {p} AND c > {c} AND c <= {c + 2}": 2,
+        f"DELETE FROM {table} {stamp} WHERE p = {p}": 0.5,
+        f"UPDATE {table} SET {assignments} {row} IF b > 0": 3,
+        f"INSERT INTO {table} (p, c, {names}) VALUES ({p}, {c}, {values}) IF NOT EXISTS": 2,
+    }
+    return chance.choices(list(weighted), weighted.values())[0]
+
+
+def writer(host, table, seed):
+    chance = random.Random(seed)
+
+    def write():
+        now = time.time_ns() // 20_000_000 * 20_000
+        statements = [random_write(chance, table, now) for _ in range(chance.choice([1, 1, 4]))]
+        plain = "; ".join(each for each in statements if " IF " not in each)
+        host.execute(f"BEGIN BATCH {plain} APPLY BATCH" if len(statements) > 1 and plain else statements[0])
+
+    return write
+
+
+def scan(host, table):
+    return [row for row in host.execute(f"SELECT {COLUMNS} FROM {table}") if row.c is not None]
+
+
+def filled_table(host, chance):
+    table = new_table(host, TABLE)
+    keys = itertools.product(range(8), range(6))
+    load(host, table, COLUMNS, [(*key, *random_cells(chance).values()) for key in keys])
+    return table
+
+
+def same_entries(first, second):
+    return sorted(first, key=lambda e: [*map(rank, e)]) == sorted(second, key=lambda e: [*map(rank, e)])
+
+
+@pytest.mark.parametrize("round_number", range(scaled(2)))
+def test_stored_entries_equal_those_derived_from_a_scan(shared_host, round_number):
+    chance = random.Random(f"{SEED} entries {round_number}")
+    table = filled_table(shared_host, chance)
+    indexes = {f"i{n}": Index(chance, table) for n in range(8)}
+    first, *others = [writer(shared_host, table, chance.random()) for _ in range(3)]
+    with meanwhile(*others):
+        weave(shared_host, **{name: index.yaml() for name, index in indexes.items()})
+        for _ in range(200):
+            first()
+        assert verify(shared_host) == (0, [])
+    rows = scan(shared_host, table)
+    for name, index in indexes.items():
+        assert same_entries(index.stored(shared_host, name), index.entries(rows)), index.yaml()
+
+
+def test_every_query_shape_equals_the_model(shared_host):
+    chance = random.Random(f"{SEED} queries")
+    table = filled_table(shared_host, chance)
+    write, answered = writer(shared_host, table, chance.random()), 0
+    for _ in range(scaled(25)):
+        index = Index(chance, table)
+        weave(shared_host, only=index.yaml())
+        for _ in range(15):
+            write()
+        rows = scan(shared_host, table)
+        for _ in range(12):
+            query = Query(chance, index)
+            expected = query.answer(rows)
+            answered += bool(expected)
+            size = chance.choice([1, 2, 7, 5000])
+            assert paged(shared_host, query.text(), size) == expected, (index.yaml(), query.text(), size)
+            if not query.limit and not query.order:
+                assert paged(shared_host, query.text("count(*)"), size) == [(len(expected),)]
+    assert answered > scaled(25) * 3
+
+
+def test_rows_that_stand_still_are_found_through_writes_builds_and_reloads(shared_host):
+    chance = random.Random(f"{SEED} reloads")
+    table = filled_table(shared_host, chance)
+    still = [row for row in scan(shared_host, table) if row.p not in BUSY]
+    index = Index(chance, table)
+    index.partition, answers = 0, []
+    asking = random.Random(chance.random())
+
+    def ask():
+        query = Query(asking, index, limited=False)
+        query.least_b = None  # With ALLOW FILTERING a scan would answer, in its own order.
+        try:
+            found = paged(shared_host, query.text(), asking.choice([1, 3, 5000]))
+        except InvalidRequest as refused:
+            assert re.search(
+                "not complete|no index|ALLOW FILTERING|ORDER BY|casefold|words|paging", str(refused)
+            )
+            return
+        assert [key for key in found if key[0] not in BUSY] == query.answer(still), query.text()
+        answers.append(found)
+
+    with meanwhile(ask, writer(shared_host, table, chance.random())):
+        for _ in range(scaled(15)):
+            absent = chance.choice([None, None, plugins({}), []])
+            if absent is not None:
+                shared_host.reload(plugins=absent)
+            index.buckets = chance.choice([1, 2, 7])
+            shared_host.reload(plugins=plugins({"only": index.yaml()}))
+            if chance.random() < 0.6:
+                wait_for(shared_host, "only")
+                shared_host.json("index", "rebuild", "only")
+        wait_for(shared_host, "only")
+    assert answers
+    assert same_entries(index.stored(shared_host, "only"), index.entries(scan(shared_host, table)))
+
+
+def test_rows_of_counters_are_found_by_their_keys(shared_host):
+    chance = random.Random(f"{SEED} counters")
+    table = new_table(shared_host, "(p int, c int, hits counter, PRIMARY KEY (p, c))")
+    weave(shared_host, by_c=on(table, "c"))
+    for _ in range(scaled(100)):
+        row = f"WHERE p = {chance.randrange(9)} AND c = {chance.randrange(9)}"
+        bump = f"UPDATE {table} SET hits = hits + {chance.randint(-2, 2)} {row}"
+        shared_host.execute(bump if chance.random() < 0.8 else f"DELETE FROM {table} {row}")
+    select = f"SELECT c, p, hits FROM {table}"
+    assert shared_host.rows(f"{select} WHERE c >= 0") == sorted(shared_host.rows(select))
+    assert verify(shared_host) == (0, [])

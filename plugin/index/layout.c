@@ -149,8 +149,11 @@ static size_t place_key_column(layout *self, const weft_column *column, weft_are
     for (size_t i = 0; i < self->part_count && !by_bytes; i++)
         if (self->parts[i].column && weft->column->id(self->parts[i].column) == weft->column->id(column))
             return self->parts[i].cell;
-    return add_cell(self, weft->column->name(column), by_bytes ? weft->type->scalar(WEFT_BLOB) : type, false,
-                    WEFT_CLUSTERING, arena);
+    size_t cell = add_cell(self, weft->column->name(column), by_bytes ? weft->type->scalar(WEFT_BLOB) : type,
+                           false, WEFT_CLUSTERING, arena);
+    if (!by_bytes && self->searchable < MAX_SEARCHABLE && self->parts[self->searchable - 1].cell + 1 == cell)
+        self->parts[self->searchable++] = (part){.column = column, .type = type, .cell = cell};
+    return cell;
 }
 
 static void place_cells(layout *self, weft_arena *arena) {
@@ -196,6 +199,7 @@ weft_status layout_compile(weft_plugin *plugin, const definition *defined, const
         .base = table,
         .base_id = weft->table->id(table),
         .part_count = defined->column_count,
+        .searchable = defined->column_count,
         .partition = defined->partition,
         .buckets = defined->buckets ? defined->buckets : weft->derived->spread(),
         .key_count = weft->table->key_count(table),

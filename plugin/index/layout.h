@@ -9,6 +9,8 @@
 
 #include "definition.h"
 
+enum { MAX_SEARCHABLE = MAX_PARTS + 5 };
+
 /* One indexed expression. */
 typedef struct part {
     const weft_expr *expr;
@@ -25,8 +27,11 @@ typedef struct part {
 typedef struct layout {
     const weft_table *base;
     uint64_t base_id;
-    part parts[MAX_PARTS];
-    size_t part_count;
+
+    /* The indexed parts; then, up to `searchable`, the key columns that follow them in an entry, which
+     * a query can narrow and order by as well. Those have a `column` and no `expr`. */
+    part parts[MAX_SEARCHABLE];
+    size_t part_count, searchable;
     size_t partition; /* How many parts are in the partition key. */
     size_t buckets;
 

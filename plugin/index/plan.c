@@ -11,8 +11,8 @@ typedef struct question {
     weft_arena *arena;
     uint64_t table;
     const weft_restriction *restrictions[MAX_RESTRICTIONS];
-    const char *texts[MAX_RESTRICTIONS];
     const weft_expr **through; /* By restriction; NULL unless an index folds one of them. */
+    uint64_t folded;           /* Those that have a `through`. */
     size_t count;
 } question;
 
@@ -20,20 +20,29 @@ static bool is_equality(weft_operator op) {
     return op == WEFT_EQ || op == WEFT_IN || op == WEFT_CONTAINS;
 }
 
+static bool names(const weft_expr *expr, const part *of) {
+    if (!of->column)
+        return !strcmp(weft->expr->text(expr), of->text);
+    const weft_column *column = weft->expr->column(expr);
+    return column && weft->column->id(column) == weft->column->id(of->column);
+}
+
 /* An index with SAI's options changes what equality means for its column, whichever index is used. */
 static void note_folding(question *asked, const layout *laid) {
     for (size_t p = 0; p < laid->part_count; p++)
         for (size_t i = 0; laid->parts[p].folded && i < asked->count; i++) {
-            if (!is_equality(asked->restrictions[i]->op) || strcmp(asked->texts[i], laid->parts[p].text) != 0)
+            if (!is_equality(asked->restrictions[i]->op) ||
+                !names(asked->restrictions[i]->expr, &laid->parts[p]))
                 continue;
             if (!asked->through)
                 asked->through = WEFT_ARENA_NEW(asked->arena, const weft_expr *, asked->count);
             asked->through[i] = laid->parts[p].expr;
+            asked->folded |= UINT64_C(1) << i;
         }
 }
 
 static bool concerns(const question *asked, size_t i, const part *of) {
-    if (strcmp(asked->texts[i], of->text) != 0)
+    if (!names(asked->restrictions[i]->expr, of))
         return false;
     if (asked->through && asked->through[i])
         return of->folded && !strcmp(weft->expr->text(asked->through[i]), weft->expr->text(of->expr));
@@ -126,27 +135,14 @@ static void claim_bounds(const question *asked, const part *of, plan *out) {
     }
 }
 
-/* Whether the `cell` of the layout holds just what ORDER BY names. */
-static bool orders_by(const layout *laid, size_t cell, const weft_expr *expr) {
-    for (size_t i = 0; i < laid->part_count; i++)
-        if (laid->parts[i].cell == cell)
-            return !laid->parts[i].folded && !laid->parts[i].multi_valued &&
-                   !strcmp(laid->parts[i].text, weft->expr->text(expr));
-    const weft_column *column = weft->expr->column(expr);
-    for (size_t i = 0; column && i < laid->key_count; i++)
-        if (laid->key_cells[i] == cell)
-            return weft->column->id(column) == weft->column->id(weft->table->column(laid->base, i)) &&
-                   weft->type->kind(laid->cells[cell].type) == weft->type->kind(weft->column->type(column));
-    return false;
-}
-
-/* ORDER BY must follow the cells, all one way, and may leave out a part that has only one value. */
+/* ORDER BY must follow the parts, all one way, and may leave out one that has a single value. */
 static bool gives_order(const question *asked, const layout *laid, const plan *planned) {
     const weft_ordering *wanted = weft->query->ordering(asked->query, 0);
-    for (size_t cell = 1, p = 0, matched = 0; wanted && cell < laid->cell_count; cell++, p++) {
-        cell = p < laid->part_count ? laid->parts[p].cell : cell;
-        bool constant = p < planned->fixed_count && planned->fixed[p].count <= 1;
-        if (orders_by(laid, cell, wanted->expr) && (constant || wanted->descending == planned->reverse))
+    for (size_t i = 0, matched = 0; wanted && i < laid->searchable; i++) {
+        const part *each = &laid->parts[i];
+        bool constant = i < planned->fixed_count && planned->fixed[i].count <= 1;
+        if (!each->folded && !each->multi_valued && names(wanted->expr, each) &&
+            (constant || wanted->descending == planned->reverse))
             wanted = weft->query->ordering(asked->query, ++matched);
         else if (!constant)
             return false;
@@ -157,7 +153,7 @@ static bool gives_order(const question *asked, const layout *laid, const plan *p
 /* The plan claims nothing if the index is no use. Fails if it would be of use but for a limit. */
 static weft_status make_plan(const question *asked, const layout *laid, plan *out, weft_error *error) {
     *out = (plan){.stretches = 1};
-    for (const part *each = laid->parts; each < laid->parts + laid->part_count; each++) {
+    for (const part *each = laid->parts; each < laid->parts + laid->searchable; each++) {
         const weft_restriction *equality = claim_equalities(asked, each, &out->claimed);
         if (!equality) {
             claim_bounds(asked, each, out);
@@ -208,6 +204,7 @@ static bool offer(const indexer *self, const question *asked, edition *held, pla
     if (!edition_is_complete(held) || make_plan(asked, &held->laid, planned, &ignored) != WEFT_OK ||
         !planned->claimed)
         return false;
+    planned->claimed |= asked->folded; /* The host folds only what is claimed. */
     if (held->defined.origin == FROM_CQL_SAI && asked->count > 1)
         planned->claimed |= claims_of_sai(self, asked);
     weft_offer made = {
@@ -215,7 +212,7 @@ static bool offer(const indexer *self, const question *asked, edition *held, pla
         .name = held->defined.name,
         .claimed = planned->claimed,
         .ordered = planned->ordered,
-        .cost = (MAX_PARTS - planned->fixed_count) * (MAX_PARTS + 1) + held->laid.part_count,
+        .cost = (MAX_SEARCHABLE - planned->fixed_count) * (MAX_PARTS + 1) + held->laid.part_count,
         .compare_through = asked->through,
     };
     cursor_attach(&made, held, planned, asked->query);
@@ -261,16 +258,9 @@ static weft_status explain(indexer *self, question *asked, int best, weft_error 
 
 weft_status indexer_plan(void *context, weft_query *query, weft_error *error) {
     indexer *self = context;
-    question asked;
-    asked.query = query;
-    asked.arena = weft->query->arena(query);
-    asked.table = weft->table->id(weft->query->table(query));
-    asked.through = NULL;
-    const weft_restriction *restriction;
-    for (asked.count = 0; (restriction = weft->query->restriction(query, asked.count)); asked.count++) {
-        asked.restrictions[asked.count] = restriction;
-        asked.texts[asked.count] = weft->expr->text(restriction->expr);
-    }
+    question asked = {query, weft->query->arena(query), weft->table->id(weft->query->table(query))};
+    for (const weft_restriction *each; (each = weft->query->restriction(query, asked.count));)
+        asked.restrictions[asked.count++] = each;
     for (const edition *each = self->editions; each; each = each->next)
         if (each->laid.base_id == asked.table && each->defined.folding && edition_is_kept(each))
             note_folding(&asked, &each->laid);

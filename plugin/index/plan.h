@@ -12,7 +12,7 @@ typedef struct limit {
 } limit;
 
 typedef struct plan {
-    weft_values fixed[MAX_PARTS]; /* Sorted and distinct. */
+    weft_values fixed[MAX_SEARCHABLE]; /* Sorted and distinct. */
     size_t fixed_count;
     size_t stretches;
     bool bounded;

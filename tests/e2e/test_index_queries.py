@@ -101,6 +101,8 @@ def test_geonames_cities_are_indexed_after_a_sighup(host):
         ("state = 'PA' ORDER BY zip DESC LIMIT 2", "u13 u42"),
         ("state IN ('PA', 'NJ', 'PA') AND zip IN ('18901', '08540')", "u99 u07"),
         ("state IN ()", ""),
+        ("state = 'PA' AND zip = '18964' AND id IN ('u42', 'u50')", "u42"),
+        ("state = 'PA' AND zip IN ('18964', '18901') AND id > 'u1'", "u42"),
         ("state < 'PA'", "u99"),
         ("state >= 'A' ORDER BY state DESC, zip DESC, id DESC", "u13 u42 u07 u21 u20 u99"),
         ("state = 'PA' AND age = 30 LIMIT 2 ALLOW FILTERING", "u21 u42"),

@@ -1,8 +1,12 @@
 """Cassandra's CREATE INDEX and DROP INDEX."""
 
+import os
+import re
+
 import pytest
+import yaml
 from cassandra.protocol import ConfigurationException
-from harness import wait_until
+from harness import ROOT, wait_until
 from indexing import USERS, beside, column, load, new_table, on, plugins, refusal, verify, wait_for, weave
 
 
@@ -123,3 +127,12 @@ def test_a_statement_that_cannot_be_carried_out_says_why(served):
     assert column(served, f"SELECT name FROM weft.indexes WHERE base_table = '{table}' ALLOW FILTERING") == [
         "taken"
     ]
+
+
+def test_the_manual_runs_as_written(new_host):
+    manual = (ROOT / "docs/indexes.md").read_text().replace("shop", f"shop{os.getpid()}")
+    host = new_host(**yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.S).group(1))).start()
+    statements = "".join(re.findall(r"```sql\n(.*?)```", manual, re.S)).split(";")[:-1]
+    for statement in map(str.strip, statements):
+        rows = host.rows(statement)
+        assert len(rows) == ("SELECT" in statement), statement

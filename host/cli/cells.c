@@ -95,7 +95,7 @@ static weft_status read_line(pass *self, weft_error *error) {
         weft_buf_add_int(&self->text, byte, 1);
     if (ferror(self->input))
         return weft_fail(error, WEFT_FAILED, "%s", strerror(errno));
-    if (!self->lines++ && weft_bytes_has_prefix(weft_buf_bytes(&self->text), weft_bytes_str("\xef\xbb\xbf")))
+    if (!self->lines++ && self->text.data && !strncmp(weft_buf_str(&self->text), "\xef\xbb\xbf", 3))
         memset(self->text.data, ' ', 3);
     if (self->text.len == start || self->text.data[self->text.len - 1] != '\n')
         weft_buf_add_str(&self->text, "\n");

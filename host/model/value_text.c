@@ -47,7 +47,7 @@ const char *text_excerpt(weft_bytes text, weft_arena *arena) {
 
 static const char *parse(const scalar *row, weft_bytes text, weft_bytes *value, weft_arena *arena) {
     *value = weft_arena_copy(arena, text.data ? text : weft_bytes_str(""));
-    if (!text.len)
+    if (!text.data || !text.len)
         return row->never_empty ? "it cannot be empty" : NULL;
     if (!row->written->parse)
         return NULL;

@@ -19,7 +19,7 @@ static weft_error error;
 static unsigned short seed[3];
 
 static size_t below(size_t limit) {
-    return (size_t)nrand48(seed) % limit;
+    return (size_t)(erand48(seed) * (double)limit);
 }
 
 static const weft_type *random_type(int depth) {

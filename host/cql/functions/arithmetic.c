@@ -24,9 +24,12 @@ const weft_type *type_widest(const weft_type *a, const weft_type *b) {
 static const char *operate_on_integers(const native_call *call, const weft_bytes *arguments, weft_buf *out) {
     __int128 a = weft_bytes_int(arguments[0]), b = weft_bytes_int(arguments[1]);
     int sign = call->variant;
-    if (!b && (sign == '/' || sign == '%'))
+    if (sign != '/' && sign != '%')
+        a = sign == '+' ? a + b : sign == '-' ? a - b : a * b;
+    else if (b)
+        a = sign == '/' ? a / b : a % b;
+    else
         return "division by zero";
-    a = sign == '+' ? a + b : sign == '-' ? a - b : sign == '*' ? a * b : sign == '/' ? a / b : a % b;
     weft_buf_add_int(out, (int64_t)a, width_of(call->result));
     return NULL;
 }

@@ -150,18 +150,21 @@ static const weft_type *decode(weft_reader *reader, int depth, weft_arena *arena
         return type_scalar(first);
     weft_type *type = WEFT_ARENA_NEW(arena, weft_type, 1);
     *type = (weft_type){first & ~NOT_FROZEN, !(first & NOT_FROZEN)};
-    size_t count = (uint16_t)weft_read_int(reader, 2), field_count = 0;
-    reader->failed |= depth >= TYPE_MAX_DEPTH || !takes_parameters(type->kind, count);
-    if (type->kind == WEFT_UDT) {
+    type->count = (uint16_t)weft_read_int(reader, 2);
+    reader->failed |= depth >= TYPE_MAX_DEPTH || !takes_parameters(type->kind, type->count) ||
+                      type->count > reader->rest.len;
+    if (reader->failed)
+        return NULL;
+    const weft_type **parameters = WEFT_ARENA_NEW(arena, const weft_type *, type->count);
+    const char **fields = type->kind == WEFT_UDT ? WEFT_ARENA_NEW(arena, const char *, type->count) : NULL;
+    if (fields) {
         type->keyspace = read_name(reader, arena);
         type->name = read_name(reader, arena);
     }
-    const weft_type **parameters = NULL;
-    const char **fields = NULL;
-    while (type->count < count && !reader->failed) {
-        if (type->kind == WEFT_UDT)
-            WEFT_ARENA_PUSH(arena, fields, field_count, read_name(reader, arena));
-        WEFT_ARENA_PUSH(arena, parameters, type->count, decode(reader, depth + 1, arena));
+    for (size_t i = 0; i < type->count && !reader->failed; i++) {
+        if (fields)
+            fields[i] = read_name(reader, arena);
+        parameters[i] = decode(reader, depth + 1, arena);
     }
     type->parameters = parameters;
     type->fields = fields;

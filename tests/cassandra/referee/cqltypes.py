@@ -217,7 +217,10 @@ class Type:
             return MAKERS[self.kind](rng)
         if self.kind in COLLECTIONS:
             count = rng.choice([0, 1, 1, 2, 3])
-            return self.compose([each.value(rng) for _ in range(count) for each in self.parameters])
+            entries = [[each.value(rng) for each in self.parameters] for _ in range(count)]
+            if self.kind == "map":  # Of a key that a literal repeats, Cassandra keeps either value.
+                entries = {entry[0].wire: entry for entry in entries}.values()
+            return self.compose([item for entry in entries for item in entry])
         return self.compose([NULL if rng.random() < 0.2 else each.value(rng) for each in self.parameters])
 
     def compose(self, items):
@@ -243,11 +246,11 @@ def scalar(rng, ordered=False):
     return Type(rng.choice([kind for kind in MAKERS if kind not in excluded] + ["int", "text"] * 2))
 
 
-def any_type(rng, names, ordered=False, frozen=True, nesting=0.4):
+def any_type(rng, names, ordered=False, frozen=True, nesting=0.4, kind=None):
     """`names` yields the names for user types."""
-    if rng.random() >= nesting:
+    if not kind and rng.random() >= nesting:
         return scalar(rng, ordered)
-    kind = rng.choice([*COLLECTIONS, *COLLECTIONS, "tuple", "udt"])
+    kind = kind or rng.choice([*COLLECTIONS, *COLLECTIONS, "tuple", "udt"])
     count = {"list": 1, "set": 1, "map": 2}.get(kind) or rng.randint(2, 3)
     parameters = [
         any_type(rng, names, ordered or (kind in ("set", "map") and not i), nesting=nesting / 3)

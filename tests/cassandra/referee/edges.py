@@ -34,7 +34,9 @@ JSON = ["1", "1.0", "1.5e3", "3000000000", "true", '"1"', '""', '"0x0a"', '"TRUE
 
 
 def statements():
-    yield Statement(f"CREATE TABLE t (k int PRIMARY KEY, {', '.join(f'a_{t} {t}' for t in CONSTANTS)})", set())
+    yield Statement(
+        f"CREATE TABLE t (k int PRIMARY KEY, {', '.join(f'a_{t} {t}' for t in CONSTANTS)})", set()
+    )
     for type, constants in CONSTANTS.items():
         documents = [] if type == "inet" else JSON  # Cassandra would look a string up as a host name.
         writes = [f"(k, a_{type}) VALUES (0, {each})" for each in [*constants, f"blobAs{type}(0x)"]]

@@ -89,6 +89,13 @@ def difference(statement, weft, cassandra):
     if ours == theirs:
         return None
     same = len(os.path.commonprefix([list(map(repr, ours)), list(map(repr, theirs))]))
+    if same < min(len(ours), len(theirs)):
+        pairs = zip(weft.columns, ours[same], theirs[same], strict=True)
+        parts = [(name, *values) for (name, _), *values in pairs if values[0] != values[1]]
+        return "rows", *(
+            f"{len(rows)} rows; in row {same + 1}: {show([(part[0] + ' =', part[side]) for part in parts])}"
+            for side, rows in ((1, ours), (2, theirs))
+        )
     return "rows", *(
         f"{len(rows)} rows; from row {same + 1}: {show(rows[same : same + 3])}" for rows in (ours, theirs)
     )

@@ -10,7 +10,8 @@ from tables import Table
 from writes import Clock, write
 
 STYLES = ["stamped", "conditional", "indexed", "stamped", "conditional", "stamped", "indexed", "counter"]
-LENGTH = 300
+FEATURED = ["list", "udt", "map", "set", "udt"]
+LENGTH = 400
 
 # A run fails unless each of these was in a statement that succeeded on both servers.
 FEATURES = [
@@ -42,7 +43,7 @@ def statements(seed, number):
         yield from edges.statements()
         return
     rng = random.Random(f"{seed}/{number}")
-    table, clock = Table(rng, STYLES[number % len(STYLES)]), Clock()
+    table, clock = Table(rng, STYLES[number % len(STYLES)], FEATURED[number % len(FEATURED)]), Clock()
     yield from table.create()
     yield from await_indexes(table)
     for step in range(LENGTH):

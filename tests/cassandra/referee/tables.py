@@ -48,9 +48,11 @@ class Table:
     conditional  the servers give them, since a conditional write cannot carry one
     indexed      stamped, with indexes
     counter
+
+    Unless it holds counters, it has a column of the `featured` kind that is not frozen.
     """
 
-    def __init__(self, rng, style):
+    def __init__(self, rng, style, featured):
         self.rng, self.style = rng, style
         self.type_names = (f"u{number}" for number in itertools.count())
         self.numbers = itertools.count()
@@ -60,6 +62,12 @@ class Table:
         self.clustering = [self.key_column("c") for _ in range(rng.choice([0, 1, 1, 2, 2, 3]))]
         self.descending = [rng.random() < 0.3 for _ in self.clustering]
         self.others = [self.other_column() for _ in range(rng.randint(2, 3 if style == "counter" else 7))]
+        if style != "counter":
+            self.others.append(Column("w", any_type(rng, self.type_names, frozen=False, kind=featured)))
+        if style == "indexed":
+            self.others.append(
+                Column("z", any_type(rng, self.type_names, nesting=0, kind=rng.choice(COLLECTIONS)))
+            )
         self.has_default_ttl = style != "counter" and rng.random() < 0.15
         self.indexes = []  # Of (column, what is indexed).
 
@@ -112,20 +120,18 @@ class Table:
             kind = column.type.kind
             if column.static or any(part.kind in ("duration", "udt") for part in column.type.walk()):
                 continue
-            if kind not in COLLECTIONS:
-                target = ""
-            elif column.type.frozen:
-                target = "FULL"
-            else:
-                target = self.rng.choice(["KEYS", "VALUES", "ENTRIES"]) if kind == "map" else "VALUES"
-            self.indexes.append((column, target))
-            text = f"CREATE INDEX i{len(self.indexes)} ON t ({f'{target}({column})' if target else column})"
-            yield Statement(text, {"CREATE INDEX"})
+            targets = ["KEYS", "VALUES", "ENTRIES"] if kind == "map" else ["VALUES"]
+            for target in [""] if kind not in COLLECTIONS else ["FULL"] if column.type.frozen else targets:
+                self.indexes.append((column, target))
+                text = (
+                    f"CREATE INDEX i{len(self.indexes)} ON t ({f'{target}({column})' if target else column})"
+                )
+                yield Statement(text, {"CREATE INDEX"})
 
     def alter(self):
         """Yields statements that succeed, having changed the model to match."""
         rng = self.rng
-        choice = rng.randrange(5)
+        choice = rng.randrange(6)
         loose = [c.type for c in self.others if c.type.kind == "udt"]
         if choice == 0 and len(self.others) > 2:
             column = rng.choice([c for c in self.others if c.type.frozen or c.type.kind != "udt"] or [None])
@@ -138,7 +144,7 @@ class Table:
             yield Statement(f"ALTER TABLE t RENAME {old} TO {column}", {"ALTER TABLE RENAME"})
         elif choice == 2:
             yield Statement(f"ALTER TABLE t WITH {rng.choice(OPTIONS)}", {"ALTER TABLE WITH"})
-        elif loose:
+        elif loose and choice != 3:
             grown = rng.choice(loose)
             grown.parameters.append(scalar(rng, True))
             text = f"ALTER TYPE {grown.name} ADD f{len(grown.parameters) - 1} {grown.parameters[-1]}"

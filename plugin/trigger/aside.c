@@ -134,7 +134,7 @@ weft_status aside_replay(trigger *self, const aside *item, const char **outcome,
         WEFT_TRY(trigger_resync(self, RESYNC_REPLAY, false, error));
         return aside_discard(self, item, error);
     }
-    if (self->out_of_date)
+    if (self->out_of_date || (bound && !bound->table))
         return weft_fail(error, WEFT_UNAVAILABLE, "trigger %s is not following its table; see `list`",
                          self->name);
     if (!bound || bound->shape->table_id != logged_shape(&item->change)->table_id) {

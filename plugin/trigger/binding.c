@@ -106,7 +106,7 @@ weft_status binding_follow(trigger *self, bool just_created, weft_error *error) 
     if (status == WEFT_OK) {
         self->record = changed;
         self->binding = next;
-    } else if (next) { /* Its changes can be logged all the same, once `capture` has stored its shape. */
+    } else if (next && next->watch) {
         next->table = NULL;
         self->binding = next;
     }

@@ -33,7 +33,7 @@ typedef struct trigger_settings {
 
 /* One version of a trigger's table. It never changes, and lives as long as the trigger. */
 typedef struct binding {
-    const weft_table *table;
+    const weft_table *table; /* NULL if its shape could not be stored: the next change binds anew. */
     const weft_column **columns; /* By position in the shape. */
     bool has_every_column;
     const shape *shape;

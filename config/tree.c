@@ -117,12 +117,12 @@ static bool spells_null(const char *text) {
 }
 
 static weft_node *build_scalar(builder *b, size_t depth, bool is_key) {
-    weft_bytes value = weft_bytes_of(b->event.data.scalar.value, b->event.data.scalar.length);
+    const char *value = (const char *)b->event.data.scalar.value;
     weft_node *node = node_new(b, WEFT_SCALAR);
-    node->text = node->written = (const char *)weft_arena_copy(b->arena, value).data;
-    if (strlen(node->text) != value.len)
+    node->text = node->written = weft_arena_printf(b->arena, "%s", value);
+    if (strlen(value) != b->event.data.scalar.length)
         MISTAKE_AT(b->event.start_mark, b, "text cannot hold a NUL character");
-    else if (!is_key && b->event.data.scalar.plain_implicit && spells_null(node->text))
+    else if (!is_key && b->event.data.scalar.plain_implicit && spells_null(value))
         node->kind = WEFT_ABSENT;
     else if (!is_key)
         references_replace(node);

@@ -1,6 +1,7 @@
-/* The catalog: three lists sorted by name and one by id, under one lock. */
+/* The catalog: sorted lists of names, and one of ids, under one lock. */
 #include "host/model/catalog.h"
 
+#include "config/suggest.h"
 #include "host/model/life.h"
 #include "host/model/schema_text.h"
 
@@ -17,7 +18,7 @@ typedef struct shelf {
 } shelf;
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static shelf keyspace_shelf, type_shelf, table_shelf, id_shelf;
+static shelf keyspace_shelf, type_shelf, table_shelf, id_shelf, refusal_shelf;
 static _Atomic uint64_t epoch;
 static _Atomic(const partitioner *) chosen_partitioner;
 
@@ -141,6 +142,48 @@ size_t catalog_tables(const char *keyspace_name, const weft_table ***tables, wef
     size_t count;
     *tables = list(&table_shelf, keyspace_name, &count, arena);
     return count;
+}
+
+const char *catalog_refusal(const char *keyspace_name, const char *name) {
+    return look_up(&refusal_shelf, (entry){keyspace_name, name});
+}
+
+void catalog_refuse(const char *keyspace_name, const char *name, const char *reason) {
+    if (weft_bytes_equal(weft_bytes_str(catalog_refusal(keyspace_name, name)), weft_bytes_str(reason)))
+        return;
+    entry refused = {name_seal(keyspace_name), name_seal(name), 0, name_seal(reason)};
+    pthread_rwlock_wrlock(&lock);
+    shelf_put(&refusal_shelf, refused, &(weft_buf){0});
+    pthread_rwlock_unlock(&lock);
+}
+
+/* Among the names in a keyspace; with none, among the keyspaces. */
+static suggestion nearest(const shelf *self, const char *keyspace_name, const char *wanted) {
+    suggestion near = suggestion_for(wanted);
+    pthread_rwlock_rdlock(&lock);
+    size_t first;
+    for (size_t i = 0, count = shelf_range(self, keyspace_name, &first); i < count; i++) {
+        const entry *known = shelf_at(self, first + i);
+        suggestion_offer(&near, keyspace_name ? known->name : known->keyspace);
+    }
+    pthread_rwlock_unlock(&lock);
+    return near;
+}
+
+weft_status catalog_no_keyspace(const char *name, weft_error *error) {
+    suggestion near = nearest(&keyspace_shelf, NULL, name);
+    return weft_fail(error, WEFT_INVALID, "Keyspace '%s' does not exist%s", name, suggestion_hint(&near));
+}
+
+weft_status catalog_no_table(const char *keyspace_name, const char *name, weft_error *error) {
+    const char *reason = catalog_refusal(keyspace_name, name);
+    if (reason)
+        return weft_fail(error, WEFT_INVALID, "Weft cannot serve %s.%s: %s", keyspace_name, name, reason);
+    if (!catalog_keyspace(keyspace_name))
+        return catalog_no_keyspace(keyspace_name, error);
+    suggestion near = nearest(&table_shelf, keyspace_name, name);
+    return weft_fail(error, WEFT_INVALID, "table %s.%s does not exist%s", keyspace_name, name,
+                     suggestion_hint(&near));
 }
 
 /* How many user types deep a type goes. */

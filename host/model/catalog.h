@@ -22,6 +22,16 @@ size_t catalog_types_in_order(const char *keyspace_name, const weft_type ***type
  * and tables must be sealed; types are copied. */
 void catalog_apply(const weft_ddl *steps, size_t count);
 
+/* Records why a table that the engine has cannot be in the catalog; a NULL `reason` withdraws that. */
+void catalog_refuse(const char *keyspace_name, const char *name, const char *reason);
+
+/* Each fills in the error for a name that the catalog lacks, with the reason or the nearest name. */
+weft_status catalog_no_keyspace(const char *name, weft_error *error);
+weft_status catalog_no_table(const char *keyspace_name, const char *name, weft_error *error);
+
+/* The reason that was recorded, or NULL. */
+const char *catalog_refusal(const char *keyspace_name, const char *name);
+
 /* Rises with every change. */
 uint64_t catalog_epoch(void);
 

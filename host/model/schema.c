@@ -62,7 +62,8 @@ static int compare_columns(const void *left, const void *right) {
 
 static void seal_columns(weft_table *table) {
     weft_column *columns = copy_columns(table->columns, table->column_count);
-    qsort(columns, table->column_count, sizeof *columns, compare_columns);
+    if (!table->source)
+        qsort(columns, table->column_count, sizeof *columns, compare_columns);
 
     uint32_t next_id = table->next_column_id ? table->next_column_id : 1;
     for (size_t i = 0; i < table->column_count; i++)
@@ -80,6 +81,9 @@ static void seal_columns(weft_table *table) {
         table->has_statics |= column->role == WEFT_STATIC;
         table->has_counters |= column->type->kind == WEFT_COUNTER;
     }
+    /* It stays a counter table when its last counter is dropped. */
+    for (size_t i = 0; i < table->dropped_count; i++)
+        table->has_counters |= table->dropped_columns[i].type->kind == WEFT_COUNTER;
 
     const weft_column **by_id = WEFT_ARENA_NEW(&lasting, const weft_column *, next_id);
     for (size_t i = 0; i < table->column_count; i++)

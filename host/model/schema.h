@@ -45,7 +45,8 @@ struct weft_table {
     uint8_t uuid[16];
     const char *keyspace, *name;
 
-    /* In the order of SELECT *: partition key, clustering, static by name, regular by name. */
+    /* In the order of SELECT *: partition key, clustering, static by name, regular by name. A
+     * virtual table's stay as they were declared. */
     const weft_column *columns;
     size_t column_count;
     uint32_t next_column_id;

@@ -1,0 +1,87 @@
+/* Schema statements. Each form parses its own text, and then, with the schema locked, checks it against
+ * the catalog and plans the steps that the store carries out. The rules and the classes of error are
+ * Cassandra's. */
+#ifndef HOST_CQL_DDL_DDL_H
+#define HOST_CQL_DDL_DDL_H
+
+#include "host/cql/statement.h"
+#include "host/model/catalog.h"
+
+typedef struct ddl_statement {
+    const struct ddl_form *form;
+    qualified_name name; /* A keyspace has only the first part. Of CREATE INDEX, it is the table's. */
+    bool tolerant;       /* IF EXISTS, or IF NOT EXISTS. */
+    void *details;       /* The form's own. */
+} ddl_statement;
+
+typedef struct ddl_plan {
+    weft_arena *arena;
+    weft_ddl *steps;
+    size_t count;     /* None when there is nothing to do. */
+    size_t announced; /* The step that the client is told of. */
+} ddl_plan;
+
+typedef struct ddl_form {
+    void (*parse)(parser *p, ddl_statement *ddl);
+    weft_status (*plan)(const ddl_statement *ddl, ddl_plan *plan, weft_error *error);
+} ddl_form;
+
+extern const ddl_form create_keyspace_form, alter_keyspace_form, drop_keyspace_form;
+extern const ddl_form create_table_form, alter_table_form, drop_table_form, truncate_form;
+extern const ddl_form create_type_form, alter_type_form, drop_type_form;
+extern const ddl_form create_index_form, create_custom_index_form, drop_index_form;
+
+/* Parses `[IF EXISTS] name`. */
+void parse_existing_name(parser *p, ddl_statement *ddl);
+
+void plan_step(ddl_plan *plan, weft_ddl step);
+
+/* Seals `draft`, a changed copy of `before`, and plans the step from one to the other. */
+weft_table *plan_table_change(ddl_plan *plan, weft_ddl_kind kind, const weft_table *before,
+                              const weft_table *draft);
+
+/* Finds a table that clients may change. `*table` is NULL, with no failure, when `tolerant` excuses it. */
+weft_status find_client_table(qualified_name name, bool tolerant, const weft_table **table,
+                              weft_error *error);
+
+/* The index of that name in the keyspace, with its table; or NULL. */
+const table_index *index_named(qualified_name name, const weft_table **table, weft_arena *arena);
+
+/* The name of an index whose targets mention the column, or NULL. */
+const char *index_on_column(const weft_table *table, const char *column, weft_arena *arena);
+
+/* Whether a name has only the letters, digits and underscores that Cassandra allows in a file's. */
+bool name_is_plain(const char *name, size_t limit);
+
+/* Fills in the error and returns its status. `table` is "" for a keyspace. */
+weft_status already_exists(const char *keyspace_name, const char *table, weft_error *error);
+
+/* A column or a field, as it is declared. */
+typedef struct column_syntax {
+    const char *name;
+    const type_syntax *type;
+    bool is_static;
+} column_syntax;
+
+/* `name type [STATIC]` */
+column_syntax parse_column(parser *p);
+
+/* Works out a column outside the primary key. */
+weft_status resolve_column(const column_syntax *syntax, const char *keyspace_name, weft_column *column,
+                           weft_arena *arena, weft_error *error);
+
+/* Refuses a user type that is not frozen and has a field that is not frozen either. */
+weft_status check_column_type(const char *column, const weft_type *type, weft_error *error);
+
+typedef struct rename_list {
+    bool tolerant;
+    struct renaming {
+        const char *from, *to;
+    } * items;
+    size_t count;
+} rename_list;
+
+/* What follows RENAME: `[IF EXISTS] a TO b AND c TO d`. */
+rename_list parse_renames(parser *p);
+
+#endif

@@ -14,12 +14,15 @@
 
 enum { MOST_FILE_BYTES = 512 * 1024 * 1024 };
 
-/* A missing symbol fails now, not in mid-write, and version 2 never calls version 1's helpers. */
-#ifdef __SANITIZE_ADDRESS__ /* LeakSanitizer can name only code that is still mapped. */
-enum { LOAD_MODE = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE };
+/* At exit, LeakSanitizer can name only code that is still mapped and on disk. */
+#ifdef __SANITIZE_ADDRESS__
+enum { KEEP_CODE = true };
 #else
-enum { LOAD_MODE = RTLD_NOW | RTLD_LOCAL };
+enum { KEEP_CODE = false };
 #endif
+
+/* A missing symbol fails now, not in mid-write, and version 2 never calls version 1's helpers. */
+enum { LOAD_MODE = RTLD_NOW | RTLD_LOCAL | (KEEP_CODE ? RTLD_NODELETE : 0) };
 
 static const char built_in[] = "built in";
 static LIST_HEAD(, module) modules;
@@ -143,7 +146,7 @@ module *module_retain(module *self) {
 
 static void module_free(module *self) {
     LIST_REMOVE(self, link);
-    if (self->copy)
+    if (self->copy && !(KEEP_CODE && self->handle))
         (void)unlink(self->copy);
     weft_arena_free(&self->arena);
     free(self);
@@ -162,7 +165,8 @@ void modules_close(void) {
         next = LIST_NEXT(each, link);
         module_free(each);
     }
-    copies_close();
+    if (!KEEP_CODE)
+        copies_close();
 }
 
 static weft_status load_copy(module *self, weft_bytes contents, int64_t timeout, weft_error *error) {

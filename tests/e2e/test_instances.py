@@ -32,9 +32,9 @@ def test_only_what_changed_is_restarted(new_host):
     host = probed(new_host, one, two)
     assert stamp(host) == "1a2a"
     install(host, probe())
-    assert reload_events(host, two, {"enabled": True, **one})[0] == "one configure"
-    assert reload_events(host, {**one, "enabled": True}, two) == []
-    assert stamp(host) == "1a2a"
+    assert reload_events(host, two, one) == []
+    assert stamp(host) == "2a1a"
+    assert reload_events(host, one, two) == []
     changed = reload_events(host, {**two, "pointcut": {"tables": "other.*"}})
     assert changed == [
         "two configure",

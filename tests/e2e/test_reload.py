@@ -38,6 +38,8 @@ def test_reloads_under_load_lose_no_write_and_run_the_new_code(new_host):
             except Exception as failure:
                 failures.append(failure)
 
+    descriptors = Path(f"/proc/{host.process.pid}/fd")
+    open_before = len(list(descriptors.iterdir()))
     writers = [threading.Thread(target=write) for _ in range(3)]
     for writer in writers:
         writer.start()
@@ -55,8 +57,8 @@ def test_reloads_under_load_lose_no_write_and_run_the_new_code(new_host):
     assert not failures
     assert set(stored) == {0, *written}
     assert {stored[key] for key in written} == {"a", "b"}
-    if not SANITIZED:
-        assert len(copies(host)) == 1
+    assert SANITIZED or len(copies(host)) == 1
+    assert len(list(descriptors.iterdir())) < open_before + 20
 
 
 def test_the_users_file_is_never_mapped_and_its_copy_stays_on_disk(new_host):
@@ -69,9 +71,18 @@ def test_the_users_file_is_never_mapped_and_its_copy_stays_on_disk(new_host):
     assert stamp(host) == "a"
     host.reload()
     assert stamp(host) == "b"
-    assert not Path(copy).exists()
+    assert SANITIZED or not Path(copy).exists()
     host.stop()
-    assert not Path(copy).parent.exists()
+    assert SANITIZED or not Path(copy).parent.exists()
+
+
+@pytest.mark.skipif(not SANITIZED, reason="needs LeakSanitizer")
+def test_a_leak_in_an_unloaded_plugin_has_a_name(new_host):
+    host = new_host(plugins=[{"name": "probe"}])
+    install(host, probe("a", "-g", "-DLEAKS"))
+    host.start().reload(plugins=[])
+    with pytest.raises(AssertionError, match=r"in destroy .*probe\.c"):
+        host.stop()
 
 
 @pytest.mark.parametrize("put", [os.link, os.symlink, shutil.copyfile])

@@ -27,8 +27,7 @@ static int compare_names(const void *a, const void *b) {
 static weft_status list_tables(remote *host, const char ***names, size_t *count, weft_arena *arena,
                                weft_error *error) {
     remote_rows rows;
-    WEFT_TRY(remote_all(host,
-                        "SELECT table_name FROM system_virtual_schema.tables WHERE keyspace_name = 'weft'",
+    WEFT_TRY(remote_all(host, "SELECT table_name FROM system_schema.tables WHERE keyspace_name = 'weft'",
                         NULL, 0, &rows, arena, error));
     if (!rows.row_count)
         return weft_fail(error, WEFT_FAILED, "the server has no status tables: it is not a Weft host");

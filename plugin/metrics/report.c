@@ -38,7 +38,7 @@ static weft_bytes value_in(const weft_row *row, const char *name) {
 static weft_status read_all(status **tables, size_t *count, weft_arena *arena, weft_error *error) {
     weft_bytes keyspace = weft_bytes_str("weft");
     status listing = {0};
-    WEFT_TRY(read_rows("system_virtual_schema.tables", (weft_slice){&keyspace}, &listing, arena, error));
+    WEFT_TRY(read_rows("system_schema.tables", (weft_slice){&keyspace}, &listing, arena, error));
     *count = listing.count;
     *tables = WEFT_ARENA_NEW(arena, status, listing.count);
     for (size_t i = 0; i < listing.count; i++) {

@@ -65,7 +65,7 @@ static weft_status run(cli_call *call, weft_error *error) {
 const cli_command new_command = {
     .name = "new",
     .usage = "NAME",
-    .summary = "Write a folder with a working plugin",
+    .summary = "Write a folder with a working plugin.",
     .details = "The folder NAME holds NAME.c, a Makefile, a weft.yaml and a TAP test.",
     .least_arguments = 1,
     .most_arguments = 1,

@@ -220,7 +220,7 @@ static const cli_option options[] = {CONFIG_OPTION};
 const cli_command serve_command = {
     .name = "serve",
     .usage = "[-c FILE]",
-    .summary = "Run the host",
+    .summary = "Run the host.",
     .details =
         "It logs to standard error, and says `listening on ADDRESS:PORT` when it is ready. SIGHUP reloads\n"
         "the file and its plugins. SIGTERM answers the requests under way, and exits.",

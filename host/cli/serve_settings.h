@@ -17,7 +17,7 @@ typedef struct host_settings {
 } host_settings;
 
 #define CONFIG_OPTION                                                                                        \
-    { "config", 'c', "FILE", "The YAML file (default: weft.yaml)" }
+    { "config", 'c', "FILE", "The YAML file; weft.yaml by default." }
 
 /* The file that CONFIG_OPTION names. */
 const char *host_settings_path(const cli_call *call);

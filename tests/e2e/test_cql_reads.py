@@ -3,11 +3,12 @@
 import itertools
 import operator
 import random
+import re
 
 import pytest
 from cassandra import InvalidRequest
 from cassandra.protocol import SyntaxException
-from harness import SEED, scaled
+from harness import ROOT, SEED, scaled
 from statements import Keyspace
 
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -222,3 +223,11 @@ def test_each_limit_holds_just_under_and_refuses_over(grid):
     grid.refuses("SELECT * FROM big WHERE k = 0x", saying="Key may not be empty")
     many = "UPDATE big SET v = ? WHERE k IN ?"
     grid.refuses(many, bytes(MEBIBYTE), [bytes([i]) for i in range(65)], saying="Batch too large")
+
+
+def test_the_samples_of_the_manual_run_as_written(new_host):
+    cql = Keyspace(new_host(plugins=[{"name": "index"}]).start())
+    manual = (ROOT / "docs/cql.md").read_text()
+    samples = [line for block in re.findall(r"```sql\n(.*?)```", manual, re.S) for line in block.splitlines()]
+    [explained] = [row for sample in samples for row in cql(sample)]
+    assert " | ".join(f"`{cell}`" if cell else "null" for cell in explained) in manual

@@ -62,9 +62,9 @@ static uint64_t rank(const weft_query *query, const bid *by) {
     if (query->resumed.offer.data && !weft_bytes_equal(query->resumed.offer, weft_bytes_str(by->offer.name)))
         return 0;
     bool allowed = query->plan->allows_filtering || !left_to_filter(query, by);
-    uint64_t claims = (uint64_t)__builtin_popcountll(by->offer.claimed);
-    return (uint64_t)allowed << 42 | (uint64_t)ordered << 41 | (claims + 1) << 32 |
-           (UINT32_MAX - by->offer.cost);
+    uint64_t merit =
+        (allowed ? 512U : 0) + (ordered ? 256U : 0) + 1 + (unsigned)__builtin_popcountll(by->offer.claimed);
+    return merit * (UINT32_MAX + 1ULL) + (UINT32_MAX - by->offer.cost);
 }
 
 /* The clause for which a partition's rows must come together, which a cursor's need not; or NULL. */

@@ -222,8 +222,8 @@ static const term *parse_signed(parser *p, bool columns) {
 static const term *parse_chain(parser *p, bool columns, const char *symbols,
                                const term *(*parse_link)(parser *, bool)) {
     const term *left = parse_link(p, columns);
-    while (p->next.kind == LEX_SYMBOL && p->next.text.len == 1 &&
-           memchr(symbols, p->next.text.data[0], strlen(symbols))) {
+    while (p->next.kind == LEX_SYMBOL && p->next.text.len == 1 && p->next.text.data[0] &&
+           strchr(symbols, p->next.text.data[0])) {
         char symbol = (char)parser_take(p).text.data[0];
         left = operation(p, symbol, (const term *[]){left, parse_link(p, columns)}, 2);
     }

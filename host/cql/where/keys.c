@@ -162,7 +162,9 @@ weft_status where_keys(const where *clause, const weft_restriction *bound, const
     *keys = (key_space){0};
     WEFT_TRY(sorted_keys(clause, bound, 0, table->partition_count, in, &keys->partitions));
     WEFT_TRY(sorted_keys(clause, bound, table->partition_count, clause->fixed_count, in, &prefixes));
-    if (keys->partitions.count * prefixes.count > COMBINATION_LIMIT)
+    keys->combinations =
+        (keys->partitions.count ? keys->partitions.count : 1) * (prefixes.count ? prefixes.count : 1);
+    if (keys->combinations > COMBINATION_LIMIT)
         return too_many(in->error);
 
     value_slice slice = slice_of(clause, bound, in->arena);

@@ -71,6 +71,7 @@ typedef struct key_space {
     key_list partitions; /* In the order of their values, as Cassandra returns them. */
     row_range *ranges;   /* In the table's order, and disjoint. */
     size_t range_count;
+    size_t combinations; /* Of IN values that were tried, though they may have come to no range. */
 } key_space;
 
 /* For a clause that `names_partitions`. */

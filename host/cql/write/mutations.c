@@ -65,6 +65,11 @@ static weft_status add_edit(const assignment *source, const scope *in, weft_muta
     return WEFT_OK;
 }
 
+static weft_status too_large(weft_error *error) {
+    return cql_invalid(error, "Batch too large: one write is limited to %d mutations and %d bytes",
+                       COMBINATION_LIMIT, WRITE_BYTE_LIMIT);
+}
+
 static weft_status push_mutation(write_batch *batch, const weft_mutation *mutation, const scope *in) {
     size_t key_count =
         mutation_names_row(mutation) ? mutation->table->key_count : mutation->table->partition_count;
@@ -78,8 +83,7 @@ static weft_status push_mutation(write_batch *batch, const weft_mutation *mutati
         batch->bytes += sizeof *each + each->element.len + each->value.len;
     }
     if (batch->bytes > WRITE_BYTE_LIMIT || batch->count == COMBINATION_LIMIT)
-        return cql_invalid(in->error, "Batch too large: one write is limited to %d mutations and %d bytes",
-                           COMBINATION_LIMIT, WRITE_BYTE_LIMIT);
+        return too_large(in->error);
     WEFT_ARENA_PUSH(in->arena, batch->mutations, batch->count, *mutation);
     return WEFT_OK;
 }
@@ -145,6 +149,9 @@ static weft_status add_where(write_batch *batch, const modification *plan, const
     key_space keys;
     WEFT_TRY(where_bind(&plan->where, in, &bound));
     WEFT_TRY(where_keys(&plan->where, bound, in, &keys));
+    batch->combinations += keys.combinations;
+    if (batch->combinations > COMBINATION_LIMIT)
+        return too_large(in->error);
     for (size_t i = 0; i < keys.partitions.count * keys.range_count; i++) {
         weft_mutation aimed = aim(model, plan, key_list_at(keys.partitions, i / keys.range_count),
                                   &keys.ranges[i % keys.range_count], in->arena);

@@ -79,7 +79,7 @@ typedef struct write_batch {
 
     weft_mutation *mutations;
     size_t count;
-    size_t bytes;
+    size_t bytes, combinations; /* Held against the limits. */
 } write_batch;
 
 /* Sets `*timestamp`, unless the clause leaves it as it is. */

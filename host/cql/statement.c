@@ -6,8 +6,6 @@
 #include "host/model/life.h"
 #include "host/model/value.h"
 
-#include "config/suggest.h"
-
 struct statement {
     atomic_size_t references;
     weft_arena arena; /* Holds this struct too. */
@@ -137,23 +135,12 @@ weft_status prepare_keyspace(preparation *prep, qualified_name *name, weft_error
     return WEFT_OK;
 }
 
-static weft_status no_such_table(qualified_name name, weft_arena *arena, weft_error *error) {
-    if (!catalog_keyspace(name.keyspace))
-        return cql_invalid(error, "keyspace %s does not exist", name.keyspace);
-    const weft_table **tables;
-    size_t count = catalog_tables(name.keyspace, &tables, arena);
-    suggestion near = suggestion_for(name.name);
-    for (size_t i = 0; i < count; i++)
-        suggestion_offer(&near, tables[i]->name);
-    return cql_invalid(error, "table %s does not exist%s", name.name, suggestion_hint(&near));
-}
-
 weft_status prepare_table(preparation *prep, qualified_name *name, const weft_table **table,
                           weft_error *error) {
     WEFT_TRY(prepare_keyspace(prep, name, error));
     *table = catalog_table(name->keyspace, name->name);
     if (!*table)
-        return no_such_table(*name, prep->arena, error);
+        return catalog_no_table(name->keyspace, name->name, error);
     if (!prep->table_count || prep->tables[prep->table_count - 1] != *table)
         WEFT_ARENA_PUSH(prep->arena, prep->tables, prep->table_count, *table);
     return WEFT_OK;

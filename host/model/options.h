@@ -9,6 +9,7 @@ typedef struct option_rule {
     weft_kind kind;        /* A scalar, or a frozen map whose keys are text... */
     const char *preset[7]; /* The default as text. For a map, sorted keys and their values in turn. */
     bool holds_blobs;      /* ...and whose values are text too, unless this is set. */
+    bool null_by_default;  /* In system_schema.tables. */
 } option_rule;
 
 /* In the order of DESCRIBE. */

@@ -73,6 +73,19 @@ static void write_column(const weft_column *column, weft_buf *out) {
         weft_buf_add_str(out, " static");
 }
 
+/* Within each role, the columns that are not frozen come last. */
+static void write_columns(const weft_table *table, weft_buf *out) {
+    for (unsigned rank = 0; rank < 2 * (WEFT_REGULAR + 1); rank++)
+        for (size_t i = 0; i < table->column_count; i++) {
+            const weft_column *column = &table->columns[i];
+            if (2 * column->role + !column->type->frozen != rank)
+                continue;
+            weft_buf_add_str(out, i ? ",\n    " : " (\n    ");
+            write_column(column, out);
+            weft_buf_add_str(out, i == 0 && table->key_count == 1 ? " PRIMARY KEY" : "");
+        }
+}
+
 static void write_primary_key(const weft_table *table, weft_buf *out) {
     bool composite = table->partition_count > 1;
     weft_buf_add_str(out, composite ? ",\n    PRIMARY KEY ((" : ",\n    PRIMARY KEY (");
@@ -113,11 +126,7 @@ static void write_dropped_columns(const weft_table *table, weft_buf *out) {
 void table_text(const weft_table *table, bool internals, weft_buf *out) {
     weft_buf_add_str(out, "CREATE TABLE ");
     qualified_text(table->keyspace, table->name, out);
-    for (size_t i = 0; i < table->column_count; i++) {
-        weft_buf_add_str(out, i ? ",\n    " : " (\n    ");
-        write_column(&table->columns[i], out);
-        weft_buf_add_str(out, i == 0 && table->key_count == 1 ? " PRIMARY KEY" : "");
-    }
+    write_columns(table, out);
     if (table->key_count > 1)
         write_primary_key(table, out);
     weft_buf_add_str(out, "\n) WITH ");

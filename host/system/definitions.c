@@ -51,8 +51,14 @@ static weft_status fill_keyspaces(const virtual_fill *fill, weft_error *error) {
 }
 
 static weft_bytes table_property(const weft_table *table, const weft_column *shown, weft_arena *arena) {
-    if (option_named(&table_options, shown->name))
-        return option_value(&table_options, table->options, table->option_count, shown->name, arena);
+    const option_rule *rule = option_named(&table_options, shown->name);
+    if (rule) {
+        weft_bytes value =
+            option_value(&table_options, table->options, table->option_count, rule->name, arena);
+        bool hidden = rule->null_by_default &&
+                      weft_bytes_equal(value, option_value(&table_options, NULL, 0, rule->name, arena));
+        return hidden ? WEFT_NULL : value;
+    }
     if (strcmp(shown->name, "id") == 0)
         return weft_bytes_of(table->uuid, sizeof table->uuid);
     if (strcmp(shown->name, "flags") == 0) {

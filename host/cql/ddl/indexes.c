@@ -50,7 +50,7 @@ static void parse_create(parser *p, ddl_statement *ddl) {
     if (index->target_count == 0 || index->target_count > TARGET_LIMIT)
         parser_fail(p, WEFT_INVALID, "An index has from 1 to %d targets", TARGET_LIMIT);
     if (ddl->form == &create_custom_index_form && !index->class_name)
-        parser_fail(p, WEFT_INVALID, "CUSTOM index requires specifying the index class: add USING 'sai'");
+        parser_fail(p, WEFT_CONFIG, "CUSTOM index requires specifying the index class: add USING 'sai'");
     if (index->class_name && strcasecmp(index->class_name, "legacy_local_table") == 0)
         index->class_name = NULL;
 }
@@ -195,24 +195,28 @@ static weft_status plan_create(const ddl_statement *ddl, ddl_plan *plan, weft_er
         return weft_fail(error, WEFT_INVALID, "A table can have at most %d indexes", INDEX_LIMIT);
 
     table_index *indexes = WEFT_ARENA_NEW(plan->arena, table_index, table->index_count + 1);
-    weft_index_statement *added = &indexes[table->index_count].statement;
-    WEFT_TRY(resolve_index(table, syntax, added, plan->arena, error));
-    added->name = added->name ? added->name : invent_name(table, syntax, plan->arena);
+    weft_index_statement added;
+    WEFT_TRY(resolve_index(table, syntax, &added, plan->arena, error));
+    added.name = added.name ? added.name : invent_name(table, syntax, plan->arena);
     for (size_t i = 0; i < table->index_count; i++) {
         indexes[i] = table->indexes[i];
-        if (same_but_for_name(added, &indexes[i].statement))
+        if (same_but_for_name(&added, &indexes[i].statement))
             return ddl->tolerant
                        ? WEFT_OK
                        : weft_fail(error, WEFT_INVALID, "Index %s is a duplicate of existing index %s",
-                                   added->name, indexes[i].statement.name);
+                                   added.name, indexes[i].statement.name);
     }
+
+    size_t at = table->index_count; /* They are kept in order of name. */
+    for (; at > 0 && strcmp(indexes[at - 1].statement.name, added.name) > 0; at--)
+        indexes[at] = indexes[at - 1];
+    indexes[at] = (table_index){added};
 
     weft_table draft = *table;
     draft.indexes = indexes;
     draft.index_count++;
     const weft_table *after = plan_table_change(plan, WEFT_CREATE_INDEX, table, &draft);
-    plan->steps->index =
-        (table_index *)&after->indexes[table->index_count]; /* Its claimant is yet to be set. */
+    plan->steps->index = (table_index *)&after->indexes[at]; /* Its claimant is yet to be set. */
     return WEFT_OK;
 }
 

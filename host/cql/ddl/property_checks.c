@@ -101,6 +101,8 @@ static weft_status check_compaction(property *given, weft_arena *arena, weft_err
                                  "tombstone_compaction_interval unchecked_tombstone_compaction log_all "
                                  "only_purge_repaired_tombstones provide_overlapping_tombstones";
     WEFT_TRY(check_class(given, "org.apache.cassandra.db.compaction.", classes, common, arena, error));
+    if (strstr(text_map_get(&given->map, "class"), "Unified"))
+        return WEFT_OK;
     int64_t least;
     WEFT_TRY(integer_entry(given, "min_threshold", "4", 2, &least, arena, error));
     return integer_entry(given, "max_threshold", "32", least, &(int64_t){0}, arena, error);

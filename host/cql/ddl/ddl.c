@@ -11,7 +11,6 @@ static const struct {
     const ddl_form *forms[VERB_COUNT];
 } objects[] = {
     {"KEYSPACE", {&create_keyspace_form, &alter_keyspace_form, &drop_keyspace_form}},
-    {"SCHEMA", {&create_keyspace_form, &alter_keyspace_form, &drop_keyspace_form}},
     {"TABLE", {&create_table_form, &alter_table_form, &drop_table_form}},
     {"COLUMNFAMILY", {&create_table_form, &alter_table_form, &drop_table_form}},
     {"TYPE", {&create_type_form, &alter_type_form, &drop_type_form}},

@@ -27,7 +27,7 @@ static weft_status plan_create(const ddl_statement *ddl, ddl_plan *plan, weft_er
     WEFT_TRY(apply_properties(ddl->details, &keyspace_options, &draft.options, &draft.option_count,
                               plan->arena, error));
     if (!property_named(ddl->details, "replication"))
-        return weft_fail(error, WEFT_CONFIG,
+        return weft_fail(error, WEFT_INVALID,
                          "Missing mandatory option 'replication'; for one host write "
                          "replication = {'class': 'SimpleStrategy', 'replication_factor': 1}");
     if (catalog_keyspace(draft.name))

@@ -63,6 +63,9 @@ static weft_status integer_entry(property *given, const char *key, const char *p
 static weft_status check_replication(property *given, weft_arena *arena, weft_error *error) {
     static const known_class classes[] = {
         {"SimpleStrategy", "replication_factor"}, {"NetworkTopologyStrategy"}, {0}};
+    const char *strategy = text_map_get(&given->map, "class");
+    if (strategy && strstr(strategy, "LocalStrategy"))
+        return weft_fail(error, WEFT_INVALID, "LocalStrategy is reserved for the system keyspaces");
     WEFT_TRY(check_class(given, "org.apache.cassandra.locator.", classes, "class", arena, error));
     text_map *map = &given->map;
     if (map->count == 1)

@@ -35,6 +35,8 @@ const type_syntax *parse_type(parser *p) {
         if (parser_accept(p, constructors[i].name)) {
             *syntax = (type_syntax){.name.name = constructors[i].name, .is_native = true};
             parse_parameters(p, syntax, constructors[i].arity);
+            if (!constructors[i].kind && syntax->parameters[0]->is_native && !syntax->parameters[0]->count)
+                parser_fail(p, WEFT_SYNTAX, "frozen<> is only allowed on collections, tuples and user types");
             return syntax;
         }
     bool bare = p->next.kind == LEX_WORD;
@@ -106,11 +108,8 @@ static weft_status resolve(const resolver *self, const type_syntax *syntax, bool
     const struct constructor *made = constructors;
     while (strcmp(made->name, syntax->name.name) != 0)
         made++;
-    if (!made->kind) {
-        if (syntax->parameters[0]->is_native && !syntax->parameters[0]->count)
-            return refuse(self, syntax, "frozen<> is only allowed on collections, tuples and user types");
+    if (!made->kind)
         return resolve(self, syntax->parameters[0], true, type);
-    }
 
     frozen |= made->kind == WEFT_TUPLE;
     const weft_type **parameters = WEFT_ARENA_NEW(self->arena, const weft_type *, syntax->count);

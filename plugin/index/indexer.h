@@ -41,23 +41,23 @@ typedef struct indexer {
 } indexer;
 
 /* writes.c: keeping the entries. */
-weft_status indexer_refuse_misfit(void *indexer, weft_mutation *mutation, weft_error *error);
-void indexer_follow_change(void *indexer, const weft_change *change);
+weft_status indexer_refuse_misfit(void *context, weft_mutation *mutation, weft_error *error);
+void indexer_follow_change(void *context, const weft_change *change);
 
 /* plan.c: answering queries. */
-weft_status indexer_plan(void *indexer, weft_query *query, weft_error *error);
+weft_status indexer_plan(void *context, weft_query *query, weft_error *error);
 
 /* settle.c: bringing the editions into line with what is declared. All under the schema lock. */
-weft_status indexer_load(void *indexer, weft_error *error);
+weft_status indexer_load(void *context, weft_error *error);
 weft_status indexer_settle(indexer *self, weft_error *error);
-weft_status indexer_settle_and_sweep(void *indexer, weft_error *error);
+weft_status indexer_settle_and_sweep(void *context, weft_error *error);
 weft_status indexer_begin_edition(indexer *self, const declared *index, weft_error *error);
 
 /* ddl.c: schema changes. */
-weft_status indexer_judge_ddl(void *indexer, weft_ddl *ddl, weft_error *error);
-void indexer_follow_ddl(void *indexer, const weft_ddl *ddl);
+weft_status indexer_judge_ddl(void *context, weft_ddl *ddl, weft_error *error);
+void indexer_follow_ddl(void *context, const weft_ddl *ddl);
 
 /* build.c: the task. */
-void indexer_work(void *indexer, weft_task *task);
+void indexer_work(void *context, weft_task *task);
 
 #endif

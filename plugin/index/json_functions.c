@@ -44,7 +44,8 @@ static char *read_member(char *at, step *out, weft_arena *arena) {
 }
 
 static weft_status read_path(weft_bytes text, bool many, path *out, weft_arena *arena, weft_error *error) {
-    char *start = (char *)weft_arena_copy(arena, text).data, *at = *start == '$' ? start + 1 : NULL;
+    char *start = memcpy(weft_arena_zeroed(arena, text.len + 1), text.data, text.len);
+    char *at = *start == '$' ? start + 1 : NULL;
     out->has_wildcard = false;
     for (out->count = 0; at && (*at == '.' || *at == '['); out->count++) {
         if (out->count == MAX_STEPS)

@@ -17,7 +17,7 @@ standing standing_of(const indexer *self, const declared *index, weft_arena *are
 /* Whether `name` is the index's, alone or after its keyspace. `table` may be NULL. */
 bool index_is_named(const definition *defined, const weft_table *table, const char *name);
 
-weft_status indexer_health(void *indexer, weft_error *error);
+weft_status indexer_health(void *context, weft_error *error);
 
 extern const weft_status_table indexes_table;
 extern const weft_command list_command, rebuild_command, drop_command, verify_command;

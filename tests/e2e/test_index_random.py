@@ -5,6 +5,7 @@ import operator
 import random
 import re
 import time
+from collections import Counter
 
 import pytest
 from cassandra import InvalidRequest
@@ -224,10 +225,6 @@ def filled_table(host, chance):
     return table
 
 
-def same_entries(first, second):
-    return sorted(first, key=lambda e: [*map(rank, e)]) == sorted(second, key=lambda e: [*map(rank, e)])
-
-
 @pytest.mark.parametrize("round_number", range(scaled(2)))
 def test_stored_entries_equal_those_derived_from_a_scan(shared_host, round_number):
     chance = random.Random(f"{SEED} entries {round_number}")
@@ -241,7 +238,7 @@ def test_stored_entries_equal_those_derived_from_a_scan(shared_host, round_numbe
         assert verify(shared_host) == (0, [])
     rows = scan(shared_host, table)
     for name, index in indexes.items():
-        assert same_entries(index.stored(shared_host, name), index.entries(rows)), index.yaml()
+        assert Counter(index.stored(shared_host, name)) == Counter(index.entries(rows)), index.yaml()
 
 
 def test_every_query_shape_equals_the_model(shared_host):
@@ -298,7 +295,7 @@ def test_rows_that_stand_still_are_found_through_writes_builds_and_reloads(share
                 shared_host.json("index", "rebuild", "only")
         wait_for(shared_host, "only")
     assert answers
-    assert same_entries(index.stored(shared_host, "only"), index.entries(scan(shared_host, table)))
+    assert Counter(index.stored(shared_host, "only")) == Counter(index.entries(scan(shared_host, table)))
 
 
 def test_rows_of_counters_are_found_by_their_keys(shared_host):

@@ -24,7 +24,7 @@ def served(shared_host):
         "CREATE CUSTOM INDEX ON {} (state) USING 'StorageAttachedIndex'",
         "CREATE CUSTOM INDEX ON {} (state) USING 'org.apache.cassandra.index.sai.StorageAttachedIndex'",
         "CREATE INDEX t ON {} (state)",
-        "CREATE INDEX ON {} (state, zip) WITH OPTIONS = {{'buckets': '4', 'partition': '1'}}",
+        "CREATE INDEX ON {} (state, zip) USING 'sai' WITH OPTIONS = {{'buckets': '4', 'partition': '1'}}",
     ],
 )
 def test_on_an_empty_table_an_index_is_usable_at_once(served, statement):

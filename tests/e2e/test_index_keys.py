@@ -138,7 +138,7 @@ def test_a_write_past_a_limit_is_refused_whole(shared_host):
     for name, key, value, message in [
         ("v", "b", "é" * 4001, "index plain cannot take this row: v has 8002 bytes"),
         ("w", "b", "w" * 8001, "casefold(w) has 8001 bytes"),
-        ("w", "b", "e" + "\u0301\u0316" * 100_000, "128 combining marks"),
+        ("w", "b", "e" + "\u0301\u0316" * 100, "128 combining marks"),
         ("v", "k" * 8001, "v", "primary key has 8001 bytes"),
         ("x", "b", words + " more", "10100 entries"),
     ]:
@@ -186,13 +186,15 @@ def test_check_reports_every_mistake_where_it_is(shared_host, tmp_path):
     table = new_table(
         shared_host, "(p int, c int, zip text, s int static, d duration, n decimal, PRIMARY KEY (p, c))"
     )
-    alone = [
+    settings = [
         ({"table": table}, "columns"),
         (on(table), "from 1 to 7"),
         (on("users", "zip"), "no keyspace"),
         (on(table, "zip", buckets=0), "1024"),
         (on(table, "zip", partition=2), "1"),
         (on(table, "zip", bukets=2), "buckets"),
+    ]
+    expressions = [
         (on(table, "casefld(zip)"), "casefold"),
         (on(table, "json_text(zip, 'a.b')"), "not a JSON path"),
         (on(table, "json_text(zip, '$[*]')"), "use json_values"),
@@ -206,7 +208,7 @@ def test_check_reports_every_mistake_where_it_is(shared_host, tmp_path):
         (on(table, "n", partition=1), "decimals"),
         (on(beside(table, "missing"), "zip"), "no table"),
     ]
-    for cases, options in [(alone, []), (with_server, ["--server", shared_host.address])]:
+    for cases, options in [(settings, []), (expressions, []), (with_server, ["--server", shared_host.address])]:
         lines = [f"      i{n}: {json.dumps(index)}\n" for n, (index, _) in enumerate(cases)]
         file = tmp_path / "weft.yaml"
         file.write_text("plugins:\n  - name: index\n    indexes:\n" + "".join(lines))

@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 from cassandra import InvalidRequest
 from cassandra.encoder import Encoder
-from harness import SEED, scaled
+from harness import SEED, scaled, wait_until
 from indexing import beside, load, meanwhile, new_table, on, paged, plugins, verify, wait_for, weave
 
 TABLE = """(p int, c int, a text, b smallint, note text, tags set<text>, l list<int>, m map<text, int>,
@@ -172,7 +172,7 @@ def random_cells(chance):
     return {name: None if chance.random() < 0.15 else value for name, value in cells.items()}
 
 
-def random_write(chance, table, now):
+def random_write(chance, table, now, ttls):
     """Timestamps rise slowly, so many are late or tied. A conditional write takes the host's."""
     p, c = chance.choice(BUSY), chance.randrange(6)
     cells = dict(chance.sample(sorted(random_cells(chance).items()), chance.randint(1, 6)))
@@ -185,7 +185,7 @@ def random_write(chance, table, now):
         + [f"m[{word}] = {number}", f"m = m - {{{word}}}"]
     )
     stamp = f"USING TIMESTAMP {now + chance.randint(-3, 1) * 20_000}"
-    ttl = chance.choice(["", "", f" AND TTL {chance.randint(1, 3) * 10_000}"])
+    ttl = f" AND TTL {chance.choice([0, *ttls])}"
     row = f"WHERE p = {p} AND c = {c}"
     weighted = {
         f"INSERT INTO {table} (p, c, {names}) VALUES ({p}, {c}, {values}) {stamp}{ttl}": 20,
@@ -202,12 +202,12 @@ def random_write(chance, table, now):
     return chance.choices(list(weighted), weighted.values())[0]
 
 
-def writer(host, table, seed):
+def writer(host, table, seed, ttls=()):
     chance = random.Random(seed)
 
     def write():
         now = time.time_ns() // 20_000_000 * 20_000
-        statements = [random_write(chance, table, now) for _ in range(chance.choice([1, 1, 4]))]
+        statements = [random_write(chance, table, now, ttls) for _ in range(chance.choice([1, 1, 4]))]
         plain = "; ".join(each for each in statements if " IF " not in each)
         host.execute(f"BEGIN BATCH {plain} APPLY BATCH" if len(statements) > 1 and plain else statements[0])
 
@@ -225,17 +225,21 @@ def filled_table(host, chance):
     return table
 
 
-@pytest.mark.parametrize("round_number", range(scaled(2)))
-def test_stored_entries_equal_those_derived_from_a_scan(shared_host, round_number):
-    chance = random.Random(f"{SEED} entries {round_number}")
+@pytest.mark.parametrize("round_number", range(scaled(1)))
+@pytest.mark.parametrize("ttls", [(), (1, 2)], ids=["lasting", "expiring"])
+def test_stored_entries_equal_those_derived_from_a_scan(shared_host, ttls, round_number):
+    chance = random.Random(f"{SEED} entries {ttls} {round_number}")
     table = filled_table(shared_host, chance)
     indexes = {f"i{n}": Index(chance, table) for n in range(8)}
-    first, *others = [writer(shared_host, table, chance.random()) for _ in range(3)]
+    first, *others = [writer(shared_host, table, chance.random(), ttls) for _ in range(3)]
     with meanwhile(*others):
         weave(shared_host, **{name: index.yaml() for name, index in indexes.items()})
         for _ in range(200):
             first()
         assert verify(shared_host) == (0, [])
+    if ttls:  # Until the last cell expires, there are also entries for states to come.
+        shared_host.execute(f"INSERT INTO {table} (p, c) VALUES (99, 0) USING TTL {max(ttls)}")
+        wait_until(lambda: not shared_host.rows(f"SELECT c FROM {table} WHERE p = 99"), "expiry")
     rows = scan(shared_host, table)
     for name, index in indexes.items():
         assert Counter(index.stored(shared_host, name)) == Counter(index.entries(rows)), index.yaml()
@@ -244,7 +248,7 @@ def test_stored_entries_equal_those_derived_from_a_scan(shared_host, round_numbe
 def test_every_query_shape_equals_the_model(shared_host):
     chance = random.Random(f"{SEED} queries")
     table = filled_table(shared_host, chance)
-    write, answered = writer(shared_host, table, chance.random()), 0
+    write, answered = writer(shared_host, table, chance.random(), ttls=(10_000, 20_000)), 0
     for _ in range(scaled(25)):
         index = Index(chance, table)
         weave(shared_host, only=index.yaml())

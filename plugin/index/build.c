@@ -6,9 +6,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-/* A step holds up writers to its rows, so it takes fewer when rows have many entries. */
-enum { MOST_ROWS = 1024, FEWEST_ROWS = 8, ENTRIES_PER_STEP = 8192, MISFITS_PER_STEP = 64 };
-enum { IDLE_MS = 500, RESETTLE_SECONDS = 5 };
+enum { ENTRIES_PER_STEP = 4096, MISFITS_PER_STEP = 64, IDLE_MS = 500, RESETTLE_SECONDS = 5 };
 
 typedef struct step {
     edition *edition;
@@ -90,12 +88,12 @@ static weft_status build(edition *self, weft_error *error) {
                               .finish = save_progress,
                               .context = &done,
                               .position = self->position};
-    size_t limit = self->step_rows > FEWEST_ROWS ? self->step_rows : FEWEST_ROWS;
+    size_t limit = self->step_rows ? self->step_rows : FIRST_STEP_ROWS;
     weft_status status = weft->backfill->step(self->plugin, &backfill, limit, error);
     self->position = backfill.position;
     WEFT_TRY(status);
     self->fraction = backfill.done ? 1 : backfill.fraction < 0.99 ? backfill.fraction : 0.99;
-    self->step_rows = done.entries > ENTRIES_PER_STEP ? limit / 2 : limit < MOST_ROWS ? limit * 2 : limit;
+    self->step_rows = rows_for_next_step(limit, done.entries, ENTRIES_PER_STEP);
     return WEFT_OK;
 }
 

@@ -6,7 +6,7 @@
 #include <time.h>
 
 /* An entry that expires within MARGIN seconds may do so between two reads, and is not judged. */
-enum { STATE_FORMAT = 1, ROWS_PER_STEP = 256, ENTRIES_PER_STEP = 512, MARGIN = 2 };
+enum { STATE_FORMAT = 1, ENTRIES_PER_STEP = 512, MARGIN = 2, CALL_MS = 200 };
 
 typedef enum verify_pass { OVER_ROWS, OVER_ENTRIES, FINISHED } verify_pass;
 
@@ -19,6 +19,7 @@ typedef struct audit {
     verify_pass pass;
     weft_buf position; /* The backfill's, or the last entry read. */
     double fraction;
+    size_t step_rows;
 
     /* Of one step. */
     weft_arena arena;
@@ -137,7 +138,8 @@ static weft_backfill backfill_for(audit *self) {
 static weft_status step_over_rows(audit *self, bool *done, weft_error *error) {
     weft_backfill backfill = backfill_for(self);
     backfill.position = self->position;
-    weft_status status = weft->backfill->step(self->edition->plugin, &backfill, ROWS_PER_STEP, error);
+    weft_status status = weft->backfill->step(self->edition->plugin, &backfill, self->step_rows, error);
+    self->step_rows = rows_for_next_step(self->step_rows, self->due.count, ENTRIES_PER_STEP);
     self->position = backfill.position;
     self->fraction = backfill.fraction / 2;
     *done = backfill.done;
@@ -267,9 +269,15 @@ static weft_status resume(audit *self, const indexer *owner, const char *name, w
     return WEFT_OK;
 }
 
+static int64_t milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 static weft_status work(audit *self, weft_error *error) {
-    enum { STEPS_PER_CALL = 8 };
-    for (size_t i = 0; i < STEPS_PER_CALL && self->pass != FINISHED; i++)
+    self->step_rows = FIRST_STEP_ROWS;
+    for (int64_t end = milliseconds() + CALL_MS; self->pass != FINISHED && milliseconds() < end;)
         WEFT_TRY(take_step(self, error));
     weft_buf state = {0};
     weft_buf_add_int(&state, STATE_FORMAT, 1);

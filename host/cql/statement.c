@@ -62,16 +62,34 @@ static weft_status parse(statement *self, weft_bytes text, weft_error *error) {
     return WEFT_OK;
 }
 
+/* Tells drivers which markers give the partition key, if they give all of it. Of several, the last. */
+static void find_routing(statement *self, const weft_table *table) {
+    uint16_t *routing = WEFT_ARENA_NEW(&self->arena, uint16_t, table->partition_count);
+    for (size_t i = 0; i < table->partition_count; i++) {
+        size_t after = self->shape.marker_count;
+        while (after && self->needs.receivers[after - 1] != &table->columns[i])
+            after--;
+        if (!after)
+            return;
+        routing[i] = (uint16_t)(after - 1);
+    }
+    self->shape.routing = routing;
+    self->shape.routing_count = table->partition_count;
+}
+
 static weft_status prepare(statement *self, const request *asker, weft_error *error) {
     column_spec *markers = WEFT_ARENA_NEW(&self->arena, column_spec, self->shape.marker_count);
     self->shape.markers = markers;
-    self->needs = (preparation){asker, &self->arena, &self->shape, markers};
+    self->needs = (preparation){asker, &self->arena, &self->shape, markers,
+                                WEFT_ARENA_NEW(&self->arena, const weft_column *, self->shape.marker_count)};
     if (self->class && self->class->prepare)
         WEFT_TRY(self->class->prepare(self->body, &self->needs, error));
     self->needs.request = NULL;
     for (size_t i = 0; i < self->shape.marker_count; i++)
         if (!markers[i].type)
             return cql_invalid(error, "Bind marker %zu is in a place that takes none", i + 1);
+    if (self->needs.table_count == 1 && self->shape.marker_count)
+        find_routing(self, self->needs.tables[0]);
     return WEFT_OK;
 }
 

@@ -7,10 +7,11 @@
 
 /* A statement that is being prepared. */
 typedef struct preparation {
-    const request *request; /* For its client and generation. Keep no pointer into it. */
-    weft_arena *arena;      /* The statement's own, which its parser used too. */
-    statement_shape *shape; /* Set `columns` where they are known before it runs. */
-    column_spec *markers;   /* Filled in as terms are compiled. */
+    const request *request;        /* For its client and generation. Keep no pointer into it. */
+    weft_arena *arena;             /* The statement's own, which its parser used too. */
+    statement_shape *shape;        /* Set `columns` where they are known before it runs. */
+    column_spec *markers;          /* Filled in as terms are compiled. */
+    const weft_column **receivers; /* For each marker, the column whose value it is, or NULL. */
     const weft_table **tables;
     size_t table_count;    /* The statement is stale once one of `tables` is altered or dropped... */
     bool calls_plugins;    /* ...or, with this, once there is a new generation... */

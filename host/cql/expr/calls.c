@@ -5,6 +5,18 @@
 
 static const receiver untargeted = {0};
 
+const char *native_reported_name(const char *name) {
+    /* Cassandra 5 reports each spelling of a JSON function as the other. */
+    static const char *const names[][2] = {
+        {"+", "_add"},         {"-", "_substract"},       {"*", "_multiply"},
+        {"/", "_divide"},      {"%", "_modulo"},          {"to_json", "tojson"},
+        {"tojson", "to_json"}, {"from_json", "fromjson"}, {"fromjson", "from_json"}};
+    for (size_t i = 0; i < WEFT_COUNT(names); i++)
+        if (strcmp(name, names[i][0]) == 0)
+            return names[i][1];
+    return name;
+}
+
 static bool is_named(const term *call, const char *name) {
     return strcmp(call->name.name, name) == 0;
 }
@@ -31,7 +43,8 @@ static weft_status compile_argument(const compiler *c, const term *call, const c
                                     const weft_type *type, bool spreads, weft_expr *made) {
     const term *source = call->items[index];
     weft_expr **operand = &made->operands[index];
-    receiver target = {weft_arena_printf(c->arena, "arg%zu(%s)", index, name), type};
+    receiver target = {c->selecting ? "[selection]" : weft_arena_printf(c->arena, "arg%zu(%s)", index, name),
+                       type};
     if (!*operand)
         WEFT_TRY(expr_compile(c, source, term_is_untyped(source) ? target : untargeted, operand));
     weft_expr each = **operand;
@@ -90,7 +103,9 @@ static weft_status compile_native(const compiler *c, const term *call, const cha
     made->native = native;
     made->type = native->result;
 
-    const char *full_name = weft_arena_printf(c->arena, "system.%s", name);
+    bool negates = call->kind == TERM_OPERATION && call->count == 1;
+    const char *full_name =
+        weft_arena_printf(c->arena, "system.%s", negates ? "_negate" : native_reported_name(name));
     for (size_t i = 0; i < call->count; i++)
         WEFT_TRY(compile_argument(c, call, full_name, i, native->parameters[i], !native->is_aggregate, made));
     return native->is_aggregate ? make_aggregate(c, made) : WEFT_OK;
@@ -236,7 +251,7 @@ bool term_counts_rows(const term *source) {
     if (source->kind != TERM_CALL)
         return false;
     if (!source->count)
-        return source->symbol || is_named(source, "count_rows") || is_named(source, "countrows");
+        return source->symbol || is_named(source, "count_rows");
     return source->count == 1 && source->items[0]->kind == TERM_CONSTANT && is_named(source, "count");
 }
 

@@ -66,6 +66,7 @@ static weft_status compile_marker(const compiler *c, const term *source, receive
         return cannot_infer(c, source);
     const char *name = source->name.name ? source->name.name : target.name;
     c->prep->markers[source->marker] = (column_spec){c->table->keyspace, c->table->name, name, target.type};
+    c->prep->receivers[source->marker] = target.column;
     *expr = expr_new(c, EXPR_MARKER, target.type, NULL, 0);
     (*expr)->index = source->marker;
     return WEFT_OK;
@@ -105,7 +106,9 @@ static weft_status infer_literal(const compiler *c, const term *source, weft_kin
 static weft_status compile_items(const compiler *c, const term *source, const char *name, weft_expr *made) {
     for (size_t i = 0; i < source->count; i++) {
         receiver item = {name, elements_type(made->type, i)};
-        if (source->items[i]->kind == TERM_MARKER && made->type->kind == WEFT_TUPLE)
+        if (made->type->fields)
+            item.name = made->type->fields[i];
+        else if (made->type->kind == WEFT_TUPLE && !c->selecting && source->items[i]->kind != TERM_CONSTANT)
             item.name = weft_arena_printf(c->arena, "%s[%zu]", name, i);
         if (!made->operands[i])
             WEFT_TRY(expr_compile(c, source->items[i], item, &made->operands[i]));

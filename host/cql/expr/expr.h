@@ -60,6 +60,7 @@ typedef struct compiler {
 typedef struct receiver {
     const char *name;
     const weft_type *type;
+    const weft_column *column; /* If the value is the whole of one. */
 } receiver;
 
 weft_status expr_compile(const compiler *c, const term *source, receiver target, weft_expr **expr);
@@ -82,6 +83,9 @@ weft_status expr_check_calls(const compiler *c, const term *source);
 /* Whether a term takes its type from where it stands, as a constant or a marker does. */
 bool term_is_untyped(const term *source);
 
+/* The name of a native function or an operator, as it shows in the names of columns and markers. */
+const char *native_reported_name(const char *name);
+
 /* Whether a term is count(*), in any of its spellings. */
 bool term_counts_rows(const term *source);
 
@@ -100,6 +104,9 @@ void expr_spell(weft_expr *expr, weft_arena *arena);
 /* The first node of the tree, parents first, that passes the test; or NULL. */
 const weft_expr *expr_find(const weft_expr *expr, bool (*test)(const weft_expr *node, void *context),
                            void *context);
+
+/* A bit for the weft_role of each column that the expression reads. */
+unsigned expr_roles(const weft_expr *expr);
 
 /* Each column that the expression reads, once, and then NULL. */
 const weft_column *expr_input(const weft_expr *expr, size_t index);

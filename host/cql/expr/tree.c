@@ -45,7 +45,7 @@ weft_status expr_of_parts(const compiler *c, weft_expr *collection, collection_p
 receiver receiver_within(const compiler *c, const char *part, const char *name, const weft_type *type) {
     size_t size = strlen(part) + strlen(name) + sizeof "()";
     char *text = weft_arena_alloc(c->arena, size);
-    (void)snprintf(text, size, "%s(%s)", part, name);
+    (void)snprintf(text, size, name[0] == '(' ? "%s%s" : "%s(%s)", part, name);
     return (receiver){text, type};
 }
 
@@ -61,6 +61,18 @@ const weft_expr *expr_find(const weft_expr *expr, bool (*test)(const weft_expr *
     for (size_t i = 0; i < expr->count && !found; i++)
         found = expr_find(expr->operands[i], test, context);
     return found;
+}
+
+static bool note_role(const weft_expr *node, void *roles) {
+    if (node->kind == EXPR_COLUMN)
+        *(unsigned *)roles |= 1U << node->column->role;
+    return false;
+}
+
+unsigned expr_roles(const weft_expr *expr) {
+    unsigned roles = 0;
+    expr_find(expr, note_role, &roles);
+    return roles;
 }
 
 typedef struct input_search {

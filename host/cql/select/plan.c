@@ -73,6 +73,13 @@ static bool mark_column(const weft_expr *node, void *marks) {
     return false;
 }
 
+static bool selects_statics_only(const select_plan *plan) {
+    unsigned roles = 0;
+    for (size_t i = 0; i < plan->outputs.count; i++)
+        roles |= expr_roles(plan->outputs.items[i]);
+    return (roles & ~(1U << WEFT_PARTITION_KEY)) == 1U << WEFT_STATIC;
+}
+
 static weft_status check_distinct(const compiler *c, const select_plan *plan) {
     const weft_table *table = plan->table;
     if (plan->partition_limit_source)
@@ -189,8 +196,10 @@ weft_status select_prepare(void *body, preparation *prep, weft_error *error) {
     WEFT_TRY(prepare_table(prep, &plan->name, &plan->table, error));
     compiler c = {prep->arena, error, plan->table, prep};
     WEFT_TRY(where_compile(&c, plan->where_source, &plan->where));
-    where_route(&plan->where, prep);
+
     WEFT_TRY(selection_compile(&c, plan));
+    if (where_restricts(&plan->where, WEFT_CLUSTERING) && selects_statics_only(plan))
+        return cql_invalid(error, "Cannot restrict clustering columns when selecting only static columns");
     if (plan->distinct)
         WEFT_TRY(check_distinct(&c, plan));
     for (size_t i = 0; i < plan->group_source.count; i++)

@@ -1,20 +1,32 @@
 /* The selection: the columns of a result, their names, and the aggregates among them. */
 #include "host/cql/select/select.h"
 
+static void write_cast_heading(const term_writer *self, const term *cast, weft_buf *out) {
+    weft_expr *operand;
+    const weft_type *to = type_scalar_named(cast->type->name.name);
+    bool needless = expr_compile(self->context, cast->items[0], (receiver){0}, &operand) == WEFT_OK &&
+                    type_equal(operand->type, to);
+    weft_buf_add_str(out, needless ? "" : "cast(");
+    term_write_with(cast->items[0], self, out);
+    if (!needless)
+        weft_buf_printf(out, " as %s)", type_text(to, ((const compiler *)self->context)->arena));
+}
+
 /* Columns are named as Cassandra names them, since applications read them by name. */
-static bool write_heading(const term *source, weft_buf *out) {
+static bool write_heading(const term_writer *self, const term *source, weft_buf *out) {
+    const char *name = source->name.name;
     if (source->kind == TERM_COLUMN) {
-        weft_buf_add_str(out, source->name.name);
+        weft_buf_add_str(out, name);
+    } else if (source->kind == TERM_CONSTANT && source->constant == LEX_STRING) {
+        weft_buf_printf(out, "'%s'", (const char *)source->text.data);
     } else if (term_counts_rows(source)) {
         weft_buf_add_str(out, "count");
     } else if (source->kind == TERM_CAST) {
-        weft_buf_add_str(out, "cast(");
-        term_write_with(source->items[0], write_heading, out);
-        weft_buf_printf(out, " as %s)", source->type->name.name);
+        write_cast_heading(self, source, out);
+    } else if (source->kind == TERM_CALL && (native_exists(name) || strcmp(name, "token") == 0)) {
+        weft_buf_printf(out, "system.%s", native_reported_name(name));
+        term_write_with(&(term){TERM_TUPLE, .items = source->items, .count = source->count}, self, out);
     } else {
-        if (source->kind == TERM_CALL &&
-            (native_exists(source->name.name) || strcmp(source->name.name, "token") == 0))
-            weft_buf_add_str(out, "system.");
         return false;
     }
     return true;
@@ -24,7 +36,7 @@ static const char *heading(const compiler *c, const selector *item) {
     if (item->alias || item->source->kind == TERM_COLUMN)
         return item->alias ? item->alias : item->source->name.name;
     weft_buf text = {0};
-    term_write_with(item->source, write_heading, &text);
+    term_write_with(item->source, &(term_writer){write_heading, c}, &text);
     return (const char *)weft_arena_take(c->arena, &text).data;
 }
 
@@ -43,7 +55,7 @@ weft_status selection_compile(const compiler *c, select_plan *plan) {
         WEFT_ARENA_PUSH(c->arena, plan->outputs.items, plan->outputs.count, output);
         plan->columns[i] = (column_spec){
             table->keyspace, table->name,
-            plan->selected.count ? heading(c, &plan->selected.items[i]) : table->columns[i].name,
+            plan->selected.count ? heading(&selecting, &plan->selected.items[i]) : table->columns[i].name,
             output->multi_valued ? type_compose(c->arena, WEFT_LIST, false, &output->type, 1) : output->type};
     }
 

@@ -274,7 +274,7 @@ static const char *const layouts[] = {
     [TERM_FIELD] = "0.n", [TERM_ELEMENT] = "0[1]", [TERM_SLICE] = "0[1..2]",     [TERM_OPERATION] = "0 s 1",
 };
 
-static void write_part(const term *source, char part, term_writer *custom, weft_buf *out) {
+static void write_part(const term *source, char part, const term_writer *custom, weft_buf *out) {
     if (part >= '0' && part <= '2') {
         if (source->items[part - '0'])
             term_write_with(source->items[part - '0'], custom, out);
@@ -299,8 +299,8 @@ static void write_part(const term *source, char part, term_writer *custom, weft_
     }
 }
 
-void term_write_with(const term *source, term_writer *custom, weft_buf *out) {
-    if (custom && custom(source, out))
+void term_write_with(const term *source, const term_writer *custom, weft_buf *out) {
+    if (custom && custom->write(custom, source, out))
         return;
     const char *layout = source->kind == TERM_OPERATION && source->count == 1 ? "s0" : layouts[source->kind];
     for (; *layout; layout++)

@@ -72,9 +72,13 @@ constant_kind term_constant_kind(const term *constant);
 /* Appends the term as CQL that parses back to it. */
 void term_write(const term *source, weft_buf *out);
 
-/* The same, but first offers each term of the tree to `custom`, which says whether it wrote it. */
-typedef bool term_writer(const term *source, weft_buf *out);
-void term_write_with(const term *source, term_writer *custom, weft_buf *out);
+/* The same, but first offers each term of the tree to `write`, which says whether it wrote it. */
+typedef struct term_writer {
+    bool (*write)(const struct term_writer *self, const term *source, weft_buf *out);
+    const void *context;
+} term_writer;
+
+void term_write_with(const term *source, const term_writer *custom, weft_buf *out);
 
 void type_syntax_write(const type_syntax *syntax, weft_buf *out);
 

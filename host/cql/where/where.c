@@ -34,6 +34,20 @@ static weft_status compile_tuple(const compiler *c, const relation *source, rest
     return WEFT_OK;
 }
 
+/* Its marker is named (a,b), and markers within it after their columns. */
+static receiver tuple_receiver(const compiler *c, const weft_expr *columns) {
+    weft_type *type = WEFT_ARENA_NEW(c->arena, weft_type, 1);
+    const char **fields = WEFT_ARENA_NEW(c->arena, const char *, columns->count);
+    weft_buf name = {0};
+    for (size_t i = 0; i < columns->count; i++) {
+        fields[i] = columns->operands[i]->column->name;
+        weft_buf_printf(&name, "%c%s%s", i ? ',' : '(', fields[i], i + 1 == columns->count ? ")" : "");
+    }
+    *type = *columns->type;
+    type->fields = fields;
+    return (receiver){(const char *)weft_arena_take(c->arena, &name).data, type};
+}
+
 static weft_status compile_token(const compiler *c, const relation *source, restriction *made) {
     if (source->op != WEFT_EQ && !operator_is_slice(source->op))
         return weft_fail(c->error, WEFT_SYNTAX, "%s cannot follow token()", operator_names[source->op]);
@@ -96,10 +110,13 @@ static weft_status compile_subject(const compiler *c, const relation *source, re
         made->target = ON_CALL;
         WEFT_TRY(expr_compile(c, subject, (receiver){0}, &made->subject));
     }
-    each->type = made->subject->type;
-    each->name = made->target == ON_COLUMN  ? subject->name.name
-                 : made->target == ON_TOKEN ? "partition key token"
-                                            : term_text(c, subject);
+    if (made->target == ON_COLUMN)
+        *each = (receiver){subject->name.name, made->subject->type, made->subject->column};
+    else if (made->target == ON_TUPLE)
+        *each = tuple_receiver(c, made->subject);
+    else
+        *each = (receiver){made->target == ON_TOKEN ? "partition key token" : term_text(c, subject),
+                           made->subject->type};
     return WEFT_OK;
 }
 
@@ -157,12 +174,6 @@ static weft_status check_pair(const compiler *c, const restriction *a, const res
     return WEFT_OK;
 }
 
-static bool note_role(const weft_expr *node, void *roles) {
-    if (node->kind == EXPR_COLUMN)
-        *(unsigned *)roles |= 1U << node->column->role;
-    return false;
-}
-
 /* The position after the run of key columns from `position` that = and IN restrict. */
 static size_t fixed_until(const where *clause, size_t position) {
     for (size_t i = 0; i < clause->count && position < clause->table->key_count; i++) {
@@ -207,8 +218,7 @@ static weft_status classify(const compiler *c, where *clause, restriction *each,
                                    ? clustering_fault(c, clause, each, gap)
                                    : needs_filtering;
 
-    unsigned roles = 0;
-    expr_find(each->subject, note_role, &roles);
+    unsigned roles = expr_roles(each->subject);
     each->reads_key_only = roles < 1U << WEFT_STATIC;
     clause->roles |= roles;
     return WEFT_OK;
@@ -235,25 +245,4 @@ bool where_fixes(const where *clause, size_t position) {
         if (clause->items[i].first <= position && position < clause->items[i].end)
             return clause->items[i].op == WEFT_EQ;
     return false;
-}
-
-void prepare_routing(preparation *prep, const weft_table *table, weft_expr *const *key) {
-    uint16_t *routing = WEFT_ARENA_NEW(prep->arena, uint16_t, table->partition_count);
-    for (size_t i = 0; i < table->partition_count; i++) {
-        if (!key[i] || key[i]->kind != EXPR_MARKER)
-            return;
-        routing[i] = (uint16_t)key[i]->index;
-    }
-    prep->shape->routing = routing;
-    prep->shape->routing_count = table->partition_count;
-}
-
-void where_route(const where *clause, preparation *prep) {
-    weft_expr **key = WEFT_ARENA_NEW(prep->arena, weft_expr *, clause->table->partition_count);
-    for (size_t i = 0; i < clause->count; i++) {
-        const restriction *each = &clause->items[i];
-        if (each->target == ON_COLUMN && each->op == WEFT_EQ && each->first < clause->table->partition_count)
-            key[each->first] = each->value.items[0];
-    }
-    prepare_routing(prep, clause->table, key);
 }

@@ -41,10 +41,6 @@ static inline bool where_restricts(const where *clause, weft_role role) {
 /* Whether = restricts the column at this position. */
 bool where_fixes(const where *clause, size_t position);
 
-/* Notes the markers that give the partition key, if they all do. `key` has its expressions or NULL. */
-void prepare_routing(preparation *prep, const weft_table *table, weft_expr *const *key);
-void where_route(const where *clause, preparation *prep);
-
 /* The restrictions with their values, in the same order, in the scope's arena. */
 weft_status where_bind(const where *clause, const scope *in, weft_restriction **bound);
 

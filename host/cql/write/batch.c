@@ -10,12 +10,11 @@ static weft_status run_steps(write_batch *batch, const using_clause *using, weft
     if (using)
         WEFT_TRY(
             using_timestamp(using, &(scope){&run->request->arena, error, run->values}, &batch->timestamp));
-    bool conditional = false;
-    for (size_t i = 0; i < batch->step_count; i++) {
+    for (size_t i = 0; i < batch->step_count; i++)
+        batch->is_conditional |= modification_is_conditional(batch->steps[i].plan);
+    for (size_t i = 0; i < batch->step_count; i++)
         WEFT_TRY(add_mutations(batch, &batch->steps[i], error));
-        conditional |= modification_is_conditional(batch->steps[i].plan);
-    }
-    if (conditional)
+    if (batch->is_conditional)
         return write_conditionally(batch, error);
     return batch->count ? store_write(run->request, batch->mutations, batch->count, NULL, NULL, error)
                         : WEFT_OK;
@@ -39,7 +38,7 @@ static weft_status check_batch(batch_kind kind, const write_step *steps, size_t 
         conditional |= modification_is_conditional(plan);
         own_stamps |= plan->using.timestamp != NULL;
         tables |= plan->table->id != steps[0].plan->table->id;
-        in |= plan->where.partition_in;
+        in |= plan->where.partition_in || plan->where.clustering_in;
     }
     const struct {
         bool broken;
@@ -52,9 +51,7 @@ static weft_status check_batch(batch_kind kind, const write_step *steps, size_t 
         {kind == BATCH_COUNTER && others, "Cannot include non-counter statement in a counter batch"},
         {kind == BATCH_LOGGED && counters, "Cannot include a counter statement in a logged batch"},
         {conditional && tables, "Batch with conditions cannot span multiple tables"},
-        {conditional && in,
-         "Batch with conditions cannot span multiple partitions (you cannot use `IN` in the "
-         "partition key)"},
+        {conditional && in, "IN on the primary key is not supported in a batch with conditions"},
     };
     for (size_t i = 0; i < WEFT_COUNT(rules); i++)
         if (rules[i].broken)

@@ -142,6 +142,10 @@ static weft_status decide(void *context, request *asker, bool *apply, weft_error
     for (size_t i = 0; i < self->count && self->applied; i++)
         WEFT_TRY(target_holds(self, &self->targets[i], error, &self->applied));
     *apply = self->applied;
+    if (self->applied && self->batch->fault) {
+        *error = *self->batch->fault;
+        return error->status;
+    }
 
     /* Stamped under the lock, so that writes win in the order in which they were decided. */
     int64_t timestamp = clock_timestamp();

@@ -65,6 +65,13 @@ static weft_status add_edit(const assignment *source, const scope *in, weft_muta
     return WEFT_OK;
 }
 
+static weft_status add_edits(const modification *plan, const scope *in, weft_mutation *mutation) {
+    WEFT_TRY(using_ttl(plan, in, &mutation->ttl));
+    for (size_t i = 0; i < plan->assignment_count; i++)
+        WEFT_TRY(add_edit(&plan->assignments[i], in, mutation));
+    return WEFT_OK;
+}
+
 static weft_status too_large(weft_error *error) {
     return cql_invalid(error, "Batch too large: one write is limited to %d mutations and %d bytes",
                        COMBINATION_LIMIT, WRITE_BYTE_LIMIT);
@@ -174,9 +181,11 @@ weft_status add_mutations(write_batch *batch, write_step *step, weft_error *erro
     WEFT_TRY(using_timestamp(&plan->using, &in, &model.timestamp));
     if (model.timestamp == NO_TIMESTAMP)
         return cql_invalid(error, "Out of bound timestamp: it must be above the least 64-bit integer");
-    WEFT_TRY(using_ttl(plan, &in, &model.ttl));
-    for (size_t i = 0; i < plan->assignment_count; i++)
-        WEFT_TRY(add_edit(&plan->assignments[i], &in, &model));
+    weft_status status = add_edits(plan, &in, &model);
+    if (status != WEFT_OK && !batch->is_conditional)
+        return status;
+    if (status != WEFT_OK && !batch->fault)
+        batch->fault = memcpy(weft_arena_alloc(in.arena, sizeof *error), error, sizeof *error);
 
     size_t first = batch->count;
     WEFT_TRY(plan->kind == WEFT_INSERT ? add_insert(batch, plan, &in, &model)

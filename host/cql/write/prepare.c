@@ -50,7 +50,7 @@ static weft_status compile_assignment(const compiler *c, assignment *self) {
     WEFT_TRY(expr_compile(c, self->op == EDIT_ELEMENT ? self->target->items[0] : self->target, (receiver){0},
                           &whole));
     self->column = whole->column;
-    receiver target = {self->column->name, self->column->type};
+    receiver target = {self->column->name, self->column->type, self->column};
     WEFT_TRY(self->op == EDIT_ELEMENT ? compile_part(c, self, whole, &target)
                                       : check_operation(c, self, &target));
     return self->source ? expr_compile(c, self->source, target, &self->value) : WEFT_OK;
@@ -121,7 +121,7 @@ static weft_status compile_inserted_key(const compiler *c, modification *self) {
     for (size_t i = 0; i < (self->statics_only ? table->partition_count : table->key_count); i++)
         if (!self->key[i])
             return missing_key(&table->columns[i], c->error);
-    prepare_routing(c->prep, table, self->key);
+
     return WEFT_OK;
 }
 
@@ -152,7 +152,6 @@ static weft_status compile_where(const compiler *c, modification *self) {
     const where *clause = &self->where;
     WEFT_TRY(where_compile(c, self->where_source, &self->where));
     WEFT_TRY(check_restrictions(self, c->error));
-    where_route(clause, c->prep);
 
     self->statics_only = involves_statics_only(self);
     if (self->statics_only && where_restricts(clause, WEFT_CLUSTERING))

@@ -74,12 +74,15 @@ typedef struct write_batch {
     const execution *run;
     write_step *steps;
     size_t step_count;
-    bool is_batch;
+    bool is_batch, is_conditional;
     int64_t timestamp; /* For steps that have none of their own. */
 
     weft_mutation *mutations;
     size_t count;
     size_t bytes, combinations; /* Held against the limits. */
+
+    /* What is wrong with a value to be written. As in Cassandra, it only counts if the conditions hold. */
+    weft_error *fault;
 } write_batch;
 
 /* Sets `*timestamp`, unless the clause leaves it as it is. */

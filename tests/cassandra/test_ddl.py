@@ -14,7 +14,9 @@ def sessions(tmp_path_factory):
     try:
         with (
             Nodes(folder) as (node,),
-            Cluster([node.host], port=node.port, protocol_version=4, schema_metadata_enabled=False) as cluster,
+            Cluster(
+                [node.host], port=node.port, protocol_version=4, schema_metadata_enabled=False
+            ) as cluster,
         ):
             cassandra = cluster.connect()
             cassandra.default_timeout = DEADLINE
@@ -25,7 +27,7 @@ def sessions(tmp_path_factory):
 
 def shown(session, keyspace):
     """DESCRIBE and system_schema, less ids, and less the tables that hold Weft's indexes."""
-    lines = {"describe": [tuple(row) for row in session.execute(f"DESCRIBE KEYSPACE {keyspace}")]}
+    lines = {"describe": sorted(tuple(row) for row in session.execute(f"DESCRIBE KEYSPACE {keyspace}"))}
     tables = {row[2].strip('"') for row in lines["describe"] if row[1] == "table"}
     for name in ("keyspaces", "types", "tables", "columns", "indexes"):
         rows = session.execute(f"SELECT * FROM system_schema.{name} WHERE keyspace_name = '{keyspace}'")

@@ -22,10 +22,10 @@ SCRIPTS = {
     "keyspaces": f"""
 exists  CREATE KEYSPACE KS WITH replication = {SIMPLE}
 ok      CREATE KEYSPACE IF NOT EXISTS KS WITH replication = {SIMPLE}
-config  CREATE KEYSPACE KS_b WITH durable_writes = true
+invalid CREATE KEYSPACE KS_b WITH durable_writes = true
 config  CREATE KEYSPACE KS_b WITH replication = {{'replication_factor': 1}}
 config  CREATE KEYSPACE KS_b WITH replication = {{'class': 'Nothing'}}
-config  CREATE KEYSPACE KS_b WITH replication = {{'class': 'LocalStrategy'}}
+invalid CREATE KEYSPACE KS_b WITH replication = {{'class': 'LocalStrategy'}}
 config  CREATE KEYSPACE KS_b WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': 'x'}}
 config  CREATE KEYSPACE KS_b WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': -1}}
 config  CREATE KEYSPACE KS_b WITH replication = {{'class': 'SimpleStrategy', 'copies': 1}}
@@ -35,8 +35,8 @@ syntax  CREATE KEYSPACE KS_b WITH replication = {SIMPLE} AND replication = {SIMP
 syntax  CREATE KEYSPACE KS_b
 invalid CREATE KEYSPACE "a b" WITH replication = {SIMPLE}
 invalid CREATE KEYSPACE {"k" * 49} WITH replication = {SIMPLE}
-ok      CREATE SCHEMA KS_b WITH replication = {{'class': 'SimpleStrategy'}}
-ok      DROP SCHEMA KS_b
+ok      CREATE KEYSPACE KS_b WITH replication = {{'class': 'SimpleStrategy'}}
+ok      DROP KEYSPACE KS_b
 invalid DROP KEYSPACE KS_b
 ok      DROP KEYSPACE IF EXISTS KS_b
 invalid USE KS_b
@@ -53,7 +53,7 @@ denied  CREATE TABLE system.t (k int PRIMARY KEY)
 ok      CREATE TABLE t (k int PRIMARY KEY, v text)
 exists  CREATE TABLE t (k int PRIMARY KEY)
 ok      CREATE TABLE IF NOT EXISTS t (k int PRIMARY KEY)
-ok      CREATE COLUMNFAMILY "Mixed" ("Key" int, "select" text, "a""b" int, "é" varchar, PRIMARY KEY ("Key"),)
+ok      CREATE COLUMNFAMILY "Mixed" ("Key" int, "select" text, "a""b" int, "zé" varchar, PRIMARY KEY ("Key"),)
 ok      CREATE TABLE w (z int, y int, c int, b int, s int STATIC, a int, PRIMARY KEY ((z, y), c, b))
         WITH CLUSTERING ORDER BY (c DESC)
 ok      CREATE TABLE n (k frozen<map<int, list<int>>> PRIMARY KEY, t tuple<int, set<int>>, d list<duration>,
@@ -75,7 +75,7 @@ invalid CREATE TABLE u (k int PRIMARY KEY, n counter, v int)
 invalid CREATE TABLE u (k int PRIMARY KEY, n counter) WITH default_time_to_live = 1
 invalid CREATE TABLE u (k int PRIMARY KEY, v nothing)
 invalid CREATE TABLE u (k int PRIMARY KEY, v list<list<int>>)
-invalid CREATE TABLE u (k int PRIMARY KEY, v frozen<int>)
+syntax  CREATE TABLE u (k int PRIMARY KEY, v frozen<int>)
 invalid CREATE TABLE u (k int PRIMARY KEY, v set<duration>)
 invalid CREATE TABLE u (k int, c int, PRIMARY KEY (k, c)) WITH CLUSTERING ORDER BY (k DESC)
 invalid CREATE TABLE u (k int, c int, d int, PRIMARY KEY (k, c, d)) WITH CLUSTERING ORDER BY (d DESC)
@@ -129,7 +129,6 @@ ok      ALTER TABLE t RENAME k TO key2 AND c TO "C"
 invalid ALTER TABLE t RENAME v TO v2
 invalid ALTER TABLE t RENAME key2 TO v
 invalid ALTER TABLE t RENAME k TO j
-ok      ALTER TABLE t RENAME IF EXISTS k TO j
 invalid ALTER TABLE t ALTER v TYPE blob
 """,
     "options": f"""

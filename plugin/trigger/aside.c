@@ -19,7 +19,7 @@ static weft_status scan(trigger *self, uint64_t after, weft_pair **pairs, size_t
 }
 
 static uint64_t number_in(const trigger *self, weft_bytes key, weft_arena *arena) {
-    return strtoull((const char *)weft_arena_copy(arena, key).data + strlen(self->aside_prefix), NULL, 10);
+    return strtoull(weft_arena_printf(arena, "%.*s", WEFT_FMT(key)) + strlen(self->aside_prefix), NULL, 10);
 }
 
 weft_status aside_count(trigger *self, weft_error *error) {

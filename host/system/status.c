@@ -64,7 +64,7 @@ static weft_status fill_from_plugins(const virtual_fill *fill, weft_error *error
     size_t count = generation_status_tables(acquired ? acquired : fill->view->generation, &woven);
     weft_status status = WEFT_OK;
     for (size_t i = 0; i < count && status == WEFT_OK; i++) {
-        if (!declares(&woven[i].table, fill->table))
+        if (!woven[i].table.fill || !declares(&woven[i].table, fill->table))
             continue;
         weft_error_set(error, WEFT_FAILED, "it gave no reason");
         plugin_enter(woven[i].owner, fill->table->full_name);

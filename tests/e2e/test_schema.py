@@ -175,6 +175,11 @@ def test_definitions_past_a_limit_are_refused(run):
         run("CREATE TYPE t0 (a int)", *doubling)
     with pytest.raises(InvalidRequest, match="too large"):
         run("ALTER TYPE t0 ADD b tuple<int, int, int>")
+    heavy = ", ".join(f"c{i} frozen<t11>" for i in range(4000))
+    with pytest.raises(InvalidRequest, match="passes 16 MiB"):
+        run(f"CREATE TABLE t (k int PRIMARY KEY, {heavy})")
+    with pytest.raises(InvalidRequest, match="at most 65535 bytes"):
+        run(f"CREATE TYPE {'t' * 70_000} (a int)")
 
 
 def test_a_mistyped_name_gets_a_suggestion(run):
@@ -204,7 +209,8 @@ def test_a_driver_follows_changes_that_another_makes(served, run):
         assert cluster.metadata.keyspaces["system_virtual_schema"].virtual
         run(
             "CREATE TYPE spot (x int)",
-            "CREATE TABLE t (k int, c int, v text, s spot, PRIMARY KEY (k, c)) WITH CLUSTERING ORDER BY (c DESC)",
+            "CREATE TABLE t (k int, c int, v text, s spot, PRIMARY KEY (k, c))"
+            " WITH CLUSTERING ORDER BY (c DESC)",
             "CREATE INDEX by_v ON t (v) USING 'sai'",
         )
         wait_until(lambda: "by_v" in space().indexes and "by_v" in space().tables and space().user_types)

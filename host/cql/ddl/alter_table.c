@@ -229,9 +229,7 @@ static weft_status plan_alter(const ddl_statement *ddl, ddl_plan *plan, weft_err
     work.draft.dropped_columns = work.dropped =
         with_room(table->dropped_columns, table->dropped_count, change->count, plan->arena);
     WEFT_TRY(change->apply(change, &work, error));
-    if (work.changed)
-        plan_table_change(plan, WEFT_ALTER_TABLE, table, &work.draft);
-    return WEFT_OK;
+    return work.changed ? plan_table_change(plan, WEFT_ALTER_TABLE, table, &work.draft, error) : WEFT_OK;
 }
 
 const ddl_form alter_table_form = {parse_alter, plan_alter};

@@ -17,9 +17,7 @@ typedef struct table_syntax {
 } table_syntax;
 
 column_syntax parse_column(parser *p) {
-    column_syntax column = {parse_name(p, "a column name")};
-    if (strlen(column.name) > UINT16_MAX)
-        parser_fail(p, WEFT_INVALID, "A column's name can have at most %d bytes", UINT16_MAX);
+    column_syntax column = {parse_new_name(p, "a column name")};
     column.type = parse_type(p);
     column.is_static = parser_accept(p, "STATIC");
     if (parser_sees(p, "MASKED"))
@@ -239,8 +237,7 @@ static weft_status plan_create(const ddl_statement *ddl, ddl_plan *plan, weft_er
     WEFT_TRY(place_key(syntax, columns, error));
     WEFT_TRY(order_clustering(syntax, columns, error));
     WEFT_TRY(check_other_columns(syntax, &draft, error));
-    plan_table_change(plan, WEFT_CREATE_TABLE, NULL, &draft);
-    return WEFT_OK;
+    return plan_table_change(plan, WEFT_CREATE_TABLE, NULL, &draft, error);
 }
 
 const ddl_form create_table_form = {parse_create, plan_create};

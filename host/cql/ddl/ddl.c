@@ -115,6 +115,13 @@ static weft_status run_use(const void *body, const execution *run, weft_error *e
 
 const statement_class use_class = {ACCESS_READ, parse_use, NULL, run_use};
 
+const char *parse_new_name(parser *p, const char *what) {
+    const char *name = parse_name(p, what);
+    if (strlen(name) > UINT16_MAX)
+        parser_fail(p, WEFT_INVALID, "A name can have at most %d bytes", UINT16_MAX);
+    return name;
+}
+
 void parse_existing_name(parser *p, ddl_statement *ddl) {
     ddl->tolerant = parser_accept(p, "IF EXISTS");
     ddl->name = parse_qualified_name(p, "a name");
@@ -125,7 +132,7 @@ rename_list parse_renames(parser *p) {
     do {
         struct renaming item = {parse_name(p, "the present name")};
         parser_expect(p, "TO");
-        item.to = parse_name(p, "the new name");
+        item.to = parse_new_name(p, "the new name");
         WEFT_ARENA_PUSH(p->arena, list.items, list.count, item);
         if (list.count > COLUMN_LIMIT)
             parser_fail(p, WEFT_INVALID, "A statement can rename at most %d names", COLUMN_LIMIT);
@@ -137,11 +144,41 @@ void plan_step(ddl_plan *plan, weft_ddl step) {
     WEFT_ARENA_PUSH(plan->arena, plan->steps, plan->count, step);
 }
 
-weft_table *plan_table_change(ddl_plan *plan, weft_ddl_kind kind, const weft_table *before,
-                              const weft_table *draft) {
+/* Each use of a user type is a copy of it, so a short statement could ask for a great deal. */
+enum { DEFINITION_MIB = 16, PART_WEIGHT = 64 };
+
+static bool within_weight(const weft_type *type, size_t *weight) {
+    *weight += PART_WEIGHT + (type->name ? strlen(type->name) : 0);
+    for (size_t i = 0; i < type->count && *weight <= (size_t)DEFINITION_MIB << 20; i++) {
+        *weight += type->fields ? strlen(type->fields[i]) : 0;
+        (void)within_weight(type->parameters[i], weight);
+    }
+    return *weight <= (size_t)DEFINITION_MIB << 20;
+}
+
+static weft_status too_large(const char *name, weft_error *error) {
+    return weft_fail(error, WEFT_INVALID,
+                     "A definition is too large: with its user types written out, %s passes %d MiB", name,
+                     DEFINITION_MIB);
+}
+
+weft_status plan_table_change(ddl_plan *plan, weft_ddl_kind kind, const weft_table *before,
+                              const weft_table *draft, weft_error *error) {
+    size_t weight = 0;
+    for (size_t i = 0; i < draft->column_count; i++)
+        if (!within_weight(draft->columns[i].type, &weight))
+            return too_large(draft->name, error);
     weft_table *after = table_seal(draft);
     plan_step(plan, (weft_ddl){kind, after->keyspace, .before = before, .after = after});
-    return after;
+    return WEFT_OK;
+}
+
+weft_status plan_type_change(ddl_plan *plan, weft_ddl_kind kind, const weft_type *type, weft_error *error) {
+    WEFT_TRY(type_check_size(type, error));
+    if (!within_weight(type, &(size_t){0}))
+        return too_large(type->name, error);
+    plan_step(plan, (weft_ddl){kind, type->keyspace, .type = type});
+    return WEFT_OK;
 }
 
 weft_status find_client_table(qualified_name name, bool tolerant, const weft_table **table,

@@ -31,14 +31,20 @@ extern const ddl_form create_table_form, alter_table_form, drop_table_form, trun
 extern const ddl_form create_type_form, alter_type_form, drop_type_form;
 extern const ddl_form create_index_form, create_custom_index_form, drop_index_form;
 
+/* Parses the name of a new column, field or type, which must fit in a [string] of the protocol. */
+const char *parse_new_name(parser *p, const char *what);
+
 /* Parses `[IF EXISTS] name`. */
 void parse_existing_name(parser *p, ddl_statement *ddl);
 
 void plan_step(ddl_plan *plan, weft_ddl step);
 
 /* Seals `draft`, a changed copy of `before`, and plans the step from one to the other. */
-weft_table *plan_table_change(ddl_plan *plan, weft_ddl_kind kind, const weft_table *before,
-                              const weft_table *draft);
+weft_status plan_table_change(ddl_plan *plan, weft_ddl_kind kind, const weft_table *before,
+                              const weft_table *draft, weft_error *error);
+
+/* Plans a user type's new definition. Like plan_table_change, it refuses one that is too large. */
+weft_status plan_type_change(ddl_plan *plan, weft_ddl_kind kind, const weft_type *type, weft_error *error);
 
 /* Finds a table that clients may change. `*table` is NULL, with no failure, when `tolerant` excuses it. */
 weft_status find_client_table(qualified_name name, bool tolerant, const weft_table **table,

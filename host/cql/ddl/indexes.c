@@ -215,8 +215,8 @@ static weft_status plan_create(const ddl_statement *ddl, ddl_plan *plan, weft_er
     weft_table draft = *table;
     draft.indexes = indexes;
     draft.index_count++;
-    const weft_table *after = plan_table_change(plan, WEFT_CREATE_INDEX, table, &draft);
-    plan->steps->index = (table_index *)&after->indexes[at]; /* Its claimant is yet to be set. */
+    WEFT_TRY(plan_table_change(plan, WEFT_CREATE_INDEX, table, &draft, error));
+    plan->steps->index = (table_index *)&plan->steps->after->indexes[at]; /* Its claimant is yet to be set. */
     return WEFT_OK;
 }
 
@@ -243,7 +243,7 @@ static weft_status plan_drop(const ddl_statement *ddl, ddl_plan *plan, weft_erro
         if (&table->indexes[i] != index)
             kept[draft.index_count++] = table->indexes[i];
     kept[draft.index_count] = *index;
-    plan_table_change(plan, WEFT_DROP_INDEX, table, &draft);
+    WEFT_TRY(plan_table_change(plan, WEFT_DROP_INDEX, table, &draft, error));
     plan->steps->index = &kept[draft.index_count];
     return WEFT_OK;
 }

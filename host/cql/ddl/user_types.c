@@ -88,7 +88,7 @@ static void parse_create(parser *p, ddl_statement *ddl) {
     }
     if (sees_reserved_type_name(p))
         parser_expected(p, "a name that is not reserved for a built-in type");
-    ddl->name.name = parse_name(p, "a type name");
+    ddl->name.name = parse_new_name(p, "a type name");
 
     parser_expect(p, "(");
     parse_field(p, change);
@@ -112,9 +112,7 @@ static weft_status plan_create(const ddl_statement *ddl, ddl_plan *plan, weft_er
                                change->count, plan->arena);
     for (size_t i = 0; i < change->count; i++)
         WEFT_TRY(add_field(&work, &change->fields[i], plan->arena, error));
-    WEFT_TRY(type_check_size(work.type, error));
-    plan_step(plan, (weft_ddl){WEFT_CREATE_TYPE, name.keyspace, .type = work.type});
-    return WEFT_OK;
+    return plan_type_change(plan, WEFT_CREATE_TYPE, work.type, error);
 }
 
 const ddl_form create_type_form = {parse_create, plan_create};
@@ -190,16 +188,15 @@ static weft_status plan_followers(const weft_type *user, bool grows, ddl_plan *p
     const weft_type **types;
     for (size_t i = 0, count = catalog_types_in_order(user->keyspace, &types, plan->arena); i < count; i++) {
         const weft_type *changed = substitute(types[i], user, plan->arena);
-        WEFT_TRY(type_check_size(changed, error));
         if (changed != types[i] && changed != user)
-            plan_step(plan, (weft_ddl){WEFT_ALTER_TYPE, user->keyspace, .type = changed});
+            WEFT_TRY(plan_type_change(plan, WEFT_ALTER_TYPE, changed, error));
     }
     const weft_table **tables;
     for (size_t i = 0, count = catalog_tables(user->keyspace, &tables, plan->arena); i < count; i++) {
         weft_table draft = {0};
         WEFT_TRY(follow_in_table(tables[i], user, grows, &draft, plan->arena, error));
         if (draft.columns)
-            plan_table_change(plan, WEFT_ALTER_TABLE, tables[i], &draft);
+            WEFT_TRY(plan_table_change(plan, WEFT_ALTER_TABLE, tables[i], &draft, error));
     }
     return WEFT_OK;
 }
@@ -221,7 +218,7 @@ static weft_status plan_alter(const ddl_statement *ddl, ddl_plan *plan, weft_err
         return WEFT_OK;
     WEFT_TRY(change->count ? add_field(&work, change->fields, plan->arena, error)
                            : rename_fields(&work, &change->renames, plan->arena, error));
-    plan_step(plan, (weft_ddl){WEFT_ALTER_TYPE, type->keyspace, .type = work.type});
+    WEFT_TRY(plan_type_change(plan, WEFT_ALTER_TYPE, work.type, error));
     return plan_followers(work.type, change->count > 0, plan, error);
 }
 

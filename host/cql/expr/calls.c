@@ -5,16 +5,13 @@
 
 static const receiver untargeted = {0};
 
-const char *native_reported_name(const char *name) {
-    /* Cassandra 5 reports each spelling of a JSON function as the other. */
-    static const char *const names[][2] = {
-        {"+", "_add"},         {"-", "_substract"},       {"*", "_multiply"},
-        {"/", "_divide"},      {"%", "_modulo"},          {"to_json", "tojson"},
-        {"tojson", "to_json"}, {"from_json", "fromjson"}, {"fromjson", "from_json"}};
-    for (size_t i = 0; i < WEFT_COUNT(names); i++)
-        if (strcmp(name, names[i][0]) == 0)
-            return names[i][1];
-    return name;
+/* The name of a native function or an operator, as it shows in the names of markers. */
+static const char *reported_name(const term *call) {
+    static const char symbols[] = "+-*/%";
+    static const char *const names[] = {"_add", "_substract", "_multiply", "_divide", "_modulo"};
+    if (call->kind != TERM_OPERATION)
+        return call->name.name;
+    return call->count == 1 ? "_negate" : names[strchr(symbols, call->symbol) - symbols];
 }
 
 static bool is_named(const term *call, const char *name) {
@@ -103,9 +100,7 @@ static weft_status compile_native(const compiler *c, const term *call, const cha
     made->native = native;
     made->type = native->result;
 
-    bool negates = call->kind == TERM_OPERATION && call->count == 1;
-    const char *full_name =
-        weft_arena_printf(c->arena, "system.%s", negates ? "_negate" : native_reported_name(name));
+    const char *full_name = weft_arena_printf(c->arena, "system.%s", reported_name(call));
     for (size_t i = 0; i < call->count; i++)
         WEFT_TRY(compile_argument(c, call, full_name, i, native->parameters[i], !native->is_aggregate, made));
     return native->is_aggregate ? make_aggregate(c, made) : WEFT_OK;

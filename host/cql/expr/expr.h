@@ -83,9 +83,6 @@ weft_status expr_check_calls(const compiler *c, const term *source);
 /* Whether a term takes its type from where it stands, as a constant or a marker does. */
 bool term_is_untyped(const term *source);
 
-/* The name of a native function or an operator, as it shows in the names of columns and markers. */
-const char *native_reported_name(const char *name);
-
 /* Whether a term is count(*), in any of its spellings. */
 bool term_counts_rows(const term *source);
 

@@ -200,12 +200,13 @@ weft_status select_prepare(void *body, preparation *prep, weft_error *error) {
     WEFT_TRY(selection_compile(&c, plan));
     if (where_restricts(&plan->where, WEFT_CLUSTERING) && selects_statics_only(plan))
         return cql_invalid(error, "Cannot restrict clustering columns when selecting only static columns");
-    if (plan->distinct)
-        WEFT_TRY(check_distinct(&c, plan));
+
     for (size_t i = 0; i < plan->group_source.count; i++)
         WEFT_TRY(compile_grouping(&c, plan, i));
     if (plan->order_source.count)
         WEFT_TRY(compile_order(&c, plan));
+    if (plan->distinct)
+        WEFT_TRY(check_distinct(&c, plan));
     selection_finish(&c, plan);
     if (plan->partition_limit_source && plan->aggregates.count && !plan->groups.count)
         return cql_invalid(error, "PER PARTITION LIMIT is not allowed with aggregate queries.");

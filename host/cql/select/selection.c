@@ -24,7 +24,7 @@ static bool write_heading(const term_writer *self, const term *source, weft_buf 
     } else if (source->kind == TERM_CAST) {
         write_cast_heading(self, source, out);
     } else if (source->kind == TERM_CALL && (native_exists(name) || strcmp(name, "token") == 0)) {
-        weft_buf_printf(out, "system.%s", native_reported_name(name));
+        weft_buf_printf(out, "system.%s", name);
         term_write_with(&(term){TERM_TUPLE, .items = source->items, .count = source->count}, self, out);
     } else {
         return false;

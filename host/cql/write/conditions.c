@@ -1,5 +1,5 @@
 /* IF, IF EXISTS and IF NOT EXISTS: decided on the stored rows while their partition is locked. */
-#include "host/cql/write/write.h"
+#include "host/cql/write/decision.h"
 #include "host/model/clock.h"
 #include "host/model/value.h"
 #include "host/store/store.h"
@@ -71,78 +71,64 @@ static weft_status condition_holds(const condition *self, const scope *in, bool 
     return WEFT_OK;
 }
 
-/* A conditional step, and what is stored where it aims. */
-typedef struct target {
-    const write_step *step;
-    const weft_row *row; /* Its row, or the static row if it names no other; NULL if there is none. */
-} target;
-
-typedef struct decision {
-    write_batch *batch;
-    const weft_table *table;
-    target *targets; /* In the table's order, with those that name no row first. */
-    size_t count;
-    const weft_row *statics;
-    const weft_row *first; /* The partition's first row, where no target names one. */
-    bool applied;
-} decision;
-
 static int compare_targets(const void *a, const void *b) {
-    const write_step *x = ((const target *)a)->step, *y = ((const target *)b)->step;
-    const weft_table *table = x->plan->table;
-    if (x->plan->statics_only || y->plan->statics_only)
-        return y->plan->statics_only - x->plan->statics_only;
-    return clustering_compare(table, x->key + table->partition_count, y->key + table->partition_count,
+    const target *x = a, *y = b;
+    const weft_table *table = x->step->plan->table;
+    if (x->is_static || y->is_static)
+        return y->is_static - x->is_static;
+    return clustering_compare(table, x->step->key + table->partition_count,
+                              y->step->key + table->partition_count,
                               table->key_count - table->partition_count);
 }
 
-static weft_status read_targets(decision *self, request *asker, weft_error *error) {
+static weft_status read_targets(decision *self, weft_arena *arena, weft_error *error) {
     const weft_table *table = self->table;
     const weft_bytes *partition = self->targets[0].step->key;
-    engine_slice *slices = WEFT_ARENA_NEW(&asker->arena, engine_slice, self->count + 1);
-    weft_page *pages = WEFT_ARENA_NEW(&asker->arena, weft_page, self->count + 1);
-    for (size_t i = 0; i < self->count; i++) {
-        const write_step *step = self->targets[i].step;
-        weft_bound row = {step->key + table->partition_count,
-                          step->plan->statics_only ? 0 : table->key_count - table->partition_count};
-        slices[i].rows = (weft_slice){partition, row, row, .limit = 1};
+    engine_slice *slices = WEFT_ARENA_NEW(arena, engine_slice, self->count + 1);
+    weft_page *pages = WEFT_ARENA_NEW(arena, weft_page, self->count + 1);
+    for (size_t i = 0; i < self->count + table->has_statics; i++) {
+        slices[i] = (engine_slice){{partition, .limit = 1},
+                                   .statics_only = i == self->count || self->targets[i].is_static};
+        if (!slices[i].statics_only)
+            slices[i].rows.start = slices[i].rows.end =
+                (weft_bound){self->targets[i].step->key + table->partition_count,
+                             table->key_count - table->partition_count};
     }
-    slices[self->count] = (engine_slice){{partition, .limit = 1}, .statics_only = true};
-
-    weft_view latest = asker->view;
-    latest.snapshot = NULL;
-    latest.now = clock_seconds();
     WEFT_TRY(
-        store_read(&latest, table, slices, pages, self->count + table->has_statics, 0, &asker->arena, error));
+        store_read(&self->view, table, slices, pages, self->count + table->has_statics, 0, arena, error));
     self->statics = pages[self->count].count ? pages[self->count].rows[0] : NULL;
-    for (size_t i = 0; i < self->count; i++) {
-        const weft_row *found = pages[i].count ? pages[i].rows[0] : NULL;
-        bool statics_only = self->targets[i].step->plan->statics_only;
-        self->targets[i].row = statics_only ? self->statics : found;
-        self->first = statics_only ? found : NULL;
-    }
+    for (size_t i = 0; i < self->count; i++)
+        self->targets[i].row = pages[i].count ? pages[i].rows[0] : NULL;
     return WEFT_OK;
 }
 
-static weft_status target_holds(const decision *self, const target *aim, weft_error *error, bool *holds) {
+/* Every condition is tried, so that a wrong one is refused whatever is stored. */
+static weft_status check_target(decision *self, const target *aim, weft_arena *arena, weft_error *error) {
     const modification *plan = aim->step->plan;
-    weft_arena *arena = &self->batch->run->request->arena;
-    const weft_row *row = aim->row ? aim->row : self->statics;
-    scope in = {arena, error, aim->step->values, row};
-    *holds &= plan->existence == EXISTS_ANY || (plan->existence == EXISTS_REQUIRED) == (aim->row != NULL);
-    for (size_t i = 0; i < plan->if_source.count && *holds; i++)
-        WEFT_TRY(condition_holds(&plan->conditions[i], &in, holds));
+    scope in = {arena, error, aim->step->values, aim->row ? aim->row : self->statics};
+    self->applied &=
+        plan->existence == EXISTS_ANY || (plan->existence == EXISTS_REQUIRED) == (aim->row != NULL);
+    for (size_t i = 0; i < plan->if_source.count; i++) {
+        bool holds;
+        WEFT_TRY(condition_holds(&plan->conditions[i], &in, &holds));
+        self->applied &= holds;
+    }
     return WEFT_OK;
 }
 
 static weft_status decide(void *context, request *asker, bool *apply, weft_error *error) {
     decision *self = context;
-    WEFT_TRY(read_targets(self, asker, error));
+    self->view = asker->view;
+    self->view.snapshot = NULL;
+    self->view.now = clock_seconds();
+    WEFT_TRY(read_targets(self, &asker->arena, error));
     self->applied = true;
-    for (size_t i = 0; i < self->count && self->applied; i++)
-        WEFT_TRY(target_holds(self, &self->targets[i], error, &self->applied));
+    for (size_t i = 0; i < self->count; i++)
+        WEFT_TRY(check_target(self, &self->targets[i], &asker->arena, error));
     *apply = self->applied;
-    if (self->applied && self->batch->fault) {
+    if (!self->applied)
+        return report_refusal(self, error);
+    if (self->batch->fault) {
         *error = *self->batch->fault;
         return error->status;
     }
@@ -156,60 +142,6 @@ static weft_status decide(void *context, request *asker, bool *apply, weft_error
             mutation->edits[e].timestamp = timestamp;
     }
     return WEFT_OK;
-}
-
-/* The columns that a refusal shows: all of them, or those that the conditions read. */
-static size_t shown_columns(const decision *self, const weft_column **shown, weft_arena *arena) {
-    const write_batch *batch = self->batch;
-    size_t count = batch->is_batch ? self->table->key_count : 0;
-    for (size_t i = 0; i < batch->step_count; i++)
-        if (batch->steps[i].plan->existence != EXISTS_ANY)
-            count = self->table->column_count;
-    bool *seen = WEFT_ARENA_NEW(arena, bool, self->table->column_count);
-    for (size_t i = 0; i < count; i++) {
-        shown[i] = &self->table->columns[i];
-        seen[i] = true;
-    }
-    for (size_t i = 0; i < batch->step_count; i++)
-        for (size_t c = 0; c < batch->steps[i].plan->if_source.count; c++) {
-            const weft_column *column = expr_input(batch->steps[i].plan->conditions[c].subject, 0);
-            if (!seen[column->position])
-                shown[count++] = column;
-            seen[column->position] = true;
-        }
-    return count;
-}
-
-/* The rows that a refusal shows: those that the conditions name, or else what the partition has. */
-static size_t shown_rows(const decision *self, const weft_row **shown) {
-    size_t count = 0;
-    for (size_t i = 0; i < self->count; i++) {
-        const target *each = &self->targets[i];
-        if (each->row && !each->step->plan->statics_only && (!i || compare_targets(each - 1, each) != 0))
-            shown[count++] = each->row;
-    }
-    if (!count && (self->first || self->statics))
-        shown[count++] = self->first ? self->first : self->statics;
-    return count;
-}
-
-static void report(const decision *self, weft_arena *arena, result *out) {
-    const weft_table *table = self->table;
-    const weft_row **rows = WEFT_ARENA_NEW(arena, const weft_row *, self->count);
-    const weft_column **columns = WEFT_ARENA_NEW(arena, const weft_column *, table->column_count);
-    size_t row_count = self->applied ? 0 : shown_rows(self, rows);
-    size_t column_count = row_count ? shown_columns(self, columns, arena) : 0;
-
-    column_spec *specs = WEFT_ARENA_NEW(arena, column_spec, column_count + 1);
-    specs[0] = (column_spec){table->keyspace, table->name, "[applied]", type_scalar(WEFT_BOOLEAN)};
-    for (size_t i = 0; i < column_count; i++)
-        specs[i + 1] = (column_spec){table->keyspace, table->name, columns[i]->name, columns[i]->type};
-    *out = (result){RESULT_ROWS, specs, column_count + 1, out->rows, row_count ? row_count : 1};
-    for (size_t r = 0; r < out->row_count; r++) {
-        weft_buf_add_value(&out->rows, weft_arena_int(arena, self->applied, 1));
-        for (size_t i = 0; i < column_count; i++)
-            weft_buf_add_value(&out->rows, row_value(rows[r], columns[i]));
-    }
 }
 
 static weft_status check_one_partition(const write_batch *batch, const weft_bytes *key, weft_error *error) {
@@ -226,18 +158,27 @@ weft_status write_conditionally(write_batch *batch, weft_error *error) {
     request *asker = batch->run->request;
     decision self = {batch, batch->steps[0].plan->table,
                      WEFT_ARENA_NEW(&asker->arena, target, batch->step_count)};
-    for (size_t i = 0; i < batch->step_count; i++)
-        if (modification_is_conditional(batch->steps[i].plan))
-            self.targets[self.count++].step = &batch->steps[i];
+    for (size_t i = 0; i < batch->step_count; i++) {
+        const modification *plan = batch->steps[i].plan;
+        unsigned roles = 0;
+        for (size_t c = 0; c < plan->if_source.count; c++)
+            roles |= expr_roles(plan->conditions[c].subject);
+        if (modification_is_conditional(plan))
+            self.targets[self.count++] =
+                (target){&batch->steps[i], plan->statics_only || roles == 1U << WEFT_STATIC};
+    }
     WEFT_TRY(check_one_partition(batch, self.targets[0].step->key, error));
     qsort(self.targets, self.count, sizeof *self.targets, compare_targets);
-    for (size_t i = 1; i < self.count; i++)
-        if (self.targets[i - 1].step->plan->existence != self.targets[i].step->plan->existence &&
-            compare_targets(&self.targets[i - 1], &self.targets[i]) == 0)
+    for (size_t i = 1; i < self.count; i++) {
+        target *each = &self.targets[i];
+        each->is_repeat = compare_targets(each - 1, each) == 0;
+        if (each->is_repeat && each[-1].step->plan->existence != each->step->plan->existence)
             return cql_invalid(error,
                                "Cannot mix IF conditions, IF EXISTS and IF NOT EXISTS for the same row");
+    }
 
     WEFT_TRY(store_write(asker, batch->mutations, batch->count, decide, &self, error));
-    report(&self, &asker->arena, batch->run->out);
+    if (self.applied)
+        report_applied(&self);
     return WEFT_OK;
 }

@@ -1,0 +1,112 @@
+/* The result of a conditional write: [applied], and after a refusal what was found, as Cassandra shows
+ * it. Cassandra shows only what it read, and reads only the kinds of column that the conditional
+ * statements test or write. */
+#include "host/cql/write/decision.h"
+#include "host/store/store.h"
+
+/* How far into a partition a refusal looks for a row to show. */
+enum { SEARCHED_ROWS = 100 };
+
+typedef struct report {
+    const weft_column **columns;
+    size_t column_count;
+    bool *visible; /* By position. The others show as null. */
+    const weft_row **rows;
+    size_t row_count;
+} report;
+
+static void write_result(const decision *self, const report *found) {
+    const weft_table *table = self->table;
+    weft_arena *arena = &self->batch->run->request->arena;
+    result *out = self->batch->run->out;
+    size_t count = found->row_count ? found->column_count : 0;
+    column_spec *specs = WEFT_ARENA_NEW(arena, column_spec, count + 1);
+    specs[0] = (column_spec){table->keyspace, table->name, "[applied]", type_scalar(WEFT_BOOLEAN)};
+    for (size_t i = 0; i < count; i++)
+        specs[i + 1] =
+            (column_spec){table->keyspace, table->name, found->columns[i]->name, found->columns[i]->type};
+
+    *out = (result){RESULT_ROWS, specs, count + 1, out->rows, found->row_count ? found->row_count : 1};
+    for (size_t r = 0; r < out->row_count; r++) {
+        weft_buf_add_value(&out->rows, weft_arena_int(arena, self->applied, 1));
+        for (size_t i = 0; i < count; i++) {
+            const weft_column *column = found->columns[i];
+            weft_buf_add_value(
+                &out->rows, found->visible[column->position] ? row_value(found->rows[r], column) : WEFT_NULL);
+        }
+    }
+}
+
+void report_applied(const decision *self) {
+    write_result(self, &(report){0});
+}
+
+/* Adds the columns of this role that the statement tests. */
+static void add_tested(report *found, const modification *plan, weft_role role, bool lists) {
+    for (size_t i = 0; i < plan->if_source.count; i++) {
+        const weft_column *column = expr_input(plan->conditions[i].subject, 0);
+        if (column->role != role || found->visible[column->position])
+            continue;
+        found->visible[column->position] = true;
+        if (lists)
+            found->columns[found->column_count++] = column;
+    }
+}
+
+/* Returns whether the columns of ordinary rows are read. */
+static bool choose_columns(const decision *self, report *found) {
+    const weft_table *table = self->table;
+    bool whole_rows = false, reads_rows = false, writes_statics = false;
+    for (size_t i = 0; i < self->count; i++) {
+        const modification *plan = self->targets[i].step->plan;
+        whole_rows |= plan->existence != EXISTS_ANY;
+        reads_rows |= !plan->statics_only;
+        for (size_t a = 0; a < plan->assignment_count; a++)
+            writes_statics |= plan->assignments[a].column->role == WEFT_STATIC;
+        writes_statics |= plan->json != NULL;
+    }
+    found->column_count = whole_rows ? table->column_count : self->batch->is_batch ? table->key_count : 0;
+    for (size_t i = 0; i < found->column_count; i++)
+        found->columns[i] = &table->columns[i];
+    for (size_t i = 0; i < self->batch->step_count; i++) {
+        add_tested(found, self->batch->steps[i].plan, WEFT_REGULAR, !whole_rows);
+        add_tested(found, self->batch->steps[i].plan, WEFT_STATIC, !whole_rows);
+    }
+    for (size_t i = 0; i < table->column_count; i++) {
+        weft_role role = table->columns[i].role;
+        found->visible[i] |= role == WEFT_STATIC ? writes_statics : role != WEFT_REGULAR || reads_rows;
+    }
+    return reads_rows;
+}
+
+/* Where the conditions name no row, the partition's first shows that it exists. Without its columns,
+ * only a row with a marker does. */
+static weft_status add_first_row(const decision *self, bool reads_rows, report *found, weft_error *error) {
+    engine_slice slice = {{self->targets[0].step->key, .limit = reads_rows ? 1 : SEARCHED_ROWS}};
+    weft_page page = {0};
+    WEFT_TRY(store_read(&self->view, self->table, &slice, &page, 1, reads_rows ? 0 : ROW_CELLS,
+                        &self->batch->run->request->arena, error));
+    for (size_t i = 0; i < page.count && !found->row_count; i++)
+        if (!page.rows[i]->is_static && (reads_rows || cell_is_live(&page.rows[i]->marker, self->view.now)))
+            found->rows[found->row_count++] = page.rows[i];
+    return WEFT_OK;
+}
+
+weft_status report_refusal(const decision *self, weft_error *error) {
+    const weft_table *table = self->table;
+    weft_arena *arena = &self->batch->run->request->arena;
+    report found = {.columns = WEFT_ARENA_NEW(arena, const weft_column *, table->column_count),
+                    .visible = WEFT_ARENA_NEW(arena, bool, table->column_count),
+                    .rows = WEFT_ARENA_NEW(arena, const weft_row *, self->count)};
+    bool reads_rows = choose_columns(self, &found);
+    for (size_t i = 0; i < self->count; i++)
+        if (self->targets[i].row && !self->targets[i].is_static && !self->targets[i].is_repeat)
+            found.rows[found.row_count++] = self->targets[i].row;
+    if (self->targets[self->count - 1].is_static)
+        WEFT_TRY(add_first_row(self, reads_rows, &found, error));
+    for (size_t i = table->key_count; i < table->column_count && self->statics && !found.row_count; i++)
+        if (found.visible[i] && row_value(self->statics, &table->columns[i]).data)
+            found.rows[found.row_count++] = self->statics;
+    write_result(self, &found);
+    return WEFT_OK;
+}

@@ -269,7 +269,9 @@ static weft_status fold(const compiler *c, weft_expr *expr) {
         if (expr->operands[i]->kind != EXPR_CONSTANT)
             return WEFT_OK;
     weft_bytes value;
-    WEFT_TRY(expr_value(expr, &(scope){c->arena, c->error}, &value));
+    weft_status status = expr_value(expr, &(scope){c->arena, c->error}, &value);
+    if (status != WEFT_OK) /* A function fails only if it comes to be called. */
+        return expr->kind == EXPR_COMPOSE ? status : WEFT_OK;
     *expr = (weft_expr){.kind = EXPR_CONSTANT, .type = expr->type, .value = value};
     return WEFT_OK;
 }

@@ -173,6 +173,8 @@ weft_status scan_open(weft_query *query, row_source **source) {
     if (clause->names_partitions) {
         WEFT_TRY(where_keys(clause, query->bound, &query->scope, &self->keys));
         self->slice_count = self->keys.partitions.count * self->keys.range_count;
+        if (self->slice_count)
+            WEFT_TRY(partition_keys_check(clause->table, self->keys.partitions, query->scope.error));
     } else {
         where_tokens(clause, query->bound, &self->tokens);
     }

@@ -5,7 +5,8 @@ static void write_cast_heading(const term_writer *self, const term *cast, weft_b
     weft_expr *operand;
     const weft_type *to = type_scalar_named(cast->type->name.name);
     bool needless = expr_compile(self->context, cast->items[0], (receiver){0}, &operand) == WEFT_OK &&
-                    type_equal(operand->type, to);
+                    type_equal(operand->type, to) &&
+                    !(operand->kind == EXPR_COLUMN && operand->column->descending);
     weft_buf_add_str(out, needless ? "" : "cast(");
     term_write_with(cast->items[0], self, out);
     if (!needless)

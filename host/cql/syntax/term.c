@@ -136,7 +136,8 @@ static const term *accept_constant(parser *p) {
         {"NaN", "NaN"}, {"- NaN", "NaN"}, {"Infinity", "Infinity"}, {"- Infinity", "-Infinity"}};
     term found = {.kind = TERM_CONSTANT, .constant = p->next.kind};
     if (sees_constant(p))
-        found.text = lexeme_value(parser_take(p), p->arena);
+        found.text = found.constant == LEX_WORD ? weft_arena_copy(p->arena, parser_take(p).text)
+                                                : lexeme_value(parser_take(p), p->arena);
     for (size_t i = 0; i < WEFT_COUNT(floats) && !found.text.data; i++)
         if (parser_accept(p, floats[i][0]))
             found = (term){TERM_CONSTANT, LEX_FLOAT, weft_bytes_str(floats[i][1])};

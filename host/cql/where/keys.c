@@ -145,7 +145,7 @@ static value_slice slice_of(const where *clause, const weft_restriction *bound, 
     return slice;
 }
 
-weft_status partition_key_check(const weft_table *table, const weft_bytes *key, weft_error *error) {
+static weft_status check_partition_key(const weft_table *table, const weft_bytes *key, weft_error *error) {
     if (table->partition_count == 1 && !key[0].len)
         return cql_invalid(error, "Key may not be empty");
     size_t len = 0;
@@ -153,6 +153,12 @@ weft_status partition_key_check(const weft_table *table, const weft_bytes *key, 
         len += key[i].len + (table->partition_count > 1 ? 3 : 0); /* A length and an end mark. */
     if (len > KEY_BYTE_LIMIT)
         return cql_invalid(error, "Key length of %zu is longer than maximum of %d", len, KEY_BYTE_LIMIT);
+    return WEFT_OK;
+}
+
+weft_status partition_keys_check(const weft_table *table, key_list keys, weft_error *error) {
+    for (size_t i = 0; i < keys.count; i++)
+        WEFT_TRY(check_partition_key(table, key_list_at(keys, i), error));
     return WEFT_OK;
 }
 
@@ -171,8 +177,7 @@ weft_status where_keys(const where *clause, const weft_restriction *bound, const
     range_builder builder = {table->columns + table->partition_count, keys, in->arena};
     for (size_t i = 0; i < prefixes.count; i++)
         add_ranges(&builder, (weft_bound){key_list_at(prefixes, i), prefixes.width}, slice);
-    for (size_t i = 0; i < keys->partitions.count; i++)
-        WEFT_TRY(partition_key_check(table, key_list_at(keys->partitions, i), in->error));
+
     return WEFT_OK;
 }
 

@@ -44,6 +44,9 @@ static const term *parse_in_list(parser *p, const term *subject) {
     if (!parser_sees(p, ")"))
         do {
             const term *item = parse_value(p, subject);
+            if (count && subject->kind == TERM_TUPLE &&
+                (item->kind == TERM_MARKER) != (items[0]->kind == TERM_MARKER))
+                parser_fail(p, WEFT_SYNTAX, "the tuples of an IN must be all markers, or all written out");
             WEFT_ARENA_PUSH(p->arena, items, count, item);
         } while (parser_accept(p, ","));
     parser_expect(p, ")");

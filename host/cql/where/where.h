@@ -74,7 +74,7 @@ typedef struct key_space {
 weft_status where_keys(const where *clause, const weft_restriction *bound, const scope *in, key_space *keys);
 
 /* Fails for a partition key that Cassandra would refuse. */
-weft_status partition_key_check(const weft_table *table, const weft_bytes *key, weft_error *error);
+weft_status partition_keys_check(const weft_table *table, key_list keys, weft_error *error);
 
 /* For any other clause: sets the tokens of `slice`. */
 void where_tokens(const where *clause, const weft_restriction *bound, engine_slice *slice);

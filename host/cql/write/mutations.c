@@ -65,10 +65,19 @@ static weft_status add_edit(const assignment *source, const scope *in, weft_muta
     return WEFT_OK;
 }
 
-static weft_status add_edits(const modification *plan, const scope *in, weft_mutation *mutation) {
-    WEFT_TRY(using_ttl(plan, in, &mutation->ttl));
+/* Passes on a failure, unless it must wait for the conditions. */
+static weft_status defer(write_batch *batch, weft_status status, const scope *in) {
+    if (status == WEFT_OK || !batch->is_conditional)
+        return status;
+    if (!batch->fault)
+        batch->fault = memcpy(weft_arena_alloc(in->arena, sizeof *in->error), in->error, sizeof *in->error);
+    return WEFT_OK;
+}
+
+static weft_status add_edits(write_batch *batch, const modification *plan, const scope *in,
+                             weft_mutation *mutation) {
     for (size_t i = 0; i < plan->assignment_count; i++)
-        WEFT_TRY(add_edit(&plan->assignments[i], in, mutation));
+        WEFT_TRY(defer(batch, add_edit(&plan->assignments[i], in, mutation), in));
     return WEFT_OK;
 }
 
@@ -114,6 +123,8 @@ static weft_status add_insert(write_batch *batch, const modification *plan, cons
                               weft_mutation *mutation) {
     const weft_table *table = plan->table;
     size_t key_count = plan->statics_only ? table->partition_count : table->key_count;
+    WEFT_TRY(defer(batch, using_ttl(plan, in, &mutation->ttl), in));
+    WEFT_TRY(add_edits(batch, plan, in, mutation));
     if (plan->json) {
         WEFT_TRY(add_json_edits(plan, in, mutation));
     } else {
@@ -151,14 +162,19 @@ static weft_mutation aim(const weft_mutation *model, const modification *plan, c
 }
 
 static weft_status add_where(write_batch *batch, const modification *plan, const scope *in,
-                             const weft_mutation *model) {
+                             weft_mutation *model) {
     weft_restriction *bound;
     key_space keys;
     WEFT_TRY(where_bind(&plan->where, in, &bound));
     WEFT_TRY(where_keys(&plan->where, bound, in, &keys));
+    WEFT_TRY(partition_keys_check(plan->table, keys.partitions, in->error));
     batch->combinations += keys.combinations;
     if (batch->combinations > COMBINATION_LIMIT)
         return too_large(in->error);
+    if (keys.range_count)
+        WEFT_TRY(defer(batch, using_ttl(plan, in, &model->ttl), in));
+    if (keys.range_count && keys.partitions.count)
+        WEFT_TRY(add_edits(batch, plan, in, model));
     for (size_t i = 0; i < keys.partitions.count * keys.range_count; i++) {
         weft_mutation aimed = aim(model, plan, key_list_at(keys.partitions, i / keys.range_count),
                                   &keys.ranges[i % keys.range_count], in->arena);
@@ -181,12 +197,6 @@ weft_status add_mutations(write_batch *batch, write_step *step, weft_error *erro
     WEFT_TRY(using_timestamp(&plan->using, &in, &model.timestamp));
     if (model.timestamp == NO_TIMESTAMP)
         return cql_invalid(error, "Out of bound timestamp: it must be above the least 64-bit integer");
-    weft_status status = add_edits(plan, &in, &model);
-    if (status != WEFT_OK && !batch->is_conditional)
-        return status;
-    if (status != WEFT_OK && !batch->fault)
-        batch->fault = memcpy(weft_arena_alloc(in.arena, sizeof *error), error, sizeof *error);
-
     size_t first = batch->count;
     WEFT_TRY(plan->kind == WEFT_INSERT ? add_insert(batch, plan, &in, &model)
                                        : add_where(batch, plan, &in, &model));

@@ -117,6 +117,25 @@ static assignment parse_assignment(parser *p) {
     return made;
 }
 
+static const char *column_of(const assignment *each) {
+    return (each->target->kind == TERM_COLUMN ? each->target : each->target->items[0])->name.name;
+}
+
+static int compare_columns(const void *a, const void *b) {
+    return strcmp(column_of(a), column_of(b));
+}
+
+/* A column that is set whole cannot be changed again by the same statement. */
+static void check_compatible(parser *p, const modification *self) {
+    size_t size = self->assignment_count * sizeof(assignment);
+    assignment *sorted = memcpy(weft_arena_alloc(p->arena, size), self->assignments, size);
+    qsort(sorted, self->assignment_count, sizeof *sorted, compare_columns);
+    for (size_t i = 1; i < self->assignment_count; i++)
+        if ((sorted[i - 1].op == EDIT_SET || sorted[i].op == EDIT_SET) &&
+            compare_columns(&sorted[i - 1], &sorted[i]) == 0)
+            parser_fail(p, WEFT_SYNTAX, "Multiple incompatible setting of column %s", column_of(&sorted[i]));
+}
+
 static void parse_where_and_if(parser *p, modification *self) {
     parser_expect(p, "WHERE");
     self->where_source = parse_relations(p);
@@ -135,6 +154,8 @@ void *parse_update(parser *p) {
         assignment each = parse_assignment(p);
         WEFT_ARENA_PUSH(p->arena, self->assignments, self->assignment_count, each);
     } while (parser_accept(p, ","));
+    if (!p->failed)
+        check_compatible(p, self);
     parse_where_and_if(p, self);
     return self;
 }

@@ -57,19 +57,16 @@ static weft_status compile_assignment(const compiler *c, assignment *self) {
 }
 
 static weft_status compile_assignments(const compiler *c, modification *self) {
-    const assignment **earlier = WEFT_ARENA_NEW(c->arena, const assignment *, c->table->column_count);
+    bool *named = WEFT_ARENA_NEW(c->arena, bool, c->table->column_count);
     for (size_t i = 0; i < self->assignment_count; i++) {
         assignment *each = &self->assignments[i];
         WEFT_TRY(compile_assignment(c, each));
-        const assignment *twin = earlier[each->column->position];
-        if (twin && self->kind == WEFT_INSERT)
+        if (named[each->column->position] && self->kind == WEFT_INSERT)
             return cql_invalid(c->error, "The column names contains duplicates: %s", each->column->name);
-        if (twin && (twin->op == EDIT_SET || each->op == EDIT_SET))
-            return weft_fail(c->error, WEFT_SYNTAX, "Multiple incompatible setting of column %s",
-                             each->column->name);
+
         if (each->column->role <= WEFT_CLUSTERING && self->kind != WEFT_INSERT)
             return cql_invalid(c->error, "PRIMARY KEY part %s cannot be set or deleted", each->column->name);
-        earlier[each->column->position] = each;
+        named[each->column->position] = true;
     }
     return WEFT_OK;
 }

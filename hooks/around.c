@@ -131,42 +131,41 @@ static bool already_advises(const weft_plugin *plugin, const around_advice *want
     return false;
 }
 
-static size_t advise(weft_plugin *plugin, const char *glob, void (*call)(void *self, weft_around *call)) {
-    if (!instance_may_register(plugin, "adding around advice"))
-        return 0;
-    size_t matched = 0;
+/* `node` is NULL for the plugin's own pattern. */
+static void advise_glob(weft_plugin *plugin, const weft_node *node, const char *glob,
+                        void (*call)(void *self, weft_around *call)) {
+    suggestion near = suggestion_for(glob);
+    bool matched = false;
     for (size_t i = 0; i < the_host.join_point_count; i++) {
+        const char *name = the_host.join_points[i].signature.name;
         around_advice added = {call, plugin, i};
-        if (fnmatch(glob, the_host.join_points[i].signature.name, 0) != 0)
+        suggestion_offer(&near, name);
+        if (fnmatch(glob, name, 0) != 0)
             continue;
-        matched++;
+        matched = true;
         if (!already_advises(plugin, &added)) /* Patterns may overlap. */
             WEFT_ARENA_PUSH(&plugin->arena, plugin->arounds, plugin->around_count, added);
     }
-    return matched;
+    if (!matched)
+        config_api.mistake(node, "no join point matches \"%s\"%s: weft status lists them", glob,
+                           suggestion_hint(&near));
 }
 
-static void advise_node(weft_plugin *plugin, const weft_node *node,
-                        void (*call)(void *self, weft_around *call)) {
-    const char *glob = config_api.text(node, "");
-    if (advise(plugin, glob, call))
+static void advise(weft_plugin *plugin, const weft_node *globs, const char *fallback,
+                   void (*call)(void *self, weft_around *call)) {
+    if (!instance_accepts(plugin, call && fallback, "adding around advice", "a pattern and a function"))
         return;
-    suggestion near = suggestion_for(glob);
-    for (size_t i = 0; i < the_host.join_point_count; i++)
-        suggestion_offer(&near, the_host.join_points[i].signature.name);
-    config_api.mistake(node, "no join point matches \"%s\"%s: weft status lists them", glob,
-                       suggestion_hint(&near));
-}
-
-static void advise_each(weft_plugin *plugin, const weft_node *globs, const char *fallback,
-                        void (*call)(void *self, weft_around *call)) {
-    if (config_api.kind(globs) == WEFT_ABSENT)
-        advise(plugin, fallback, call);
-    else if (config_api.kind(globs) == WEFT_SCALAR)
-        advise_node(plugin, globs, call);
-    else
-        for (size_t i = 0, count = config_api.count(globs, WEFT_SEQUENCE); i < count; i++)
-            advise_node(plugin, config_api.item(globs, i), call);
+    if (config_api.kind(globs) != WEFT_SEQUENCE) {
+        advise_glob(plugin, globs, config_api.text(globs, fallback), call);
+        return;
+    }
+    if (!config_api.count(globs, WEFT_SEQUENCE))
+        config_api.mistake(globs, "this list is empty: leave it out to mean \"%s\", or set enabled: false",
+                           fallback);
+    const weft_node *item;
+    for (size_t i = 0; (item = config_api.item(globs, i)); i++)
+        advise_glob(plugin, item, config_api.text(item, config_api.kind(item) == WEFT_ABSENT ? "" : fallback),
+                    call);
 }
 
 static const weft_join_point *join_point_of(const weft_around *call) {
@@ -201,5 +200,4 @@ const struct weft_around_api around_api = {
     .argument = argument_of,
     .result = result_of,
     .proceed = proceed,
-    .advise_each = advise_each,
 };

@@ -20,8 +20,7 @@ bool is_plain_name(const char *name, const char *more) {
     return true;
 }
 
-/* Copies a struct that may be of an older or newer release than `ours`, which is zeroed. */
-static void copy_sized(void *ours, size_t our_size, const void *theirs, size_t their_size) {
+void copy_sized(void *ours, size_t our_size, const void *theirs, size_t their_size) {
     memcpy(ours, theirs, their_size < our_size ? their_size : our_size);
 }
 
@@ -49,8 +48,7 @@ bool instance_may_register(const weft_plugin *plugin, const char *what) {
     return plugin->state == INSTANCE_CONFIGURING;
 }
 
-/* A fault of the plugin's code refuses the file like any other mistake. */
-static bool fit(const weft_plugin *plugin, bool is_fit, const char *what, const char *needs) {
+bool instance_accepts(const weft_plugin *plugin, bool is_fit, const char *what, const char *needs) {
     if (!instance_may_register(plugin, what))
         return false;
     if (!is_fit)
@@ -60,7 +58,7 @@ static bool fit(const weft_plugin *plugin, bool is_fit, const char *what, const 
 
 void plugin_add_advice(weft_plugin *plugin, size_t join_point_index, any_function call, uint32_t flags) {
     advice added = {call, NULL, plugin, &plugin->pointcut, &the_host.join_points[join_point_index], flags};
-    if (fit(plugin, call, "adding advice", "a function"))
+    if (instance_accepts(plugin, call, "adding advice", "a function"))
         WEFT_ARENA_PUSH(&plugin->arena, plugin->advice, plugin->advice_count, added);
 }
 
@@ -85,7 +83,8 @@ void plugin_add_command(weft_plugin *plugin, const weft_command *command) {
     copy_sized(copy, sizeof *copy, command, command->size);
     copy->usage = copy->usage ? copy->usage : "";
     copy->summary = copy->summary ? copy->summary : "";
-    if (fit(plugin,
+    if (instance_accepts(
+            plugin,
             is_plain_name(copy->name, "-") && copy->run && headings_fit(copy->headings, copy->heading_count),
             "adding a command", "its size, a plain name, distinct scalar headings and a function"))
         WEFT_ARENA_PUSH(&plugin->arena, plugin->commands, plugin->command_count, added);
@@ -96,11 +95,11 @@ void plugin_add_status_table(weft_plugin *plugin, const weft_status_table *table
     weft_status_table *copy = &added.table;
     copy_sized(copy, sizeof *copy, table, table->size);
     bool has_key = copy->key_count && copy->key_count <= copy->heading_count;
-    if (fit(plugin,
-            is_plain_name(copy->name, "") && copy->fill && has_key &&
-                headings_fit(copy->headings, copy->heading_count),
-            "adding a status table",
-            "its size, a plain name, distinct scalar headings, a key and a function"))
+    if (instance_accepts(plugin,
+                         is_plain_name(copy->name, "") && copy->fill && has_key &&
+                             headings_fit(copy->headings, copy->heading_count),
+                         "adding a status table",
+                         "its size, a plain name, distinct scalar headings, a key and a function"))
         WEFT_ARENA_PUSH(&plugin->arena, plugin->tables, plugin->table_count, added);
 }
 
@@ -132,8 +131,8 @@ static bool function_fits(const weft_function *function) {
 static void add_function(weft_plugin *plugin, const weft_function *function) {
     weft_function copy = {0};
     copy_sized(&copy, sizeof copy, function, function->size);
-    if (!fit(plugin, function_fits(&copy), "adding a function",
-             "its size, a name in lower case, scalar kinds and a call"))
+    if (!instance_accepts(plugin, function_fits(&copy), "adding a function",
+                          "its size, a name in lower case, scalar kinds and a call"))
         return;
     owned_function *added = WEFT_ARENA_NEW(&plugin->arena, owned_function, 1);
     *added = (owned_function){copy, copy, plugin};

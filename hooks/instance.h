@@ -7,6 +7,9 @@
 /* Fails for what cannot be the name of a plugin or of an instance. */
 weft_status plugin_name_check(const char *name, weft_error *error);
 
+/* Copies a plugin's struct, which may be of an earlier release than `ours`, which is zeroed. */
+void copy_sized(void *ours, size_t our_size, const void *theirs, size_t their_size);
+
 const char *plugin_name(const weft_plugin *plugin);
 const pointcut *plugin_pointcut(const weft_plugin *plugin);
 

@@ -121,6 +121,9 @@ bool is_plain_name(const char *name, const char *more);
 /* Whether the instance may register things now. If not, says so in the log. */
 bool instance_may_register(const weft_plugin *plugin, const char *what);
 
+/* The same, and whether `what` is fit. A fault of the plugin's code refuses the file like any mistake. */
+bool instance_accepts(const weft_plugin *plugin, bool is_fit, const char *what, const char *needs);
+
 weft_plugin *instance_new(const char *name, const char *kind, module *code, const weft_descriptor *descriptor,
                           document *doc);
 void instance_configure(weft_plugin *plugin, const weft_node *settings);

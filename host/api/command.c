@@ -34,7 +34,7 @@ static void call_again(weft_call *call, weft_bytes state, double fraction) {
     call->fraction = fraction;
 }
 
-static void call_flag(weft_call *call) {
+static void call_exit_with_failure(weft_call *call) {
     call->flagged = true;
 }
 
@@ -45,7 +45,7 @@ const struct weft_command_api command_api = {
     .argument = call_argument,
     .resumed = call_resumed,
     .again = call_again,
-    .flag = call_flag,
+    .exit_with_failure = call_exit_with_failure,
 };
 
 static const weft_type *next_type(const weft_output *output) {

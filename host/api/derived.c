@@ -177,7 +177,7 @@ static weft_status exclusively(weft_plugin *plugin, weft_status (*run)(void *, w
     return status;
 }
 
-static size_t spread(void) {
+static size_t partition_hint(void) {
     return store_engine() && store_engine()->spread ? store_engine()->spread : 1;
 }
 
@@ -191,5 +191,5 @@ const struct weft_derived_api derived_api = {
     .put = put_row,
     .remove = remove_row,
     .exclusively = exclusively,
-    .spread = spread,
+    .partition_hint = partition_hint,
 };

@@ -1,4 +1,5 @@
 /* weft->query: what query.plan advice sees of a SELECT, and how it answers. */
+#include "hooks/instance.h"
 #include "host/api/api.h"
 #include "host/cql/select/select.h"
 
@@ -22,18 +23,27 @@ static weft_view *view_of(weft_query *query) {
     return &query->request->view;
 }
 
-/* The offer may be on the advice's stack, and from a plugin whose struct is shorter than ours. */
+/* The offer and its callbacks may be on the advice's stack, and shorter than today's structs. */
 static void take_offer(weft_query *query, const weft_offer *offer) {
     weft_arena *arena = arena_of(query);
     bid made = {.owner = query->advising};
-    memcpy(&made.offer, offer, offer->size < sizeof *offer ? offer->size : sizeof *offer);
+    weft_cursor_ops *ops = WEFT_ARENA_NEW(arena, weft_cursor_ops, 1);
+    copy_sized(&made.offer, sizeof made.offer, offer, offer->size);
+    if (made.offer.ops)
+        copy_sized(ops, sizeof *ops, made.offer.ops, made.offer.ops->size);
+    if (!ops->open || !ops->next || !ops->confirm || !ops->position) {
+        plugin_api.say(
+            made.owner, WEFT_ERROR,
+            "an offer is ignored: it needs its size, and ops with theirs, open, next, confirm and position");
+        return;
+    }
+    made.offer.ops = ops;
     made.offer.name = weft_arena_str(arena, made.offer.name ? made.offer.name : "");
     if (made.offer.compare_through) {
         size_t size = query->claimable_count * sizeof *offer->compare_through;
         made.offer.compare_through = memcpy(weft_arena_alloc(arena, size), offer->compare_through, size);
     }
-    if (made.offer.ops)
-        WEFT_ARENA_PUSH(arena, query->bids, query->bid_count, made);
+    WEFT_ARENA_PUSH(arena, query->bids, query->bid_count, made);
 }
 
 WEFT_PRINTF(2, 3) static void decline(weft_query *query, const char *format, ...) {

@@ -1,6 +1,7 @@
 /* <weft/storage.h> and <weft/watch.h>: batches, state, logs, watches and backfill. */
 #include "host/api/api.h"
 #include "host/api/batch.h"
+#include "host/engine/prefix.h"
 #include "host/store/backfill.h"
 #include "host/store/engine_calls.h"
 #include "host/store/watches.h"
@@ -59,7 +60,7 @@ static weft_status state_scan(weft_plugin *plugin, weft_bytes prefix, weft_bytes
     size_t own_len = first.len - prefix.len;
     weft_buf end = {0};
     weft_buf_add(&end, first);
-    weft_buf_advance(&end);
+    prefix_advance(&end);
     if (after.data && weft_bytes_compare(after, prefix) >= 0)
         first = just_after(plugin_key(plugin, after, arena));
     WEFT_TRY(store_read_state(first, weft_arena_take(arena, &end), limit, pairs, count, arena, error));
@@ -155,8 +156,26 @@ const struct weft_watch_api watch_api = {
     .forget = watch_forget,
 };
 
+/* Today's struct is the shortest. When it grows, this is where a shorter one gets its defaults. */
+static weft_status check_backfill(const weft_backfill *backfill, weft_error *error) {
+    if (backfill->size < sizeof *backfill || !backfill->table || !backfill->visit)
+        return weft_fail(error, WEFT_INVALID, "a backfill needs its size, a table and a visit function");
+    return WEFT_OK;
+}
+
+static weft_status step(weft_plugin *plugin, weft_backfill *backfill, size_t limit, weft_error *error) {
+    WEFT_TRY(check_backfill(backfill, error));
+    return backfill_step(plugin, backfill, limit, error);
+}
+
+static weft_status rows(weft_plugin *plugin, weft_backfill *backfill, const weft_bytes *const *keys,
+                        size_t count, weft_error *error) {
+    WEFT_TRY(check_backfill(backfill, error));
+    return backfill_rows(plugin, backfill, keys, count, error);
+}
+
 const struct weft_backfill_api backfill_api = {
     .size = sizeof backfill_api,
-    .step = backfill_step,
-    .rows = backfill_rows,
+    .step = step,
+    .rows = rows,
 };

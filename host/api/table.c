@@ -36,7 +36,7 @@ static size_t column_count(const weft_table *table) {
     return table->column_count;
 }
 
-static size_t partition_count(const weft_table *table) {
+static size_t partition_key_count(const weft_table *table) {
     return table->partition_count;
 }
 
@@ -56,7 +56,7 @@ const struct weft_table_api table_api = {
     .name = table_name,
     .owner = table_owner,
     .column_count = column_count,
-    .partition_count = partition_count,
+    .partition_key_count = partition_key_count,
     .key_count = key_count,
     .column = column_at,
     .column_named = table_column_named,

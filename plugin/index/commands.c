@@ -67,7 +67,7 @@ static weft_status rebuild(void *context, weft_call *call, weft_output *output, 
         weft->output->text(output, stands.state);
         weft->output->text(output, stands.detail);
         if (stands.detail)
-            weft->command->flag(call);
+            weft->command->exit_with_failure(call);
     }
     weft_arena_free(&arena);
     return WEFT_OK;

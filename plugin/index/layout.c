@@ -201,7 +201,7 @@ weft_status layout_compile(weft_plugin *plugin, const definition *defined, const
         .part_count = defined->column_count,
         .searchable = defined->column_count,
         .partition = defined->partition,
-        .buckets = defined->buckets ? defined->buckets : weft->derived->spread(),
+        .buckets = defined->buckets ? defined->buckets : weft->derived->partition_hint(),
         .key_count = weft->table->key_count(table),
     };
     for (size_t i = 0; i < out->part_count; i++)

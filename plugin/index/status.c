@@ -102,7 +102,8 @@ static void add_row(weft_output *output, const definition *defined, const editio
     weft->output->text(output, base ? full_name(base, arena) : defined->table);
     weft->output->text(output, stands.state);
     weft->output->value(output, weft_arena_take(arena, &columns));
-    weft->output->integer(output, (int64_t)(defined->buckets ? defined->buckets : weft->derived->spread()));
+    weft->output->integer(output,
+                          (int64_t)(defined->buckets ? defined->buckets : weft->derived->partition_hint()));
     weft->output->integer(output, (int64_t)defined->partition);
     weft->output->real(output, (int)(stands.fraction * 100) / 100.0);
     weft->output->text(output, table ? full_name(table, arena) : NULL);

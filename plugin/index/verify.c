@@ -40,7 +40,7 @@ static void report(weft_call *call, weft_output *output, const char *index, find
     weft->output->text(output, found.detail);
     weft->output->integer(output, found.repaired);
     if (!found.repaired)
-        weft->command->flag(call);
+        weft->command->exit_with_failure(call);
 }
 
 static void report_entry(audit *self, const char *problem, const weft_bytes *cells) {

@@ -96,7 +96,7 @@ static void *configure(weft_plugin *plugin, const weft_node *settings) {
     self->budget = weft->config->integer(weft->config->get(settings, "budget_percent"), 0, 10000, 10);
     self->reserve = weft->config->integer(weft->config->get(settings, "reserve"), 1, 1000000, 100);
     self->balance = self->reserve * REPEAT;
-    weft->around->advise_each(plugin, weft->config->get(settings, "join_points"), "engine.*", advise);
+    weft->around->advise(plugin, weft->config->get(settings, "join_points"), "engine.*", advise);
     weft->command->add_status_table(plugin, &table);
     return self;
 }

@@ -138,7 +138,7 @@ static void *configure(weft_plugin *plugin, const weft_node *settings) {
     pthread_mutex_init(&self->growing, NULL);
     int64_t slow = weft->config->milliseconds(weft->config->get(settings, "slow"), 100);
     self->slow = slow < INT64_MAX / MILLISECOND ? (uint64_t)slow * MILLISECOND : UINT64_MAX;
-    weft->around->advise_each(plugin, weft->config->get(settings, "join_points"), "*", time_call);
+    weft->around->advise(plugin, weft->config->get(settings, "join_points"), "*", time_call);
     weft->command->add_status_table(plugin, &table);
     return self;
 }

@@ -47,7 +47,7 @@ static void *configure(weft_plugin *plugin, const weft_node *settings) {
     self->suffix = weft->config->text(weft->config->need(settings, "suffix"), "");
     weft->advise->mutation_pre(plugin, append_suffix, 0);
     weft->advise->row_change(plugin, count_change, 0);
-    (void)weft->around->advise(plugin, "mutation.pre", wrap);
+    weft->around->advise(plugin, NULL, "mutation.pre", wrap);
     weft->function->add(
         plugin, &(weft_function){sizeof(weft_function), "byte_length", text, 1, WEFT_INT, .call = length});
     weft->command->add_status_table(

@@ -19,12 +19,12 @@ def member_names(body):
         yield from [pointer[1]] if pointer else re.findall(r"(\w+)\s*(?:,|$)", declaration)
 
 
-def struct_assertions(tag, body):
+def struct_assertions(tag, body, marked):
     """The released struct is declared again, under another tag, for the compiler to compare."""
     old, new = f"struct released_{tag}", f"struct {tag}"
     yield f"{old} {{{body}}};"
     names = list(member_names(body))
-    may_grow = names[0] == "size" or tag == "weft_descriptor"
+    may_grow = names[0] == "size" or tag == "weft_descriptor" or marked
     yield f'_Static_assert(sizeof({new}) {">=" if may_grow else "=="} sizeof({old}), "size of {tag}");'
     for name in names:
         types = f"__typeof__((({old} *)0)->{name}), __typeof__((({new} *)0)->{name})"
@@ -41,10 +41,12 @@ def enum_assertions(body):
 def breaches(released, present):
     """What the compiler finds changed, other than by appending."""
     headers = sorted((released / "weft").glob("*.h"))
-    text = re.sub(r"/\*.*?\*/", "", "".join(header.read_text() for header in headers), flags=re.S)
+    text = "".join(header.read_text() for header in headers)
+    growing = re.findall(r"May grow\. \*/\ntypedef struct (\w+)", text)
+    text = re.sub(r"/\*.*?\*/", "", text, flags=re.S)
     lines = [f"#include <weft/{header.name}>" for header in headers]
     for tag, body in re.findall(r"^(?:typedef )?struct (\w+) \{(.*?)^\}", text, re.S | re.M):
-        lines += struct_assertions(tag, body)
+        lines += struct_assertions(tag, body, tag in growing)
     for body in re.findall(r"^(?:typedef )?enum \w+ \{(.*?)\}", text, re.S | re.M):
         lines += enum_assertions(body)
     for name, value in re.findall(r"^#define (WEFT_MAGIC|WEFT_ABI_MAJOR|WEFT_NEVER) (\w+)", text, re.M):
@@ -71,6 +73,7 @@ def test_the_headers_have_changed_only_by_appending(released):
         ),
         ("instance.h", "uint32_t milliseconds", "uint64_t milliseconds", "type of weft_task_api.sleep"),
         ("instance.h", "WEFT_DEBUG,", "WEFT_DEBUG, WEFT_NOTE,", "value of WEFT_INFO"),
+        ("query.h", "} weft_ordering;", "long more; } weft_ordering;", None),
         ("command.h", "} weft_heading;", "long more; } weft_heading;", "size of weft_heading"),
     ],
 )

@@ -38,7 +38,7 @@ static void double_first_and_add_one(void *plugin, weft_around *call) {
 }
 
 static void *configure_doubler(weft_plugin *plugin, const weft_node *settings) {
-    assert_int_equal(around_api.advise(plugin, "sums.*", double_first_and_add_one), 1);
+    around_api.advise(plugin, NULL, "sums.*", double_first_and_add_one);
     return plugin;
 }
 

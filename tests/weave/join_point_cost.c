@@ -24,7 +24,7 @@ static void *configure_typed(weft_plugin *plugin, const weft_node *settings) {
 }
 
 static void *configure_around(weft_plugin *plugin, const weft_node *settings) {
-    (void)around_api.advise(plugin, "mutation.pre", proceed);
+    around_api.advise(plugin, NULL, "mutation.pre", proceed);
     return NULL;
 }
 

@@ -20,7 +20,7 @@ typedef struct weft_parameter {
     weft_ctype type;
 } weft_parameter;
 
-/* A join point and its signature. It lives as long as the host. */
+/* A join point and its signature. It lives as long as the host. May grow. */
 typedef struct weft_join_point {
     const char *name;
     weft_ctype result;
@@ -32,16 +32,19 @@ typedef struct weft_join_point {
 struct weft_around_api {
     size_t size;
 
-    /* In `configure`: wraps each join point whose name matches the shell pattern `glob`, and returns
-     * how many do. The YAML's earlier entries are the outer ones. */
-    size_t (*advise)(weft_plugin *plugin, const char *glob, void (*advice)(void *self, weft_around *call));
+    /* In `configure`: wraps each join point whose name matches a shell pattern of the node `globs`,
+     * which is a list or one alone; or, if that is absent or NULL, matches `fallback`. A pattern that
+     * matches none is reported as a mistake. The YAML's earlier entries are the outer ones. */
+    void (*advise)(weft_plugin *plugin, const weft_node *globs, const char *fallback,
+                   void (*advice)(void *self, weft_around *call));
 
     const weft_join_point *(*join_point)(const weft_around *call);
 
     /* The name of the instance whose advice is wrapped, or "host". */
     const char *(*target)(const weft_around *call);
 
-    /* Where an argument and the result are held, to be read or written as their types. */
+    /* Where an argument and the result are held, to be read or written as their types. `argument`
+     * returns NULL past the last. What a `void *` argument points to is not yours to read. */
     void *(*argument)(weft_around *call, size_t index);
     void *(*result)(weft_around *call);
 
@@ -49,11 +52,6 @@ struct weft_around_api {
      * nothing, when called again at a join point that is not idempotent. Advice that does not
      * proceed sets the result itself, and the error with it. */
     bool (*proceed)(weft_around *call);
-
-    /* As `advise`, for the patterns that the YAML gives in a list or alone, or else for `fallback`. A
-     * pattern that matches no join point is reported as a mistake. */
-    void (*advise_each)(weft_plugin *plugin, const weft_node *globs, const char *fallback,
-                        void (*advice)(void *self, weft_around *call));
 };
 
 #endif

@@ -165,15 +165,6 @@ WEFT_PRINTF(2, 3) static inline void weft_buf_printf(weft_buf *buf, const char *
     va_end(args);
 }
 
-/* Makes the contents the first bytes, in order, that do not begin with them: the end of a range of
- * keys with one prefix. If there are none, as when all are 0xff, it becomes empty. */
-static inline void weft_buf_advance(weft_buf *buf) {
-    while (buf->len && buf->data[buf->len - 1] == 0xff)
-        buf->len--;
-    if (buf->len)
-        buf->data[buf->len - 1]++;
-}
-
 /* The contents, never null. They live until the buffer next changes. */
 static inline weft_bytes weft_buf_bytes(const weft_buf *buf) {
     return buf->data ? weft_bytes_of(buf->data, buf->len) : weft_bytes_str("");

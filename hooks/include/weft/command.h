@@ -12,7 +12,8 @@ typedef struct weft_heading {
 /* Run as `weft INSTANCE NAME ARGUMENT...`, or in CQL as `CALL INSTANCE.NAME('ARGUMENT', ...)`.
  *
  * A reload waits for `run`, so long work goes in steps of a second at most: `run` calls `again`, its
- * rows go to the client, and the client asks for the next step, which may reach a successor. */
+ * rows go to the client, and the client asks for the next step, which may reach a successor.
+ * `run` fails with WEFT_USAGE for wrong arguments. Only an admin can run a command. */
 typedef struct weft_command {
     size_t size;
     const char *name;
@@ -41,21 +42,23 @@ struct weft_command_api {
     void (*add)(weft_plugin *plugin, const weft_command *command);
     void (*add_status_table)(weft_plugin *plugin, const weft_status_table *table);
 
-    /* NULL past the last. */
+    /* The words after the command's name, as UTF-8. NULL past the last. */
     const char *(*argument)(const weft_call *call, size_t index);
 
     /* What the step before passed to `again`; null in the first. It has been to the client and back,
      * so check it. */
     weft_bytes (*resumed)(const weft_call *call);
 
-    /* Asks for another step. A `fraction` from 0 to 1 draws a progress bar, and -1 none. */
+    /* Asks for another step, and copies `state`. A `fraction` from 0 to 1 draws a progress bar, and -1
+     * none. */
     void (*again)(weft_call *call, weft_bytes state, double fraction);
 
     /* Makes `weft` exit with 1 once it has printed the rows, as for a difference found. */
-    void (*flag)(weft_call *call);
+    void (*exit_with_failure)(weft_call *call);
 };
 
-/* Give one value for each heading in turn, row after row. Values are copied. */
+/* Give one value for each heading in turn, row after row. Values are copied. One that does not suit
+ * its heading, or a last row that is short, fails the command or the SELECT. */
 struct weft_output_api {
     size_t size;
 

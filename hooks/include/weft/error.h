@@ -5,7 +5,7 @@
 
 #include <weft/bytes.h>
 
-/* Later releases may add statuses: treat one that you do not know as WEFT_FAILED. */
+/* Treat a status that you do not know as WEFT_FAILED. */
 typedef enum weft_status {
     WEFT_OK = 0,
     WEFT_FAILED = 1,       /* The host, a disk or a plugin could not do it. */
@@ -20,11 +20,12 @@ typedef enum weft_status {
     WEFT_USAGE = 10,       /* A command's arguments are wrong; `weft` exits with 2. */
 } weft_status;
 
+/* The caller provides it, usually on its stack, and need not initialize it. */
 typedef struct weft_error {
     weft_status status;
     char message[1024]; /* UTF-8. Names the thing, the cause and the mend. */
-    /* The host's own: a protocol error code other than the status's usual one, or 0, and the
-     * fields that follow the message in its frame. */
+    /* The host's own, which weft_error_set clears: a protocol error code other than the status's
+     * usual one, or 0, and the fields that follow the message in its frame. */
     uint32_t wire_code;
     uint32_t wire_detail_len;
     uint8_t wire_detail[256];

@@ -12,7 +12,7 @@ struct weft_plugin_api {
     /* The entry's `as`, or else its `name`. All that an instance stores is filed under this name. */
     const char *(*name)(const weft_plugin *plugin);
 
-    /* Writes one line to the host's log, with control characters escaped. */
+    /* Writes one line to the host's log, with control characters escaped. From `configure` to `destroy`. */
     WEFT_PRINTF(3, 4) void (*say)(const weft_plugin *plugin, weft_level level, const char *format, ...);
 };
 
@@ -21,6 +21,7 @@ struct weft_plugin_api {
 struct weft_service_api {
     size_t size;
 
+    /* `table` is not copied, and must last until `destroy`. */
     void (*provide)(weft_plugin *plugin, const char *service, uint32_t version, const void *table);
 
     /* Returns the table, of at least `version`, of the plugin that the YAML scalar `provider` names,
@@ -36,14 +37,15 @@ struct weft_task_api {
 
     /* Runs `run` on a thread of its own, once the previous generation has drained, or at once if it
      * has. Call it from `start` or later. The host cancels and joins the task before a successor
-     * starts; the handle lives until `destroy`. */
+     * starts; the handle lives until `destroy`. `name`, for messages, is copied. */
     weft_task *(*spawn)(weft_plugin *plugin, const char *name, void (*run)(void *context, weft_task *task),
                         void *context);
 
     /* True once `run` should return. Ask at least every second or so. */
     bool (*cancelled)(const weft_task *task);
 
-    /* Waits until the time is up, or the task is woken or cancelled. False when it is cancelled. */
+    /* On the task's own thread: waits until the time is up, or the task is woken or cancelled. False
+     * when it is cancelled. */
     bool (*sleep)(weft_task *task, uint32_t milliseconds);
 
     /* Ends the task's present sleep, or else its next one. From any thread. */

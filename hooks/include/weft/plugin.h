@@ -11,22 +11,48 @@
  *
  *     WEFT_PLUGIN(.version = "1.0", .configure = configure);
  *
- * Caveats
+ * These rules hold for every function, unless its comment says otherwise.
  *
+ * Owners and lifetimes
+ *
+ * - A handle or value passed to a callback is the host's, and lives until the callback returns. What
+ *   a host function returns from a handle is borrowed, and lives as long as that handle. Tables, with
+ *   their names, columns and types, never change and are never freed.
+ * - A function that takes an arena puts its result there, and one that takes a weft_buf appends to
+ *   it. You own both. Never give free() anything of the host's.
+ * - The host borrows your arguments for the call. It copies a struct that you register, but not what
+ *   that points to, which must last until `destroy`.
+ *
+ * Errors
+ *
+ * - A function that returns no weft_status, and whose comment names no NULL, cannot fail. Pass NULL
+ *   only where a comment allows it. Running out of memory ends the process.
+ * - Fail with `return weft_fail(error, ...)`, or pass on a host function's status and error.
+ * - A registration that is unfit, such as one without its `size`, is a mistake that refuses the YAML.
+ *
+ * Threads
+ *
+ * - Advice, functions, commands and status tables run on many threads at once. They may block, but
+ *   write advice holds up its partition meanwhile. Any thread may call a host function, but a handle
+ *   passed to a callback is for that callback's thread.
  * - Keep no mutable globals. A file can have several instances, and in a reload an instance and its
  *   successor are both alive, each advising the statements of its own generation.
- * - Advice, functions, commands and status tables run on many threads at once. They may block, but
- *   write advice holds up its partition meanwhile. Host functions are thread-safe.
  * - Hold no lock that your advice takes while you make, rename, empty or drop a derived table, clear
  *   a gap or backfill: those calls wait for writes and schema changes, and so for your advice.
- * - A handle or value passed to a callback lives until the callback returns. Types, tables and
- *   columns found through a table are the exception: they never change and are never freed.
- * - The host copies each struct that you register, but not what it points to, which must last until
- *   `destroy`. A struct that begins with `size` may grow: set that field to its sizeof.
+ *
+ * Values and loading
+ *
  * - Values are CQL wire bytes: big-endian numbers, and UTF-8 that may hold NULs and ends with none.
  * - The host runs a private copy of the .so, so $ORIGIN finds nothing: link your own helpers
  *   statically. Leave no thread or thread-key destructor behind at `stop`, and do no one-way
  *   teardown of a shared library, such as OPENSSL_cleanup.
+ *
+ * Later releases
+ *
+ * - A struct that begins with `size` may grow at its end: set that field to its sizeof, and leave
+ *   the fields that you do not use zero. So may one marked "May grow", which only the host makes.
+ *   All other structs are fixed for good, and a new need gets a new function.
+ * - Any enum may gain values, and the host new join points. Give each switch a default.
  *
  * A reload, in order. An instance whose file, settings and required services are unchanged sees
  * none of it.
@@ -89,8 +115,9 @@ typedef struct weft_descriptor {
      * When a host starts, these mistakes are only logged: the schema may have moved on. */
     void (*check)(void *self);
 
-    /* Opens what the instance needs, before any of its advice runs. It is too late to refuse the
-     * reload: an instance that fails here is left out, and status says why. */
+    /* Opens what the instance needs, before any of its advice, commands or status tables run. It is
+     * too late to refuse the reload: an instance that fails here is left out and not stopped, status
+     * says why, and the next reload tries a new one. */
     weft_status (*start)(void *self, weft_error *error);
 
     /* Undoes a successful `start`. No advice, command or task of the instance is running. */
@@ -104,18 +131,14 @@ typedef struct weft_descriptor {
     weft_status (*health)(void *self, weft_error *error);
 } weft_descriptor;
 
-/* The one exported symbol. A build that links plugins into the host gives each its own name. */
-#ifndef WEFT_DESCRIPTOR
-#define WEFT_DESCRIPTOR weft_plugin_descriptor
-#endif
-
+/* Defines the one exported symbol, from designated initializers of `version` and what follows it. */
 #define WEFT_PLUGIN(...)                                                                                     \
     __attribute__((visibility("default")))                                                                   \
-    const weft_descriptor WEFT_DESCRIPTOR = {.magic = WEFT_MAGIC,                                            \
-                                             .abi_major = WEFT_ABI_MAJOR,                                    \
-                                             .abi_minor = WEFT_ABI_MINOR,                                    \
-                                             .size = sizeof(weft_descriptor),                                \
-                                             .api = &weft,                                                   \
-                                             __VA_ARGS__}
+    const weft_descriptor weft_plugin_descriptor = {.magic = WEFT_MAGIC,                                     \
+                                                    .abi_major = WEFT_ABI_MAJOR,                             \
+                                                    .abi_minor = WEFT_ABI_MINOR,                             \
+                                                    .size = sizeof(weft_descriptor),                         \
+                                                    .api = &weft,                                            \
+                                                    __VA_ARGS__}
 
 #endif

@@ -9,7 +9,7 @@
 
 #include <weft/api.h>
 
-/* Later releases may add operators: leave unclaimed those that you do not know. */
+/* Leave unclaimed an operator that you do not know. */
 typedef enum weft_operator {
     WEFT_EQ,
     WEFT_IN,
@@ -22,7 +22,7 @@ typedef enum weft_operator {
 } weft_operator;
 
 /* `tags CONTAINS x` arrives as values(tags), `m CONTAINS KEY k` as keys(m), and `m[k] = v` as
- * entries(m), each with WEFT_CONTAINS. Null satisfies no restriction. */
+ * entries(m), each with WEFT_CONTAINS. Null satisfies no restriction. May grow. */
 typedef struct weft_restriction {
     const weft_expr *expr;
     weft_operator op;
@@ -30,6 +30,7 @@ typedef struct weft_restriction {
     size_t value_count;
 } weft_restriction;
 
+/* One part of the ORDER BY. May grow. */
 typedef struct weft_ordering {
     const weft_expr *expr;
     bool descending;
@@ -41,7 +42,8 @@ typedef struct weft_candidate {
     const void *entry;     /* The cursor's own. */
 } weft_candidate;
 
-/* One thread uses a cursor, within one statement. Each callback receives the offer's `cursor`. */
+/* One thread uses a cursor, within one statement. Each callback receives the offer's `cursor`, and
+ * its error fails the statement. */
 typedef struct weft_cursor_ops {
     size_t size;
 
@@ -94,6 +96,8 @@ struct weft_query_api {
     weft_arena *(*arena)(weft_query *query);
     weft_view *(*view)(weft_query *query);
 
+    /* Copies the offer, with its name, `ops` and `compare_through`; `cursor` stays yours until `close`.
+     * An offer without its sizes or a required callback is logged and ignored. */
     void (*offer)(weft_query *query, const weft_offer *offer);
 
     /* Says why there is no offer. The client reads it if the statement is refused. */

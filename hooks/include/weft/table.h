@@ -25,10 +25,10 @@ struct weft_table_api {
     /* The name of the instance whose derived table this is, or NULL. */
     const char *(*owner)(const weft_table *table);
 
-    /* Columns are in the order of SELECT *: the first `partition_count` are the partition key, and
-     * the first `key_count` the primary key. `column` returns NULL past the last. */
+    /* Columns are in the order of SELECT *: the first `partition_key_count` are the partition key,
+     * and the first `key_count` the primary key. `column` returns NULL past the last. */
     size_t (*column_count)(const weft_table *table);
-    size_t (*partition_count)(const weft_table *table);
+    size_t (*partition_key_count)(const weft_table *table);
     size_t (*key_count)(const weft_table *table);
     const weft_column *(*column)(const weft_table *table, size_t position);
 
@@ -63,7 +63,8 @@ struct weft_row_api {
     /* When one of the row's own cells, or its marker, next expires; or WEFT_NEVER. */
     int64_t (*next_expiry)(const weft_row *row);
 
-    /* The row as it will be at `time` if nobody writes it, or NULL if it will be gone. */
+    /* The row as it will be at `time` if nobody writes it, or NULL if it will be gone. It lives as long
+     * as both `row` and `arena`. */
     const weft_row *(*at)(const weft_row *row, int64_t time, weft_arena *arena);
 };
 
@@ -96,7 +97,8 @@ struct weft_view_api {
 
     /* Reads each of `count` slices into the page at its position, and the rows into `arena`. Asking
      * for several at once saves round trips. `view` is a query's, or NULL for the latest committed
-     * data. It takes no lock, so any advice may call it. Status tables can be read too. */
+     * data. It takes no lock, so any advice may call it. Status tables can be read too. It fails if
+     * the table has been dropped, and as the storage does. */
     weft_status (*read)(weft_view *view, const weft_table *table, const weft_slice *slices, size_t count,
                         weft_page *pages, weft_arena *arena, weft_error *error);
 };

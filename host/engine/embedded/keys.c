@@ -1,5 +1,6 @@
 #include "host/engine/embedded/keys.h"
 
+#include "host/engine/prefix.h"
 #include "host/model/catalog.h"
 #include "host/model/sortable.h"
 
@@ -41,7 +42,7 @@ void key_of_row(const weft_table *table, const weft_bytes *key, bool is_static, 
 void key_of_bound(const weft_table *table, weft_bound bound, bool is_end, weft_buf *out) {
     add_clustering(table, bound.values, bound.count, out);
     if (bound.exclusive != is_end)
-        weft_buf_advance(out);
+        prefix_advance(out);
 }
 
 void key_of_token(const weft_table *table, weft_bytes token, bool beyond, weft_buf *out) {
@@ -52,13 +53,13 @@ void key_of_token(const weft_table *table, weft_bytes token, bool beyond, weft_b
     else
         sortable_encode(type_scalar(WEFT_BLOB), token, false, out);
     if (beyond)
-        weft_buf_advance(out);
+        prefix_advance(out);
 }
 
 key_range key_range_of(weft_bytes prefix, weft_arena *arena) {
     weft_buf end = {0};
     weft_buf_add(&end, prefix);
-    weft_buf_advance(&end);
+    prefix_advance(&end);
     return (key_range){weft_arena_copy(arena, prefix), weft_arena_take(arena, &end)};
 }
 

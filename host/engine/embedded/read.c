@@ -2,6 +2,7 @@
 
 #include "host/engine/embedded/covers.h"
 #include "host/engine/embedded/row_codec.h"
+#include "host/engine/prefix.h"
 
 enum { PAGE_BYTES = 1 << 20 };
 
@@ -188,7 +189,7 @@ static void skip_what_was_read(reading *state, const engine_slice *slice, bool r
     else
         key_of_partition(table, slice->rows.after, &state->key);
     if (!reverse)
-        weft_buf_advance(&state->key);
+        prefix_advance(&state->key);
     weft_bytes cut = keep_key(state);
     if (reverse && weft_bytes_compare(cut, range->end) < 0)
         range->end = cut;

@@ -26,7 +26,8 @@ enum weft_advice_flags {
 struct weft_advise_api {
     size_t size;
 
-    /* An error reaches the client as Invalid, and nothing of its batch is stored. */
+    /* An error reaches the client as Invalid, or as itself if it is transient, and nothing of the
+     * client's batch is stored. */
     void (*mutation_pre)(weft_plugin *plugin,
                          weft_status (*advice)(void *self, weft_mutation *, weft_error *), uint32_t flags);
 
@@ -38,13 +39,14 @@ struct weft_advise_api {
     void (*mutation_post)(weft_plugin *plugin, void (*advice)(void *self, const weft_mutation *),
                           uint32_t flags);
 
-    /* See query.h. */
+    /* See query.h. An error fails the statement. */
     void (*query_plan)(weft_plugin *plugin, weft_status (*advice)(void *self, weft_query *, weft_error *),
                        uint32_t flags);
 
     /* Schema changes come one at a time, and no write to the table is under way from before
      * `schema_pre` until after `schema_post`. This advice may make and drop derived tables and open
-     * watches, but not backfill. Dropping a keyspace first drops each of its tables. */
+     * watches, but not backfill. An error refuses the change, as at `mutation_pre`. Dropping a
+     * keyspace first drops each of its tables. */
     void (*schema_pre)(weft_plugin *plugin, weft_status (*advice)(void *self, weft_ddl *, weft_error *),
                        uint32_t flags);
     void (*schema_post)(weft_plugin *plugin, void (*advice)(void *self, const weft_ddl *), uint32_t flags);
@@ -63,7 +65,7 @@ struct weft_mutation_api {
 
     const weft_table *(*table)(const weft_mutation *mutation);
     weft_mutation_kind (*kind)(const weft_mutation *mutation);
-    int64_t (*timestamp)(const weft_mutation *mutation); /* Microseconds since 1970. */
+    int64_t (*timestamp)(const weft_mutation *mutation); /* The client's or the host's, in microseconds. */
 
     /* The client's login, "" without one, and its address without the port. */
     const char *(*user)(const weft_mutation *mutation);
@@ -111,7 +113,6 @@ struct weft_change_api {
     weft_arena *(*arena)(const weft_change *change);
 };
 
-/* Later releases may add kinds. */
 typedef enum weft_ddl_kind {
     WEFT_CREATE_KEYSPACE,
     WEFT_ALTER_KEYSPACE,
@@ -128,7 +129,8 @@ typedef enum weft_ddl_kind {
 } weft_ddl_kind;
 
 /* A CREATE INDEX statement. The host keeps it with its table, and shows it to drivers and in
- * DESCRIBE, until DROP INDEX; a plugin gives it meaning. It lives as long as its table handle. */
+ * DESCRIBE, until DROP INDEX; a plugin gives it meaning. It lives as long as its table handle.
+ * May grow. */
 typedef struct weft_index_statement {
     const char *name;
     const char *const *targets; /* Each can be compiled as an expression: `email`, `keys(tags)`. */

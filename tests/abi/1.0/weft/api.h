@@ -11,7 +11,7 @@
 #define WEFT_ABI_MAJOR 1
 #define WEFT_ABI_MINOR 0
 
-typedef struct weft_plugin weft_plugin;     /* One instance of a plugin, as the host knows it. */
+typedef struct weft_plugin weft_plugin;     /* One instance of a plugin. It lives until `destroy`. */
 typedef struct weft_node weft_node;         /* A node of the YAML file. */
 typedef struct weft_type weft_type;         /* A CQL type. */
 typedef struct weft_column weft_column;     /* A column of one version of a table. */
@@ -24,7 +24,7 @@ typedef struct weft_expr weft_expr;         /* A column, or functions of columns
 typedef struct weft_query weft_query;       /* A SELECT that is looking for a cursor. */
 typedef struct weft_view weft_view;         /* The committed data, for reading. */
 typedef struct weft_batch weft_batch;       /* A plugin's writes that land together. */
-typedef struct weft_log weft_log;           /* A durable queue of numbered entries. */
+typedef struct weft_log weft_log;           /* A durable queue; for messages see plugin->say. */
 typedef struct weft_watch weft_watch;       /* A claim to have seen every change of a table. */
 typedef struct weft_task weft_task;         /* Background work. */
 typedef struct weft_call weft_call;         /* One step of a command. */

@@ -3,7 +3,8 @@
  * mistake, and the host refuses the file if there was any.
  *
  * Every function takes NULL for an absent node, and YAML's null counts as absent. ${NAME} and
- * ${file:PATH} are already replaced. Nodes and their strings live until `destroy`. */
+ * ${file:PATH} are already replaced. Nodes and their strings are the host's, and live until
+ * `destroy`. Read settings in `configure`: a key that is first asked for later is unknown by then. */
 #ifndef WEFT_CONFIG_H
 #define WEFT_CONFIG_H
 
@@ -22,7 +23,7 @@ struct weft_config_api {
     const weft_node *(*need)(const weft_node *mapping, const char *key);
 
     /* The number of items in a node that must be of `kind`, a sequence or a mapping; the item at
-     * `index`; and for a mapping its key, as a scalar. */
+     * `index`; and for a mapping its key, as a scalar. Both are NULL past the last. */
     size_t (*count)(const weft_node *node, weft_node_kind kind);
     const weft_node *(*item)(const weft_node *node, size_t index);
     const weft_node *(*key)(const weft_node *mapping, size_t index);

@@ -11,7 +11,9 @@ typedef struct weft_values {
     size_t count;
 } weft_values;
 
-/* A function is pure: the same arguments give the same results until its `revision` changes. */
+/* A function is pure: the same arguments give the same results until its `revision` changes. It
+ * can be called before `start`, and where the instance stands by or failed to start, so it may use
+ * only what `configure` made. */
 typedef struct weft_function {
     size_t size;
     const char *name;            /* In lower case. */
@@ -22,7 +24,8 @@ typedef struct weft_function {
     uint64_t revision; /* Change it when results change: whatever stored them is then rebuilt. */
 
     /* Adds its results, held in `arena`, to the empty `results`; none means null. It is not called
-     * with a null argument, and is called once for each value of a multi-valued one. */
+     * with a null argument, and is called once for each value of a multi-valued one. An error fails the
+     * statement, or the `evaluate`, that made the call. */
     weft_status (*call)(void *context, const weft_bytes *arguments, weft_values *results, weft_arena *arena,
                         weft_error *error);
     void *context;
@@ -41,7 +44,8 @@ struct weft_function_api {
 
 /* An expression is written as in CQL: `zip`, `casefold(json_text(doc, '$.name'))`. The parts of a
  * collection are the multi-valued `values(c)`, `keys(c)` and `entries(c)`, whose values are tuples
- * of key and value; `full(c)` is `c`. An expression reads rows of any version of its table. */
+ * of key and value; `full(c)` is `c`. An expression reads rows of any version of its table.
+ * It lives as long as its arena, at most until `destroy`, and many threads can evaluate it at once. */
 struct weft_expr_api {
     size_t size;
 

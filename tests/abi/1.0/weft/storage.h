@@ -11,6 +11,7 @@
 struct weft_batch_api {
     size_t size;
 
+    /* The batch is yours until you commit or abandon it. Do neither with a change's batch. */
     weft_batch *(*begin)(weft_plugin *plugin);
 
     /* Both free the batch. After `commit`, readers see its writes, and a crash keeps them if it keeps
@@ -38,7 +39,8 @@ struct weft_derived_api {
                           const weft_derived_column *columns, size_t count, const weft_table **table,
                           weft_error *error);
 
-    /* The id stays, and the old handle can still be used. */
+    /* The id stays, and the old handle can still be used. These two and `drop` fail with WEFT_INVALID
+     * for another's table, and `rename` as `create` does for its name. */
     weft_status (*rename)(weft_plugin *plugin, const weft_table *table, const char *name, weft_error *error);
     weft_status (*truncate)(weft_plugin *plugin, const weft_table *table, weft_error *error);
 
@@ -59,7 +61,7 @@ struct weft_derived_api {
                                void *context, weft_error *error);
 
     /* How many partitions suit a table that could as well be one: 1 on one machine, more on a cluster. */
-    size_t (*spread)(void);
+    size_t (*partition_hint)(void);
 };
 
 typedef struct weft_pair {
@@ -103,6 +105,7 @@ struct weft_log_api {
     /* Opens a log, and makes it if it is new. The handle lives until `destroy`. */
     weft_status (*open)(weft_plugin *plugin, const char *name, weft_log **log, weft_error *error);
 
+    /* The entry gets its number when the batch is committed. */
     void (*append)(weft_batch *batch, weft_log *log, weft_bytes data);
 
     /* Reads the entries on disk that follow number `after`, into `arena`: at most `limit`, and no

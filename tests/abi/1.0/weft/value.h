@@ -6,7 +6,7 @@
 
 #include <weft/api.h>
 
-/* The numbers are those of the CQL protocol. Later releases may add kinds. */
+/* The numbers are those of the CQL protocol. */
 typedef enum weft_kind {
     WEFT_ASCII = 0x01,
     WEFT_BIGINT = 0x02,
@@ -38,7 +38,7 @@ typedef enum weft_kind {
 struct weft_type_api {
     size_t size;
 
-    /* The type of a kind that has no parameters, or NULL. */
+    /* The type of a kind that has no parameters, which is never freed; or NULL. */
     const weft_type *(*scalar)(weft_kind kind);
 
     weft_kind (*kind)(const weft_type *type);
@@ -61,7 +61,7 @@ struct weft_type_api {
     const weft_type *(*decode)(weft_bytes encoded, weft_arena *arena);
 };
 
-/* The host's values are valid for their types. Check any other before you pass it in. */
+/* The host's values are valid for their types. Any other must pass `validate` before the rest. */
 struct weft_value_api {
     size_t size;
 

@@ -69,12 +69,23 @@ static void finish(connection *self) {
         return;
     self->finishing = true;
     self->deadline = in_ms(FAREWELL_MS);
+    session_abandon(&self->session);
     touch(self);
 }
 
 static void hold_memory(connection *self, int64_t bytes) {
     self->memory += bytes;
     traffic_add(TRAFFIC_REQUEST_BYTES, bytes);
+}
+
+static weft_status reserve_memory(connection *self, int64_t bytes, weft_error *error) {
+    int64_t limit = clients.rules->limits.request_memory;
+    if (self->memory + bytes > ASSURED_MEMORY && traffic_get(TRAFFIC_REQUEST_BYTES) + bytes > limit)
+        return weft_fail(error, WEFT_OVERLOADED,
+                         "requests already fill the %lld bytes of limits.request_memory: try again",
+                         (long long)limit);
+    hold_memory(self, bytes);
+    return WEFT_OK;
 }
 
 static bool is_held_back(const connection *self) {
@@ -86,7 +97,6 @@ static bool is_held_back(const connection *self) {
 }
 
 static weft_status admit(connection *self, frame_header header, weft_error *error) {
-    const server_limits *limits = &clients.rules->limits;
     if (clients.rules->tls && !self->channel.tls) {
         finish(self);
         return wire_fail(error, CODE_PROTOCOL, "this host only speaks TLS: turn it on in the client");
@@ -95,15 +105,10 @@ static weft_status admit(connection *self, frame_header header, weft_error *erro
         finish(self);
         return weft_fail(error, WEFT_OVERLOADED,
                          "the host has its limit of %lld connections (limits.connections)",
-                         (long long)limits->connections);
+                         (long long)clients.rules->limits.connections);
     }
     WEFT_TRY(session_admit(&self->session, clients.rules, header, error));
-    if (self->memory + header.length > ASSURED_MEMORY &&
-        traffic_get(TRAFFIC_REQUEST_BYTES) + header.length > limits->request_memory)
-        return weft_fail(error, WEFT_OVERLOADED,
-                         "requests already fill the %lld bytes of limits.request_memory: try again",
-                         (long long)limits->request_memory);
-    hold_memory(self, header.length);
+    WEFT_TRY(reserve_memory(self, header.length, error));
     self->admitted = true;
     return WEFT_OK;
 }
@@ -111,6 +116,37 @@ static weft_status admit(connection *self, frame_header header, weft_error *erro
 /* A flood of logins from one address then keeps few others waiting. */
 static lane *login_lane(const connection *self) {
     return &clients.login_lanes[weft_bytes_hash(weft_bytes_str(self->session.address), 0) % LOGIN_LANES];
+}
+
+static void refuse(connection *self, frame_header header, const weft_error *error) {
+    traffic_add(TRAFFIC_REFUSED_FRAMES, 1);
+    reply_error(&self->channel.output, header.stream, error, 0);
+}
+
+/* Takes the admitted frame. A compressed one weighs what it will grow to, unless that will be refused. */
+static void receive(connection *self, frame_header header, weft_bytes body, job_queue *jobs) {
+    uint32_t plain = frame_plain_length(header, body);
+    uint32_t growth =
+        plain > header.length && plain <= clients.rules->limits.frame_size ? plain - header.length : 0;
+    self->admitted = false;
+    weft_error error;
+    if (growth && reserve_memory(self, growth, &error) != WEFT_OK) {
+        refuse(self, header, &error);
+        hold_memory(self, -(int64_t)header.length);
+        return;
+    }
+    uint32_t weight = header.length + growth;
+    job *made = session_receive(&self->session, clients.rules, header, body, &self->channel.output);
+    if (!made) {
+        hold_memory(self, -(int64_t)weight);
+        return;
+    }
+    made->weight = weight;
+    made->connection = self;
+    made->lane = header.opcode == OP_AUTH_RESPONSE ? login_lane(self) : &self->lane;
+    self->jobs++;
+    traffic_add(TRAFFIC_IN_FLIGHT, 1);
+    job_queue_add(jobs, made);
 }
 
 /* Takes one frame, or some of a refused one, off the front. False if more must arrive first. */
@@ -131,25 +167,14 @@ static bool take_frame(connection *self, weft_reader *input, job_queue *jobs) {
     }
     weft_error error;
     if (!self->admitted && admit(self, header, &error) != WEFT_OK) {
-        traffic_add(TRAFFIC_REFUSED_FRAMES, 1);
-        reply_error(&self->channel.output, header.stream, &error, 0);
+        refuse(self, header, &error);
         self->skip = FRAME_HEADER_SIZE + (size_t)header.length;
         return true;
     }
     if (input->rest.len - FRAME_HEADER_SIZE < header.length)
         return false;
     (void)weft_read(input, FRAME_HEADER_SIZE);
-    job *made = session_receive(&self->session, clients.rules, header, weft_read(input, header.length),
-                                &self->channel.output);
-    self->admitted = false;
-    hold_memory(self, (made ? (int64_t)made->header.length : 0) - header.length);
-    if (made) {
-        made->connection = self;
-        made->lane = header.opcode == OP_AUTH_RESPONSE ? login_lane(self) : &self->lane;
-        self->jobs++;
-        traffic_add(TRAFFIC_IN_FLIGHT, 1);
-        job_queue_add(jobs, made);
-    }
+    receive(self, header, weft_read(input, header.length), jobs);
     return true;
 }
 
@@ -193,6 +218,7 @@ static void on_changed(channel *changed) {
 static void on_closed(channel *closed) {
     connection *self = (connection *)closed;
     self->closed = true;
+    session_abandon(&self->session);
     touch(self);
 }
 
@@ -318,7 +344,7 @@ void connections_deliver(job_queue finished) {
             self->deadline = in_ms(REFUSAL_MS);
         self->backlog += done->backlog;
         self->jobs--;
-        hold_memory(self, -(int64_t)done->header.length);
+        hold_memory(self, -(int64_t)done->weight);
         traffic_add(TRAFFIC_IN_FLIGHT, -1);
         traffic_record(done, now);
         touch(self);

@@ -50,6 +50,10 @@ void frame_compress(weft_buf *out, size_t start) {
     free(packed);
 }
 
+uint32_t frame_plain_length(frame_header header, weft_bytes body) {
+    return header.flags & FRAME_COMPRESSED ? (uint32_t)weft_read_int(&(weft_reader){body}, 4) : header.length;
+}
+
 weft_status frame_decompress(weft_bytes *body, size_t limit, weft_arena *arena, weft_error *error) {
     weft_reader reader = {*body};
     size_t len = (uint32_t)weft_read_int(&reader, 4);

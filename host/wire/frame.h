@@ -91,6 +91,9 @@ void frame_end(weft_buf *out, size_t start);
 /* Compresses the finished frame at `start`, the last in `out`, with LZ4, if that makes it smaller. */
 void frame_compress(weft_buf *out, size_t start);
 
+/* The length that a frame's body has, or claims to have once it is decompressed. */
+uint32_t frame_plain_length(frame_header header, weft_bytes body);
+
 /* Replaces a compressed `*body` by its contents, in `arena`, unless they would exceed `limit`. */
 weft_status frame_decompress(weft_bytes *body, size_t limit, weft_arena *arena, weft_error *error);
 

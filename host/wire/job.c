@@ -5,12 +5,12 @@
 #include "host/wire/message.h"
 #include "host/wire/reply.h"
 
-/* A message's statements, held while they run. */
-typedef struct program {
+/* A message's statements. They are held until the request ends, since its mutations point into them. */
+struct program {
     const statement **statements;
     const prepared **cached; /* NULL for one that came as text. */
     size_t count;
-} program;
+};
 
 static weft_status load_program(request *self, const message *asked, program *loaded, weft_error *error) {
     loaded->statements = WEFT_ARENA_NEW(&self->arena, const statement *, asked->count);
@@ -29,13 +29,15 @@ static weft_status load_program(request *self, const message *asked, program *lo
     return WEFT_OK;
 }
 
-static void release_program(const program *loaded) {
-    for (size_t i = 0; i < loaded->count; i++) {
+static void end_request(job *self) {
+    const program *loaded = self->program;
+    for (size_t i = 0; loaded && i < loaded->count; i++) {
         if (loaded->cached[i])
             prepared_release(loaded->cached[i]);
         else
             statement_release((statement *)loaded->statements[i]);
     }
+    request_end(&self->request);
 }
 
 /* A client can do without the columns only if PREPARE described them, and that still holds. */
@@ -77,12 +79,9 @@ static weft_status answer(job *self, weft_error *error) {
     if (self->header.opcode == OP_PREPARE)
         return answer_prepare(self, &asked, error);
     self->request.view.consistency = asked.consistency;
-    program loaded = {0};
-    weft_status status = load_program(&self->request, &asked, &loaded, error);
-    if (status == WEFT_OK)
-        status = run_program(self, &asked, &loaded, error);
-    release_program(&loaded);
-    return status;
+    self->program = WEFT_ARENA_NEW(&self->request.arena, program, 1);
+    WEFT_TRY(load_program(&self->request, &asked, self->program, error));
+    return run_program(self, &asked, self->program, error);
 }
 
 static void fail(job *self, const weft_error *error) {
@@ -101,18 +100,18 @@ void job_execute(job *self) {
     self->awaits_disk = self->request.wrote;
     self->awaits_report = self->request.unreported_count > 0;
     if (!self->awaits_report)
-        request_end(&self->request);
+        end_request(self);
 }
 
 void job_report(job *self) {
     self->awaits_report = false;
     request_report(&self->request);
-    request_end(&self->request);
+    end_request(self);
 }
 
 void job_lose(job *self, const weft_error *failure) {
     fail(self, failure);
     if (self->awaits_report)
-        request_end(&self->request);
+        end_request(self);
     self->awaits_report = false;
 }

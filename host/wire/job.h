@@ -5,15 +5,20 @@
 #include "host/store/store.h"
 #include "host/wire/frame.h"
 
+#include <stdatomic.h>
+
 typedef struct connection connection;
 typedef struct lane lane;
+typedef struct program program;
 
 typedef struct job {
     parked link; /* First, so that the store's lists are lists of jobs. The pool's queues use it too. */
     void (*run)(struct job *self);
     connection *connection; /* Only the loop looks inside. */
     lane *lane;
-    uint64_t arrived; /* By uv_hrtime. */
+    uint64_t arrived;      /* By uv_hrtime. */
+    uint32_t weight;       /* What it counts against limits.request_memory. */
+    atomic_bool abandoned; /* A login that nobody waits for. The loop sets this at any time. */
 
     frame_header header;
     client_info client;
@@ -28,6 +33,7 @@ typedef struct job {
     bool awaits_disk;   /* The reply goes by way of store_when_durable... */
     bool awaits_report; /* ...and then of job_report. Until then `request` is open. */
     request request;
+    program *program;
 
     uint8_t body[];
 } job;

@@ -79,7 +79,8 @@ static weft_status answer_startup(exchange *turn, weft_error *error) {
 static void check_password(job *self) {
     const char *hash = (const char *)self->body;
     size_t skip = strlen(hash) + 1;
-    self->failed = !password_matches(weft_bytes_of(self->body + skip, self->header.length - skip), hash);
+    weft_bytes password = weft_bytes_of(self->body + skip, self->header.length - skip);
+    self->failed = self->abandoned || !password_matches(password, hash);
     explicit_bzero(self->body, self->header.length);
 }
 
@@ -109,7 +110,7 @@ static weft_status answer_login(exchange *turn, weft_error *error) {
     weft_buf secrets = {0};
     weft_buf_add(&secrets, weft_bytes_of(self->password_hash, strlen(self->password_hash) + 1));
     weft_buf_add(&secrets, token.rest);
-    turn->job = new_job(turn, check_password, weft_buf_bytes(&secrets));
+    turn->job = self->login = new_job(turn, check_password, weft_buf_bytes(&secrets));
     explicit_bzero(secrets.data, secrets.len);
     weft_buf_free(&secrets);
     return WEFT_OK;
@@ -207,10 +208,18 @@ bool session_review(session *self, const policy *rules) {
     return self->access != ACCESS_NONE;
 }
 
-static void complete_login(session *self, const policy *rules, bool matched, weft_buf *out) {
+void session_abandon(session *self) {
+    if (self->login)
+        self->login->abandoned = true;
+}
+
+static void complete_login(session *self, const policy *rules, const job *done, weft_buf *out) {
+    self->login = NULL;
+    if (done->abandoned)
+        return;
     /* The users may have changed while the worker had the password. */
     self->phase = SESSION_READY;
-    if ((matched || !rules->user_count) && session_review(self, rules)) {
+    if ((!done->failed || !rules->user_count) && session_review(self, rules)) {
         uint8_t no_token[4];
         reply_plain(out, self->login_stream, OP_AUTH_SUCCESS,
                     weft_bytes_from_int(no_token, -1, sizeof no_token));
@@ -224,7 +233,7 @@ void session_complete(session *self, const policy *rules, const job *done, weft_
     if (done->keyspace)
         self->keyspace = done->keyspace;
     if (done->header.opcode == OP_AUTH_RESPONSE)
-        complete_login(self, rules, !done->failed, out);
+        complete_login(self, rules, done, out);
     else if (done->reply.len)
         weft_buf_add(out, weft_buf_bytes(&done->reply));
     else

@@ -22,6 +22,7 @@ typedef struct session {
     char *user; /* NULL without a login. */
     char password_hash[PASSWORD_HASH_SIZE];
     int16_t login_stream;
+    job *login; /* While SESSION_CHECKING. */
     access_level access;
     const char *keyspace;
     bool compressed;
@@ -38,11 +39,15 @@ weft_status session_admit(const session *self, const policy *rules, frame_header
 /* Takes an admitted frame. Answers it in `out` and returns NULL, or returns a job for a worker. */
 job *session_receive(session *self, const policy *rules, frame_header header, weft_bytes body, weft_buf *out);
 
-/* Takes back a finished job, and answers it, unless that leaves the session SESSION_REFUSED. */
+/* Takes back a finished job, and answers it, unless it was abandoned or leaves the session SESSION_REFUSED.
+ */
 void session_complete(session *self, const policy *rules, const job *done, weft_buf *out);
 
 /* Answers a refused login. */
 void session_refuse(const session *self, weft_buf *out);
+
+/* Says that the client is leaving, so that its password, if that still waits, is never hashed. */
+void session_abandon(session *self);
 
 /* Applies new users. False if the client could no longer log in as it did. */
 bool session_review(session *self, const policy *rules);

@@ -22,7 +22,7 @@ typedef struct server_limits {
     int64_t frame_size;     /* A request's body, compressed or not. */
     int64_t connections;    /* Open at once. */
     int64_t in_flight;      /* Requests of one connection. */
-    int64_t request_memory; /* The frames of all requests that are arriving or running. */
+    int64_t request_memory; /* The frames of all requests that are arriving or running, decompressed. */
     int64_t prepared;       /* Statements in the cache. */
     int64_t workers;        /* Requests that can be blocked at once. */
 } server_limits;

@@ -79,19 +79,17 @@ static const char *name_of(const char *key, weft_arena *arena) {
 static weft_status convert(const weft_type *type, json_t *node, weft_bytes *value, weft_arena *arena,
                            weft_error *error);
 
-static weft_status convert_document(const weft_type *type, weft_bytes json, weft_bytes *value,
-                                    weft_arena *arena, weft_error *error) {
-    json_t *node;
-    WEFT_TRY(load(json, &node, arena, error));
-    weft_status status = convert(type, node, value, arena, error);
-    json_decref(node);
-    return status;
-}
-
+/* A string is opened once. Opening what it holds again would never end for a number that load() quotes. */
 static weft_status convert_string(const weft_type *type, weft_bytes text, weft_bytes *value,
                                   weft_arena *arena, weft_error *error) {
-    return scalar_of(type->kind) ? value_from_text(type, text, value, arena, error)
-                                 : convert_document(type, text, value, arena, error);
+    if (scalar_of(type->kind))
+        return value_from_text(type, text, value, arena, error);
+    json_t *node;
+    WEFT_TRY(load(text, &node, arena, error));
+    weft_status status = json_is_string(node) ? mismatch(type, "array or object", arena, error)
+                                              : convert(type, node, value, arena, error);
+    json_decref(node);
+    return status;
 }
 
 static weft_status convert_scalar(const weft_type *type, json_t *node, weft_bytes *value, weft_arena *arena,
@@ -176,8 +174,11 @@ static weft_status convert(const weft_type *type, json_t *node, weft_bytes *valu
 
 weft_status value_from_json(const weft_type *type, weft_bytes json, weft_bytes *value, weft_arena *arena,
                             weft_error *error) {
-    WEFT_TRY(convert_document(type, json, value, arena, error));
-    return value_normalize(type, value, arena, error);
+    json_t *node;
+    WEFT_TRY(load(json, &node, arena, error));
+    weft_status status = convert(type, node, value, arena, error);
+    json_decref(node);
+    return status == WEFT_OK ? value_normalize(type, value, arena, error) : status;
 }
 
 static weft_status convert_row(const weft_table *table, json_t *node, weft_bytes *values, bool *given,

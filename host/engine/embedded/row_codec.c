@@ -92,7 +92,8 @@ void row_encode(const weft_row *row, weft_buf *out) {
 /* Whether a record has the shape that its column needs. One of a dropped column is never looked into. */
 static bool fits(const weft_column *column, unsigned flags) {
     if (flags & IS_KEY)
-        return column && column->role == WEFT_CLUSTERING && flags & HAS_VALUE;
+        return column && column->role == WEFT_CLUSTERING && flags & HAS_VALUE &&
+               !(flags & (IS_MARKER | IS_ROW_TOMBSTONE));
     if (!column)
         return true;
     if (column->role != WEFT_STATIC && column->role != WEFT_REGULAR)

@@ -1,0 +1,56 @@
+/* A stream of frames, as a server's session takes them and as a client reads the replies. */
+#include "tests/fuzz/sandbox.h"
+
+#include "host/wire/session.h"
+
+static const policy rules = {.limits.frame_size = 1 << 20};
+
+static void read_as_reply(weft_bytes body) {
+    weft_arena arena = {0};
+    weft_error error;
+    (void)wire_read_error(body, &error);
+    weft_reader reader = {body};
+    size_t count = wire_read_short(&reader);
+    (void)wire_read_columns(&reader, count / 2, count % 2, &arena);
+    weft_arena_free(&arena);
+}
+
+static void serve(session *client, frame_header header, weft_bytes body) {
+    weft_error error;
+    if (session_admit(client, &rules, header, &error) != WEFT_OK)
+        return;
+    weft_buf out = {0};
+    job *made = session_receive(client, &rules, header, body, &out);
+    if (made) {
+        if (header.opcode != OP_AUTH_RESPONSE) /* A hash is slow on purpose. */
+            made->run(made);
+        session_complete(client, &rules, made, &out);
+        weft_buf_free(&made->reply);
+        free(made);
+    }
+    REQUIRE(out.len >= FRAME_HEADER_SIZE);
+    frame_header reply = frame_header_read(out.data);
+    REQUIRE(reply.stream == header.stream && reply.length == out.len - FRAME_HEADER_SIZE);
+    weft_buf_free(&out);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    sandbox_ready();
+    weft_reader input = {weft_bytes_of(data, size)};
+    session client = {.phase = SESSION_READY, .access = ACCESS_WRITE, .keyspace = "f", .compressed = true};
+    while (input.rest.len >= FRAME_HEADER_SIZE) {
+        frame_header header = frame_header_read(weft_read(&input, FRAME_HEADER_SIZE).data);
+        header.length = header.length < input.rest.len ? header.length : (uint32_t)input.rest.len;
+        weft_bytes body = weft_read(&input, header.length);
+        if (header.opcode == OP_STARTUP)
+            client.phase = SESSION_NEW;
+        if (header.opcode == OP_AUTH_RESPONSE && !client.user)
+            client.phase = SESSION_CHALLENGED;
+        if (header.version & FRAME_RESPONSE)
+            read_as_reply(body);
+        else
+            serve(&client, header, body);
+    }
+    session_free(&client);
+    return 0;
+}

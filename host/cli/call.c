@@ -42,7 +42,16 @@ static weft_status call_host(cli_call *call, const char *command, const char *ar
 }
 
 static weft_status run_reload(cli_call *call, weft_error *error) {
-    return call_host(call, "reload", NULL, error);
+    if (cli_option_value(call, "json"))
+        return call_host(call, "reload", NULL, error);
+    remote *host;
+    remote_rows rows;
+    WEFT_TRY(remote_open(call, NULL, &host, error));
+    weft_status status = remote_all(host, "CALL weft.reload()", NULL, 0, &rows, &call->arena, error);
+    for (size_t row = 0; status == WEFT_OK && row < rows.row_count; row++)
+        print_lines(stdout, remote_value(&rows, row, "result"));
+    remote_close(host);
+    return status;
 }
 
 const cli_command reload_command = {

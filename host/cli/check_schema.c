@@ -17,7 +17,7 @@ static void put_keyspace(weft_output *output, const keyspace *space, weft_arena 
     put_definition(output,
                    (weft_ddl){.kind = WEFT_CREATE_KEYSPACE, .keyspace_name = space->name, .keyspace = space});
     const weft_type **types;
-    for (size_t i = 0, count = catalog_types(space->name, &types, arena); i < count; i++)
+    for (size_t i = 0, count = catalog_types_in_order(space->name, &types, arena); i < count; i++)
         put_definition(output,
                        (weft_ddl){.kind = WEFT_CREATE_TYPE, .keyspace_name = space->name, .type = types[i]});
     const weft_table **tables;

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from harness import BUILD, ROOT, wait_until
-from weaving import start_with_table
+from weaving import WEAVE, start_with_table
 
 # Not those of the make that runs the tests.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "MFLAGS", "CFLAGS"))}
@@ -21,8 +21,7 @@ def run(*command, **options):
 
 def make(*arguments):
     """Runs the checkout's make on the build that is under test, and rebuilds none of it."""
-    weave = "static" if (BUILD / "woven").exists() else "dynamic"
-    return run("make", "-C", ROOT, "--old-file=all", f"BUILD={BUILD}", f"WEAVE={weave}", *arguments)
+    return run("make", "-C", ROOT, "--old-file=all", f"BUILD={BUILD}", f"WEAVE={WEAVE}", *arguments)
 
 
 def environment_of(prefix):

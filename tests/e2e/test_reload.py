@@ -10,7 +10,17 @@ from pathlib import Path
 
 import pytest
 from harness import WEFT, scaled, weft
-from weaving import built, host_row, install, plugin_row, probe, probed, stamp, start_with_table
+from weaving import (
+    built,
+    host_row,
+    install,
+    needs_shipped_so,
+    plugin_row,
+    probe,
+    probed,
+    stamp,
+    start_with_table,
+)
 
 # A sanitized host keeps every plugin mapped, so that a leak's stack has names.
 SANITIZED = b"__asan_init" in WEFT.read_bytes()
@@ -238,7 +248,7 @@ def test_the_plugin_folder_comes_before_the_shipped_plugins(new_host):
     assert stamp(host) == "a"
 
 
-@pytest.mark.shipped_so
+@needs_shipped_so
 def test_without_index_so_the_same_binary_is_a_plain_store(new_host, tmp_path):
     host = new_host(plugins=[{"name": "index"}])
     host.binary = shutil.copy(WEFT, tmp_path / "weft")

@@ -6,8 +6,10 @@ import subprocess
 import time
 
 import pytest
-from cassandra import InvalidRequest
 from harness import BUILD, WEFT, wait_until, weft
+from weaving import needs_shipped_so
+
+from cassandra import InvalidRequest
 
 pytest_plugins = ["sinks"]
 
@@ -176,7 +178,7 @@ def test_a_resync_can_skip_the_backlog(rig, receiver):
     assert [change["after"] for change in receiver.changes()] == [None, {"id": 1, "v": "c"}, None]
 
 
-@pytest.mark.shipped_so
+@needs_shipped_so
 def test_a_sink_is_swapped_by_sighup_with_a_backlog_waiting(rig, receiver, lite):
     rig.run(SIMPLE)
     receiver.answer = lambda request: (503, "", {})

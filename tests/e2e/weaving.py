@@ -6,9 +6,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness import build_plugin, wait_until
+import pytest
+from harness import BUILD, build_plugin, wait_until
 
 FIXTURES = Path(__file__).parent / "fixtures"
+
+WEAVE = "static" if (BUILD / "woven").exists() else "dynamic"
+needs_shipped_so = pytest.mark.skipif(WEAVE == "static", reason="the shipped plugins are linked in")
 
 _builds = tempfile.TemporaryDirectory(prefix="weft-fixtures-")
 

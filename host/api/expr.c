@@ -1,6 +1,7 @@
 /* weft->expr: expressions for plugins, compiled and evaluated as a statement's are. */
 #include "host/cql/expr/expr.h"
 #include "host/api/api.h"
+#include "host/api/forecast.h"
 
 static bool is_impure(const weft_expr *node, void *context) {
     return node->kind == EXPR_NATIVE && !node->native->is_pure;
@@ -85,4 +86,5 @@ const struct weft_expr_api expr_api = {
     .input = expr_input,
     .evaluate = evaluate,
     .apply = apply,
+    .forecast = expr_forecast,
 };

@@ -49,6 +49,16 @@ static void sortable(const weft_type *type, weft_bytes value, weft_buf *out) {
     sortable_encode(type, value, false, out);
 }
 
+static weft_bytes canonical(const weft_type *type, weft_bytes value, weft_arena *arena) {
+    if (!value.data)
+        return value;
+    weft_buf key = {0};
+    sortable(type, value, &key);
+    value = sortable_decode(type, false, &(weft_reader){weft_buf_bytes(&key)}, arena);
+    weft_buf_free(&key);
+    return value;
+}
+
 const struct weft_value_api value_api = {
     .size = sizeof value_api,
     .validate = value_validate,
@@ -57,4 +67,5 @@ const struct weft_value_api value_api = {
     .text = value_text,
     .literal = value_literal,
     .json = value_json,
+    .canonical = canonical,
 };

@@ -68,7 +68,8 @@ static weft_status scan_ahead(pass *self, weft_error *error) {
     weft_page page;
     self->scanned = true;
     self->mark = stripes_mark();
-    WEFT_TRY(store_read(&self->request.view, self->table, &slice, &page, 1, ROW_CELLS, arena, error));
+    unsigned flags = ROW_CELLS | (self->next.statics ? ROW_STATIC : 0);
+    WEFT_TRY(store_read(&self->request.view, self->table, &slice, &page, 1, flags, arena, error));
 
     const weft_bytes **keys = WEFT_ARENA_NEW(arena, const weft_bytes *, page.count);
     for (size_t i = 0; i < page.count; i++)
@@ -149,7 +150,8 @@ static weft_status inside_gate(pass *self, weft_error *error) {
 
 static weft_status run(pass *self, weft_error *error) {
     weft_backfill *backfill = self->backfill;
-    self->next = *backfill;
+    size_t size = backfill->size < sizeof *backfill ? backfill->size : sizeof *backfill; /* It may grow. */
+    memcpy(&self->next, backfill, size);
     if (self->limit)
         self->next.position = (weft_buf){0};
     request_begin(&self->request, (client_info){.user = "", .address = ""});
@@ -161,7 +163,7 @@ static weft_status run(pass *self, weft_error *error) {
     if (self->limit) {
         weft_buf_free(status == WEFT_OK ? &backfill->position : &self->next.position);
         if (status == WEFT_OK)
-            *backfill = self->next;
+            memcpy(backfill, &self->next, size);
     }
     return status;
 }

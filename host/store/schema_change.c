@@ -47,14 +47,20 @@ static weft_status run_schema_pre(const generation *held, weft_ddl *step, weft_e
         plugin_leave();
         step->advising = NULL;
         if (status != WEFT_OK)
-            return advice_refusal(each, status, error);
+            return status == WEFT_CONFIG ? status : advice_refusal(each, status, error);
     }
-    if (step->kind == WEFT_CREATE_INDEX && !step->index->claimant)
-        return weft_fail(
-            error, WEFT_INVALID,
-            "no plugin carries out CREATE INDEX on %s: add `- name: index` under `plugins`, and reload",
-            step->before->full_name);
-    return WEFT_OK;
+    if (step->kind != WEFT_CREATE_INDEX || step->index->claimant)
+        return WEFT_OK;
+    const char *class_name = step->index->statement.class_name;
+    if (class_name)
+        return weft_fail(error, WEFT_INVALID,
+                         "no plugin carries out CREATE INDEX on %s USING '%s': `- name: index` under "
+                         "`plugins` serves 'sai', and no USING",
+                         step->before->full_name, class_name);
+    return weft_fail(
+        error, WEFT_INVALID,
+        "no plugin carries out CREATE INDEX on %s: add `- name: index` under `plugins`, and reload",
+        step->before->full_name);
 }
 
 static void run_schema_post(const generation *held, const weft_ddl *step) {

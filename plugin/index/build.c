@@ -87,7 +87,8 @@ static weft_status build(edition *self, weft_error *error) {
                               .visit = visit,
                               .finish = save_progress,
                               .context = &done,
-                              .position = self->position};
+                              .position = self->position,
+                              .statics = self->laid.has_statics};
     size_t limit = self->step_rows ? self->step_rows : FIRST_STEP_ROWS;
     weft_status status = weft->backfill->step(self->plugin, &backfill, limit, error);
     self->position = backfill.position;
@@ -118,7 +119,7 @@ static weft_status tend(indexer *owner, edition *self, bool *busy, bool *unsettl
 static weft_status take_round(indexer *self, bool *busy, bool *unsettled, weft_error *error) {
     weft_status status = WEFT_OK;
     for (edition *each = self->editions; each; each = each->next) {
-        *unsettled |= each->phase == RETIRED && !each->holders;
+        *unsettled |= (each->phase == REPLACED || each->phase == RETIRED) && !each->holders;
         if (!edition_hold(each))
             continue;
         weft_error failure;

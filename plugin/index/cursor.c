@@ -22,13 +22,12 @@ typedef struct cursor {
 } cursor;
 
 /* The present stretch's fixed values, as the leading cells of an entry. Returns how many cells. */
-static size_t fix_cells(const cursor *self, weft_bytes *cells) {
+static size_t fix_cells(cursor *self, weft_bytes *cells) {
     size_t n = self->plan.reverse ? self->plan.stretches - 1 - self->stretch : self->stretch;
     for (size_t i = self->plan.fixed_count; i-- > 0;) {
         const part *each = &self->laid->parts[i];
-        cells[each->cell] = self->plan.fixed[i].items[n % self->plan.fixed[i].count];
-        if (each->nullable)
-            cells[each->cell - 1] = FLAG_SET;
+        weft_bytes value = self->plan.fixed[i].items[n % self->plan.fixed[i].count];
+        entry_set_value(each, cells, entry_spelling(each, value, &self->arena));
         n /= self->plan.fixed[i].count;
     }
     return self->plan.fixed_count ? self->laid->parts[self->plan.fixed_count - 1].cell + 1 : 1;
@@ -188,7 +187,8 @@ static weft_status confirm(void *context, const weft_candidate *candidate, const
     cursor *self = context;
     weft_arena scratch = {0};
     weft_status status = WEFT_OK;
-    *due = true;
+    /* For a static row's key the host fetches the partition's first row, if it has any. */
+    *due = weft->row->is_static(row) == !candidate->key[self->laid->key_count - 1].data;
     for (size_t i = 0; i < self->laid->part_count && *due && status == WEFT_OK; i++) {
         const part *each = &self->laid->parts[i];
         weft_bytes held = entry_value(each, candidate->entry), value;
@@ -237,6 +237,10 @@ static bool resume(cursor *self, weft_bytes after) {
 
 static weft_status open_after(void *context, weft_bytes after, weft_error *error) {
     cursor *self = context;
+    if (weft->watch->has_gap(self->edition->watch)) /* Since the offer, and so perhaps before the snapshot. */
+        return weft_fail(error, WEFT_INVALID,
+                         "index %s is not complete, so it cannot answer: it has missed writes",
+                         self->edition->defined.name);
     self->drained = WEFT_ARENA_NEW(self->statement, bool, self->laid->buckets);
     if (!after.data || resume(self, after))
         return WEFT_OK;

@@ -4,8 +4,19 @@
 
 #include <weft/plugin.h>
 
-/* Seven values and a primary key of this size fit Cassandra's 64 KiB clustering key. */
-enum { MAX_PARTS = 7, MAX_VALUE_BYTES = 8000, MAX_ENTRIES = 10000, MAX_BUCKETS = 1024, MAX_NAME = 48 };
+enum {
+    /* Seven values and a primary key of these sizes fit Cassandra's 64 KiB clustering key. */
+    MAX_PARTS = 7,
+    MAX_VALUE_BYTES = 8000,
+    MAX_KEY_BYTES = 8000,
+
+    /* Of one row: now, and with those that each part brings when it expires. */
+    MAX_ENTRIES = 10000,
+    MAX_ENTRIES_EVER = MAX_ENTRIES * MAX_PARTS,
+
+    MAX_BUCKETS = 1024,
+    MAX_NAME = 48,
+};
 
 /* These numbers are stored. */
 typedef enum index_origin { FROM_YAML = 0, FROM_CQL = 1, FROM_CQL_SAI = 2 } index_origin;

@@ -156,16 +156,16 @@ weft_status edition_create(weft_plugin *plugin, const definition *defined, const
 }
 
 void edition_retire(edition *self) {
-    bool was_kept = edition_is_kept(self);
+    /* The watch stays open for now, so only this tells a successor that writes have passed it by. It
+     * comes first, so that no crash keeps such a write and loses the mark. */
+    if (edition_is_kept(self)) {
+        weft_error error;
+        weft_batch *batch = weft->batch->begin(self->plugin);
+        weft->watch->mark_gap(batch, self->watch);
+        if (weft->batch->commit(batch, false, &error) != WEFT_OK)
+            weft->plugin->say(self->plugin, WEFT_WARNING, "%s: %s", self->defined.name, error.message);
+    }
     self->phase = RETIRED;
-    if (!was_kept)
-        return;
-    /* The watch stays open for now, so only this tells a successor that writes have passed it by. */
-    weft_error error;
-    weft_batch *batch = weft->batch->begin(self->plugin);
-    weft->watch->mark_gap(batch, self->watch);
-    if (weft->batch->commit(batch, false, &error) != WEFT_OK)
-        weft->plugin->say(self->plugin, WEFT_WARNING, "%s: %s", self->defined.name, error.message);
 }
 
 /* Removes up to a page of the keys that begin with `prefix`. */
@@ -207,18 +207,15 @@ void edition_free(edition *self) {
 }
 
 void edition_mark_misfit(const edition *self, const weft_bytes *key, bool marked, weft_batch *batch) {
-    weft_buf mark = {0}, sortable = {0};
+    weft_buf mark = {0};
     weft_buf_add_int(&mark, FORMAT, 1);
-    for (size_t i = 0; i < self->laid.key_count; i++) {
+    for (size_t i = 0; i < self->laid.key_count; i++)
         weft_buf_add_value(&mark, key[i]);
-        weft->value->sortable(self->laid.cells[self->laid.key_cells[i]].type, key[i], &sortable);
-    }
     uint8_t room[KEY_BYTES + 8];
     state_key(self, MISFIT, room);
-    weft_bytes_from_int(room + KEY_BYTES, (int64_t)weft_bytes_hash(weft_buf_bytes(&sortable), 0), 8);
+    weft_bytes_from_int(room + KEY_BYTES, (int64_t)entry_hash_key(&self->laid, key), 8);
     weft->state->put(batch, weft_bytes_of(room, sizeof room), marked ? weft_buf_bytes(&mark) : WEFT_NULL);
     weft_buf_free(&mark);
-    weft_buf_free(&sortable);
 }
 
 weft_status edition_misfits(const edition *self, size_t limit, const weft_bytes ***keys, size_t *count,

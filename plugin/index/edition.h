@@ -9,11 +9,12 @@
 #include <stdatomic.h>
 
 typedef enum edition_phase {
-    /* Writes keep these four. */
+    /* Writes keep these five. */
     OPENING, /* Its watch still has the gap that it began with. */
     BUILDING,
     BLOCKED, /* The pass is over, and met misfits. */
     READY,
+    REPLACED, /* It takes no new query, but one that holds it may not have its snapshot yet. */
 
     SHELVED, /* Its index has left the YAML. It stays on disk in case that returns. */
     RETIRED, /* To be removed once nobody holds it. */
@@ -46,13 +47,13 @@ typedef struct edition {
 } edition;
 
 static inline bool edition_is_kept(const edition *self) {
-    return self->phase <= READY;
+    return self->phase <= REPLACED;
 }
 
-/* Holds a kept edition, so that its table and watch stay until it is released. */
+/* Holds an edition that is in use, so that its table and watch stay until it is released. */
 static inline bool edition_hold(edition *self) {
     self->holders++;
-    if (edition_is_kept(self))
+    if (self->phase <= READY)
         return true;
     self->holders--;
     return false;

@@ -1,4 +1,4 @@
-/* Working out a row's entries: every combination of its parts' values, in every state to come. */
+/* Working out a row's entries: every combination of values that its parts have, or will have, at once. */
 #include "entries.h"
 
 int entry_compare(const layout *laid, const weft_bytes *a, const weft_bytes *b) {
@@ -31,102 +31,138 @@ entry *entries_find(const layout *laid, entries sorted, const weft_bytes *cells)
 }
 
 static int by_value(const void *a, const void *b, void *type) {
-    return weft->value->compare(type, *(const weft_bytes *)a, *(const weft_bytes *)b);
+    return weft->value->compare(type, ((const weft_span *)a)->value, ((const weft_span *)b)->value);
 }
 
-static void sort_distinct(const weft_type *type, weft_values *values) {
-    qsort_r(values->items, values->count, sizeof(weft_bytes), by_value, (void *)type);
-    size_t kept = 1;
-    for (size_t i = 1; i < values->count; i++)
-        if (weft->value->compare(type, values->items[kept - 1], values->items[i]))
-            values->items[kept++] = values->items[i];
-    values->count = kept;
-}
-
-/* Sorted and distinct. A plain column's one value is kept in `room`. */
-static weft_status values_of(const part *of, const weft_row *row, weft_bytes *room, weft_values *values,
-                             weft_arena *arena, weft_error *error) {
-    *values = (weft_values){0};
-    if (of->column) {
-        *room = weft->row->value(row, of->column);
-        *values = (weft_values){room, room->data != NULL};
-    } else {
-        WEFT_TRY(weft->expr->evaluate(of->expr, row, values, arena, error));
+/* Leaves one span for each value, from its first time to its last, in order of value. */
+static void join_spans(const weft_type *type, weft_spans *spans) {
+    qsort_r(spans->items, spans->count, sizeof(weft_span), by_value, (void *)type);
+    weft_span *kept = spans->items;
+    for (const weft_span *each = kept + 1; each < spans->items + spans->count; each++) {
+        if (by_value(kept, each, (void *)type))
+            *++kept = *each;
+        kept->from = each->from < kept->from ? each->from : kept->from;
+        kept->until = each->until > kept->until ? each->until : kept->until;
     }
-    for (size_t i = 0; i < values->count; i++)
-        if (values->items[i].len > MAX_VALUE_BYTES)
+    spans->count = kept + 1 - spans->items;
+}
+
+static weft_status spans_of(const part *of, const weft_row *row, weft_spans *spans, weft_arena *arena,
+                            weft_error *error) {
+    WEFT_TRY(weft->expr->forecast(of->expr, row, spans, arena, error));
+    for (weft_span *each = spans->items; each < spans->items + spans->count; each++) {
+        if (each->value.len > MAX_VALUE_BYTES)
             return weft_fail(error, WEFT_INVALID, "%s has %zu bytes, and an indexed value may have %d",
-                             of->text, values->items[i].len, MAX_VALUE_BYTES);
-    if (values->count > 1)
-        sort_distinct(of->type, values);
+                             of->text, each->value.len, MAX_VALUE_BYTES);
+        each->value = entry_spelling(of, each->value, arena);
+    }
+    if (spans->count > 1)
+        join_spans(of->type, spans);
     return WEFT_OK;
 }
 
-/* Hashes the sortable form, so that keys which are equal and spelt differently share a bucket. */
-static weft_bytes bucket_of(const layout *laid, const weft_bytes *key, weft_arena *arena) {
-    if (laid->buckets == 1)
-        return weft_bytes_of("\0\0\0\0", 4);
+uint64_t entry_hash_key(const layout *laid, const weft_bytes *key) {
     weft_buf sortable = {0};
-    for (size_t i = 0; i < laid->key_count; i++)
-        weft->value->sortable(laid->cells[laid->key_cells[i]].type, key[i], &sortable);
+    for (size_t i = 0; i < laid->key_count && key[i].data; i++)
+        weft->value->sortable(laid->sources[i].type, key[i], &sortable);
     uint64_t hash = weft_bytes_hash(weft_buf_bytes(&sortable), 0);
     weft_buf_free(&sortable);
-    return weft_arena_int(arena, (int64_t)(hash % laid->buckets), 4);
+    return hash;
 }
 
-/* Fills in combination number `n`. The last part varies fastest, which is index order. */
-static void combine(const layout *laid, const weft_values *values, size_t n, weft_bytes *cells) {
-    for (size_t i = laid->part_count; i-- > 0;) {
-        const part *each = &laid->parts[i];
-        size_t count = values[i].count;
-        cells[each->cell] = count ? values[i].items[count > 1 ? n % count : 0] : each->placeholder;
-        if (each->nullable)
-            cells[each->cell - 1] = count ? FLAG_SET : FLAG_CLEAR;
-        if (count > 1)
-            n /= count;
+weft_bytes entry_spelling(const part *of, weft_bytes value, weft_arena *arena) {
+    return of->respelt ? weft->value->canonical(of->type, value, arena) : value;
+}
+
+void entry_set_value(const part *of, weft_bytes *cells, weft_bytes value) {
+    cells[of->cell] = value.data ? value : of->placeholder;
+    if (of->nullable)
+        cells[of->cell - 1] = value.data ? FLAG_SET : FLAG_CLEAR;
+}
+
+/* Sets the cells that come from the row's key. */
+static weft_status set_key(const layout *laid, const weft_bytes *key, weft_bytes *cells, weft_arena *arena,
+                           weft_error *error) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < laid->key_count; i++) {
+        entry_set_value(&laid->key[i], cells, key[i]);
+        entry_set_value(&laid->sources[i], cells, key[i]);
+        bytes += key[i].len;
+    }
+    if (bytes > laid->key_limit)
+        return weft_fail(error, WEFT_INVALID,
+                         "the primary key has %zu bytes, and an indexed row's may have %zu", bytes,
+                         laid->key_limit);
+    uint64_t bucket = laid->buckets == 1 ? 0 : entry_hash_key(laid, key) % laid->buckets;
+    cells[0] = weft_arena_int(arena, (int64_t)bucket, 4);
+    return WEFT_OK;
+}
+
+typedef struct product {
+    const layout *laid;
+    weft_spans spans[MAX_PARTS];
+    weft_bytes *cells; /* The combination so far. */
+    entries made;
+    weft_arena *arena;
+} product;
+
+/* Adds each combination of the parts from `index` on whose spans share a time with these. The last
+ * part varies fastest, which is index order. */
+static void combine(product *self, size_t index, int64_t from, int64_t until) {
+    if (index == self->laid->part_count) {
+        size_t size = self->laid->cell_count * sizeof *self->cells;
+        entry whole = {memcpy(weft_arena_alloc(self->arena, size), self->cells, size), until};
+        WEFT_ARENA_PUSH(self->arena, self->made.items, self->made.count, whole);
+        return;
+    }
+    for (size_t i = 0; i < self->spans[index].count && self->made.count <= MAX_ENTRIES_EVER; i++) {
+        weft_span each = self->spans[index].items[i];
+        each.from = each.from > from ? each.from : from;
+        each.until = each.until < until ? each.until : until;
+        if (each.from >= each.until)
+            continue;
+        entry_set_value(&self->laid->parts[index], self->cells, each.value);
+        combine(self, index + 1, each.from, each.until);
     }
 }
 
-static weft_status check_key(const layout *laid, const weft_bytes *key, weft_error *error) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < laid->key_count; i++)
-        bytes += key[i].len;
-    if (bytes <= MAX_VALUE_BYTES)
-        return WEFT_OK;
-    return weft_fail(error, WEFT_INVALID, "the primary key has %zu bytes, and an indexed row's may have %d",
-                     bytes, MAX_VALUE_BYTES);
-}
-
-/* The entries of the row as it stands. */
-static weft_status entries_of_state(const layout *laid, const weft_row *row, entries *out, weft_arena *arena,
-                                    weft_error *error) {
-    weft_bytes room[MAX_PARTS];
-    weft_values values[MAX_PARTS];
-    size_t count = 1;
-    *out = (entries){0};
-    for (size_t i = 0; i < laid->part_count; i++) {
-        WEFT_TRY(values_of(&laid->parts[i], row, &room[i], &values[i], arena, error));
-        count *= values[i].count || i == 0 ? values[i].count : 1;
+/* Every part is judged even with no first value, so that writing one need not read the others. */
+static weft_status find_spans(product *self, const weft_row *row, weft_error *error) {
+    for (size_t i = 0, count = 1; i < self->laid->part_count; i++) {
+        const part *each = &self->laid->parts[i];
+        weft_spans *spans = &self->spans[i];
+        WEFT_TRY(spans_of(each, row, spans, self->arena, error));
+        if (i == 0 && !spans->items[0].value.data)
+            *spans = (weft_spans){spans->items + 1, spans->count - 1};
+        size_t present = 0;
+        for (size_t n = 0; n < spans->count; n++)
+            present += spans->items[n].from == 0;
+        count *= present;
         if (count > MAX_ENTRIES)
             return weft_fail(error, WEFT_INVALID,
                              "%s takes the row to %zu entries, and a row may have %d in one index",
-                             laid->parts[i].text, count, MAX_ENTRIES);
+                             each->text, count, MAX_ENTRIES);
     }
-    if (count == 0)
+    return WEFT_OK;
+}
+
+weft_status entries_of(const layout *laid, const weft_row *row, entries *out, weft_arena *arena,
+                       weft_error *error) {
+    *out = (entries){0};
+    if (!row || (weft->row->is_static(row) && !laid->has_statics))
         return WEFT_OK;
-    const weft_bytes *key = weft->row->values(row);
-    WEFT_TRY(check_key(laid, key, error));
-    weft_bytes bucket = bucket_of(laid, key, arena);
-    int64_t expires = weft->row->next_expiry(row);
-    *out = (entries){weft_arena_alloc(arena, count * sizeof(entry)), count};
-    for (size_t n = 0; n < count; n++) {
-        weft_bytes *cells = weft_arena_alloc(arena, laid->cell_count * sizeof *cells);
-        cells[0] = bucket;
-        combine(laid, values, n, cells);
-        for (size_t i = 0; i < laid->key_count; i++)
-            cells[laid->key_cells[i]] = key[i];
-        out->items[n] = (entry){cells, expires};
-    }
+    product all = {.laid = laid, .arena = arena};
+    WEFT_TRY(find_spans(&all, row, error));
+    if (!all.spans[0].count)
+        return WEFT_OK;
+    all.cells = weft_arena_alloc(arena, laid->cell_count * sizeof *all.cells);
+    WEFT_TRY(set_key(laid, weft->row->values(row), all.cells, arena, error));
+    combine(&all, 0, 0, WEFT_NEVER);
+    if (all.made.count > MAX_ENTRIES_EVER)
+        return weft_fail(error, WEFT_INVALID,
+                         "as its cells expire the row would need over %d entries in one index",
+                         MAX_ENTRIES_EVER);
+    *out = all.made;
     return WEFT_OK;
 }
 
@@ -137,49 +173,6 @@ entry entry_copy(const layout *laid, entry original, weft_arena *arena) {
     return (entry){cells, original.expires};
 }
 
-/* Prolongs the entries that a later state keeps, and adds copies of those that it brings. */
-static void absorb(const layout *laid, entries *all, entries later, weft_arena *arena) {
-    entries known = *all;
-    size_t fresh = 0;
-    for (size_t i = 0; i < later.count; i++) {
-        entry *found = entries_find(laid, known, later.items[i].cells);
-        if (found)
-            found->expires = later.items[i].expires;
-        else
-            later.items[fresh++] = later.items[i];
-    }
-    if (!fresh)
-        return;
-    all->items = weft_arena_alloc(arena, (known.count + fresh) * sizeof(entry));
-    for (size_t i = 0; i < known.count; i++)
-        all->items[i] = known.items[i];
-    for (size_t i = 0; i < fresh; i++)
-        all->items[all->count++] = entry_copy(laid, later.items[i], arena);
-    entries_sort(laid, all);
-}
-
-weft_status entries_of(const layout *laid, const weft_row *row, entries *out, weft_arena *arena,
-                       weft_error *error) {
-    *out = (entries){0};
-    if (!row || weft->row->is_static(row))
-        return WEFT_OK;
-    entries all;
-    WEFT_TRY(entries_of_state(laid, row, &all, arena, error));
-    /* Expiry only takes values away, so a row with no first value will never have one. */
-    for (int64_t time = all.count ? all.items[0].expires : WEFT_NEVER; time != WEFT_NEVER;) {
-        weft_arena scratch = {0};
-        entries later = {0};
-        const weft_row *then = weft->row->at(row, time, &scratch);
-        weft_status status = then ? entries_of_state(laid, then, &later, &scratch, error) : WEFT_OK;
-        time = later.count ? later.items[0].expires : WEFT_NEVER;
-        absorb(laid, &all, later, arena);
-        weft_arena_free(&scratch);
-        WEFT_TRY(status);
-    }
-    *out = all;
-    return WEFT_OK;
-}
-
 weft_bytes entry_value(const part *of, const weft_bytes *cells) {
     return of->nullable && !weft_bytes_int(cells[of->cell - 1]) ? WEFT_NULL : cells[of->cell];
 }
@@ -187,7 +180,7 @@ weft_bytes entry_value(const part *of, const weft_bytes *cells) {
 const weft_bytes *entry_row_key(const layout *laid, const weft_bytes *cells, weft_arena *arena) {
     weft_bytes *key = weft_arena_alloc(arena, laid->key_count * sizeof *key);
     for (size_t i = 0; i < laid->key_count; i++)
-        key[i] = cells[laid->key_cells[i]];
+        key[i] = entry_value(&laid->sources[i], cells);
     return key;
 }
 
@@ -222,8 +215,8 @@ static void describe(const weft_type *type, weft_bytes value, weft_buf *out) {
 
 const char *entry_describe_key(const layout *laid, const weft_bytes *key, weft_arena *arena) {
     weft_buf text = {0};
-    for (size_t i = 0; i < laid->key_count; i++) {
-        const weft_column *column = weft->table->column(laid->base, i);
+    for (size_t i = 0; i < laid->key_count && key[i].data; i++) {
+        const weft_column *column = laid->key[i].column;
         weft_buf_printf(&text, "%s%s = ", i ? " AND " : "", weft->column->name(column));
         describe(weft->column->type(column), key[i], &text);
     }

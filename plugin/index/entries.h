@@ -37,6 +37,13 @@ entry *entries_find(const layout *laid, entries sorted, const weft_bytes *cells)
 weft_bytes entry_value(const part *of, const weft_bytes *cells);
 const weft_bytes *entry_row_key(const layout *laid, const weft_bytes *cells, weft_arena *arena);
 
+/* The bytes that stand for a part's value, and putting them, or null, into an entry. */
+weft_bytes entry_spelling(const part *of, weft_bytes value, weft_arena *arena);
+void entry_set_value(const part *of, weft_bytes *cells, weft_bytes value);
+
+/* The same for all spellings of one row's primary key. It picks the bucket, so it never changes. */
+uint64_t entry_hash_key(const layout *laid, const weft_bytes *key);
+
 /* Write cells as bytes for a client to hold, and read them back. `decode` trusts nothing, and returns
  * NULL if the rest of the reader is not an entry. */
 void entry_encode(const layout *laid, const weft_bytes *cells, weft_buf *out);

@@ -13,6 +13,7 @@ typedef struct declared {
     layout laid;            /* No parts unless it compiled. */
     const char *problem;    /* Why it has no edition, or NULL. */
     edition *newest;        /* The edition that matches it, or NULL. */
+    bool awaits_name;       /* An older edition's table still has the index's name. */
 } declared;
 
 typedef struct roster {

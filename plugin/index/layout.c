@@ -3,13 +3,17 @@
 
 #include <ctype.h>
 
-/* Whether unlike bytes can be equal values, as 1.0 and 1.00 are. A partition key goes by bytes. */
-static bool has_decimal(const weft_type *type) {
+/* Whether unlike bytes can be equal values: 1.0 and 1.00, two NaNs, (1) and (1, null). */
+static bool has_spellings(const weft_type *type) {
+    static const bool kinds[] = {
+        [WEFT_BOOLEAN] = true, [WEFT_DECIMAL] = true, [WEFT_DOUBLE] = true, [WEFT_FLOAT] = true,
+        [WEFT_VARINT] = true,  [WEFT_UDT] = true,     [WEFT_TUPLE] = true};
     const weft_type *inner;
     for (size_t i = 0; (inner = weft->type->parameter(type, i)); i++)
-        if (has_decimal(inner))
+        if (has_spellings(inner))
             return true;
-    return weft->type->kind(type) == WEFT_DECIMAL;
+    weft_kind kind = weft->type->kind(type);
+    return kind < WEFT_COUNT(kinds) && kinds[kind];
 }
 
 static bool is_live_collection(const weft_column *column) {
@@ -64,11 +68,7 @@ static weft_status check_inputs(const part *self, weft_error *error) {
                      : weft_fail(error, WEFT_INVALID, "%s reads no column; index one that does", self->text);
 }
 
-static weft_status check_type(const part *self, bool in_partition, weft_arena *arena, weft_error *error) {
-    if (in_partition && has_decimal(self->type))
-        return weft_fail(error, WEFT_INVALID,
-                         "%s holds decimals, and 1.0 and 1.00 would be two partitions; lower `partition`",
-                         self->text);
+static weft_status check_type(const part *self, weft_arena *arena, weft_error *error) {
     if (weft->type->is_orderable(self->type))
         return WEFT_OK;
     weft_buf name = {0};
@@ -97,10 +97,8 @@ weft_status layout_compile_part(weft_plugin *plugin, const definition *defined, 
     self->column = weft->expr->column(self->expr);
     self->type = weft->expr->type(self->expr);
     self->multi_valued = weft->expr->is_multi_valued(self->expr);
-    self->nullable = index > 0 && !is_key(self->column);
-    self->placeholder = placeholder_of(self->type);
     WEFT_TRY(check_inputs(self, error));
-    return check_type(self, index < defined->partition, arena, error);
+    return check_type(self, arena, error);
 }
 
 /* `casefold(email)` becomes casefold_email. */
@@ -127,46 +125,74 @@ static bool is_taken(const layout *self, const char *name) {
     return false;
 }
 
-/* Returns the position of the value's cell. */
-static size_t add_cell(layout *self, const char *name, const weft_type *type, bool nullable, weft_role role,
-                       weft_arena *arena) {
+static void add_cell(layout *self, part *held, const char *name, weft_role role, weft_arena *arena) {
     const char *flag = weft_arena_printf(arena, "%s_is_set", name);
-    while (is_taken(self, name) || (nullable && is_taken(self, flag))) {
+    while (is_taken(self, name) || (held->nullable && is_taken(self, flag))) {
         name = weft_arena_printf(arena, "%s_", name);
         flag = weft_arena_printf(arena, "%s_is_set", name);
     }
-    if (nullable)
+    if (held->nullable)
         self->cells[self->cell_count++] = (weft_derived_column){flag, weft->type->scalar(WEFT_BOOLEAN), role};
-    self->cells[self->cell_count++] = (weft_derived_column){name, type, role};
+    held->cell = self->cell_count++;
+    held->placeholder = placeholder_of(held->type);
+    self->cells[held->cell] = (weft_derived_column){name, held->type, role};
     if (role == WEFT_PARTITION_KEY)
         self->partition_cells = self->cell_count;
-    return self->cell_count - 1;
 }
 
-static size_t place_key_column(layout *self, const weft_column *column, weft_arena *arena) {
-    const weft_type *type = weft->column->type(column);
-    bool by_bytes = weft->column->role(column) == WEFT_PARTITION_KEY && has_decimal(type);
-    for (size_t i = 0; i < self->part_count && !by_bytes; i++)
+static bool is_always_set(const layout *self, const weft_column *column) {
+    return is_key(column) && !(self->has_statics && weft->column->role(column) == WEFT_CLUSTERING);
+}
+
+static part place_key_column(layout *self, const weft_column *column, weft_arena *arena) {
+    for (size_t i = 0; i < self->part_count; i++)
         if (self->parts[i].column && weft->column->id(self->parts[i].column) == weft->column->id(column))
-            return self->parts[i].cell;
-    size_t cell = add_cell(self, weft->column->name(column), by_bytes ? weft->type->scalar(WEFT_BLOB) : type,
-                           false, WEFT_CLUSTERING, arena);
-    if (!by_bytes && self->searchable < MAX_SEARCHABLE && self->parts[self->searchable - 1].cell + 1 == cell)
-        self->parts[self->searchable++] = (part){.column = column, .type = type, .cell = cell};
-    return cell;
+            return self->parts[i];
+    part placed = {
+        .column = column, .type = weft->column->type(column), .nullable = !is_always_set(self, column)};
+    add_cell(self, &placed, weft->column->name(column), WEFT_CLUSTERING, arena);
+    if (self->searchable < MAX_SEARCHABLE)
+        self->parts[self->searchable++] = placed;
+    return placed;
+}
+
+static void place_key(layout *self, weft_arena *arena) {
+    self->key = WEFT_ARENA_NEW(arena, part, self->key_count);
+    self->sources = WEFT_ARENA_NEW(arena, part, self->key_count);
+    for (size_t i = 0; i < self->key_count; i++)
+        self->key[i] = self->sources[i] = place_key_column(self, weft->table->column(self->base, i), arena);
+    for (size_t i = 0; i < weft->table->partition_key_count(self->base); i++) {
+        if (!has_spellings(self->key[i].type))
+            continue;
+        const char *name = weft_arena_printf(arena, "%s_bytes", weft->column->name(self->key[i].column));
+        self->sources[i] = (part){.type = weft->type->scalar(WEFT_BLOB)};
+        add_cell(self, &self->sources[i], name, WEFT_CLUSTERING, arena);
+        self->key_limit = MAX_KEY_BYTES / 2;
+    }
 }
 
 static void place_cells(layout *self, weft_arena *arena) {
-    self->cells = WEFT_ARENA_NEW(arena, weft_derived_column, 1 + 2 * self->part_count + self->key_count);
-    add_cell(self, "bucket", weft->type->scalar(WEFT_INT), false, WEFT_PARTITION_KEY, arena);
+    self->cells = WEFT_ARENA_NEW(arena, weft_derived_column, 1 + 2 * (self->part_count + self->key_count));
+    add_cell(self, &(part){.type = weft->type->scalar(WEFT_INT)}, "bucket", WEFT_PARTITION_KEY, arena);
     for (size_t i = 0; i < self->part_count; i++) {
         part *each = &self->parts[i];
-        each->cell = add_cell(self, name_of(each, arena), each->type, each->nullable,
-                              i < self->partition ? WEFT_PARTITION_KEY : WEFT_CLUSTERING, arena);
+        each->nullable = i > 0 && !is_always_set(self, each->column);
+        each->respelt = i < self->partition && has_spellings(each->type);
+        add_cell(self, each, name_of(each, arena), i < self->partition ? WEFT_PARTITION_KEY : WEFT_CLUSTERING,
+                 arena);
     }
-    self->key_cells = WEFT_ARENA_NEW(arena, size_t, self->key_count);
-    for (size_t i = 0; i < self->key_count; i++)
-        self->key_cells[i] = place_key_column(self, weft->table->column(self->base, i), arena);
+    place_key(self, arena);
+}
+
+static bool finds_static_rows(const layout *self) {
+    const weft_column *column;
+    for (size_t i = 0; (column = weft->expr->input(self->parts[0].expr, i)); i++)
+        if (weft->column->role(column) != WEFT_PARTITION_KEY)
+            return false;
+    for (size_t i = 0; (column = weft->table->column(self->base, i)); i++)
+        if (weft->column->role(column) == WEFT_STATIC)
+            return true;
+    return false;
 }
 
 static void list_inputs(layout *self, weft_arena *arena) {
@@ -203,9 +229,11 @@ weft_status layout_compile(weft_plugin *plugin, const definition *defined, const
         .partition = defined->partition,
         .buckets = defined->buckets ? defined->buckets : weft->derived->partition_hint(),
         .key_count = weft->table->key_count(table),
+        .key_limit = MAX_KEY_BYTES,
     };
     for (size_t i = 0; i < out->part_count; i++)
         WEFT_TRY(layout_compile_part(plugin, defined, i, table, out->parts, arena, error));
+    out->has_statics = finds_static_rows(out);
     place_cells(out, arena);
     list_inputs(out, arena);
     sign(out);

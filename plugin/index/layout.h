@@ -3,6 +3,9 @@
  *
  *     bucket | [first_is_set] first, [second_is_set] second, ... | the rest of the base row's key
  *
+ * The last cells repeat, as blobs, the base row's partition-key values of types that have several
+ * spellings of one value, since those are different partitions.
+ *
  * Index order is the order of the cells after the bucket, however many are in the partition key. */
 #ifndef INDEX_LAYOUT_H
 #define INDEX_LAYOUT_H
@@ -11,7 +14,7 @@
 
 enum { MAX_SEARCHABLE = MAX_PARTS + 5 };
 
-/* One indexed expression. */
+/* One indexed expression, or one column of the base row's key. */
 typedef struct part {
     const weft_expr *expr;
     const char *text;          /* As a query names it: `expr` less the folding of SAI's options. */
@@ -19,6 +22,7 @@ typedef struct part {
     const weft_type *type;
     bool multi_valued;
     bool folded;
+    bool respelt;  /* It is in the partition key, where equal values must have the same bytes. */
     bool nullable; /* The cell before its own is a presence flag. */
     size_t cell;
     weft_bytes placeholder; /* What its cell holds for null. */
@@ -37,8 +41,14 @@ typedef struct layout {
 
     weft_derived_column *cells;
     size_t cell_count, partition_cells;
-    size_t *key_cells; /* The cell of each column of the base row's key. */
+    part *key;     /* Each column of the base row's key... */
+    part *sources; /* ...and where its exact bytes are: the same cell, or a blob. */
     size_t key_count;
+    size_t key_limit; /* In bytes. Less where some are stored twice. */
+
+    /* A filtering scan on the partition key returns a partition's static row while it has no others.
+     * So where the first part reads nothing else, static rows have entries, with null clustering. */
+    bool has_statics;
 
     const weft_column **inputs; /* The columns outside the primary key that the parts read. */
     size_t input_count;

@@ -14,6 +14,7 @@ typedef struct question {
     const weft_expr **through; /* By restriction; NULL unless an index folds one of them. */
     uint64_t folded;           /* Those that have a `through`. */
     size_t count;
+    int best, best_in_order; /* The most that an offer has claimed; and one that suits the ORDER BY. */
 } question;
 
 static bool is_equality(weft_operator op) {
@@ -180,9 +181,16 @@ static weft_status make_plan(const question *asked, const layout *laid, plan *ou
     return WEFT_OK;
 }
 
+static int claims_of(const plan *planned) {
+    return __builtin_popcountll(planned->claimed);
+}
+
+static bool is_in_order(const question *asked, const plan *planned) {
+    return planned->ordered || !weft->query->ordering(asked->query, 0);
+}
+
 static bool serves_fully(const question *asked, const plan *planned) {
-    return (size_t)__builtin_popcountll(planned->claimed) == asked->count &&
-           (planned->ordered || !weft->query->ordering(asked->query, 0));
+    return (size_t)claims_of(planned) == asked->count && is_in_order(asked, planned);
 }
 
 /* Cassandra lets a query restrict any columns that have SAI indexes without ALLOW FILTERING. */
@@ -221,11 +229,11 @@ static bool offer(const indexer *self, const question *asked, edition *held, pla
 }
 
 /* Why an index that would serve the query better than any offer does not; or NULL. */
-static const char *obstacle_of(indexer *self, const question *asked, const declared *index, int best) {
+static const char *obstacle_of(indexer *self, const question *asked, const declared *index) {
     plan planned;
     weft_error error;
     weft_status status = make_plan(asked, &index->laid, &planned, &error);
-    if (!planned.claimed || (__builtin_popcountll(planned.claimed) <= best && !serves_fully(asked, &planned)))
+    if (!planned.claimed || (claims_of(&planned) <= asked->best && !serves_fully(asked, &planned)))
         return NULL;
     if (status != WEFT_OK)
         return weft_arena_printf(asked->arena, "index %s %s", index->defined.name, error.message);
@@ -235,24 +243,24 @@ static const char *obstacle_of(indexer *self, const question *asked, const decla
                              index->defined.name, standing_of(self, index, asked->arena).detail);
 }
 
-/* `best` is the most that any offer claimed. Without the index that folds a column, a filtering scan
+/* Without the index that folds a column, a filtering scan
  * would compare it otherwise, so that is an error where all else is a reason to decline. */
-static weft_status explain(indexer *self, question *asked, int best, weft_error *error) {
+static weft_status explain(indexer *self, question *asked, weft_error *error) {
     const char *obstacle = NULL;
     pthread_mutex_lock(&self->lock);
-    for (size_t i = 0; i < self->roster.count && !best; i++)
+    for (size_t i = 0; i < self->roster.count && !asked->best; i++)
         if (self->roster.items[i].laid.base_id == asked->table)
             note_folding(asked, &self->roster.items[i].laid);
     for (size_t i = 0; i < self->roster.count && !obstacle; i++)
         if (self->roster.items[i].laid.base_id == asked->table)
-            obstacle = obstacle_of(self, asked, &self->roster.items[i], best);
+            obstacle = obstacle_of(self, asked, &self->roster.items[i]);
     pthread_mutex_unlock(&self->lock);
-    if (obstacle && asked->through && !best)
+    if (obstacle && asked->through && !asked->best)
         return weft_fail(error, WEFT_INVALID, "%s", obstacle);
     if (obstacle)
         weft->query->decline(asked->query, "%s", obstacle);
     else
-        suggest_index(asked->query);
+        suggest_index(asked->query, asked->best_in_order);
     return WEFT_OK;
 }
 
@@ -267,7 +275,6 @@ weft_status indexer_plan(void *context, weft_query *query, weft_error *error) {
 
     /* Oldest first: if an edition is found retired, its replacement is already complete. */
     bool served = false;
-    int best = 0;
     for (edition *each = self->editions; each; each = each->next) {
         plan planned;
         if (each->laid.base_id != asked.table || !edition_hold(each))
@@ -276,9 +283,11 @@ weft_status indexer_plan(void *context, weft_query *query, weft_error *error) {
             edition_release(each);
             continue;
         }
-        int claims = __builtin_popcountll(planned.claimed);
-        best = claims > best ? claims : best;
+        if (claims_of(&planned) > asked.best)
+            asked.best = claims_of(&planned);
+        if (claims_of(&planned) > asked.best_in_order && is_in_order(&asked, &planned))
+            asked.best_in_order = claims_of(&planned);
         served |= serves_fully(&asked, &planned);
     }
-    return served ? WEFT_OK : explain(self, &asked, best, error);
+    return served ? WEFT_OK : explain(self, &asked, error);
 }

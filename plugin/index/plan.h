@@ -25,7 +25,8 @@ typedef struct plan {
 /* cursor.c: gives the offer a cursor over a held edition, which it releases when it is closed. */
 void cursor_attach(weft_offer *offer, edition *held, const plan *planned, weft_query *query);
 
-/* suggest.c: declines the query with the YAML of an index that would serve it. */
-void suggest_index(weft_query *query);
+/* suggest.c: declines the query with the YAML of an index that would serve more of its restrictions
+ * than `served`, if there could be one. */
+void suggest_index(weft_query *query, int served);
 
 #endif

@@ -43,9 +43,21 @@ static declared *declaration_of(const roster *all, const definition *defined) {
     return NULL;
 }
 
+static bool awaits_name(const indexer *self, const declared *index) {
+    for (const edition *each = self->editions; each; each = each->next) {
+        if (each == index->newest || !definition_same_index(&each->defined, &index->defined))
+            continue;
+        const weft_table *table = edition_table(each);
+        if (table && !strcmp(weft->table->name(table), index->defined.name))
+            return true;
+    }
+    return false;
+}
+
 static void publish(indexer *self, roster all) {
-    for (size_t i = 0; i < all.count; i++) {
-        const declared *index = &all.items[i], *was = declaration_of(&self->roster, &index->defined);
+    for (declared *index = all.items; index < all.items + all.count; index++) {
+        const declared *was = declaration_of(&self->roster, &index->defined);
+        index->awaits_name = awaits_name(self, index);
         if (index->problem && !(was && was->problem))
             weft->plugin->say(self->plugin, WEFT_ERROR, "%s has failed: %s", index->defined.name,
                               index->problem);
@@ -79,17 +91,21 @@ static void retire_unsound(indexer *self, const roster *all) {
     }
 }
 
-/* Of an index's other editions, one that is ready stays until the newest is. */
+/* Of an index's other editions, one that is ready stays until the newest is, and its queries end. */
 static void choose_newest(indexer *self, declared *index) {
     for (edition *each = self->editions; each; each = each->next)
-        if (edition_is_kept(each) && each->signature == index->laid.signature &&
+        if (each->phase <= READY && each->signature == index->laid.signature &&
             definition_same_index(&each->defined, &index->defined))
             index->newest = each;
     bool replaced = index->newest && index->newest->phase == READY;
-    for (edition *each = self->editions; each; each = each->next)
-        if (each != index->newest && definition_same_index(&each->defined, &index->defined) &&
-            (replaced || each->phase != READY))
+    for (edition *each = self->editions; each; each = each->next) {
+        if (each == index->newest || !definition_same_index(&each->defined, &index->defined))
+            continue;
+        if (replaced && each->phase == READY)
+            each->phase = REPLACED;
+        if (each->phase != READY && !(each->phase == REPLACED && each->holders))
             edition_retire(each);
+    }
 }
 
 static bool is_free(const weft_table *base, const char *name) {

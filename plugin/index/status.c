@@ -11,11 +11,14 @@ static bool has_stand_in(const indexer *self, const declared *index) {
     return false;
 }
 
-static standing standing_of_held(const indexer *self, const edition *held, weft_arena *arena) {
+static standing standing_of_held(const indexer *self, const declared *index, weft_arena *arena) {
+    const edition *held = index->newest;
     if (held->phase != OPENING && weft->watch->has_gap(held->watch)) {
         weft->task->wake(self->task);
         return (standing){"building", "it has missed writes, and is to be built again"};
     }
+    if (held->phase == READY && index->awaits_name)
+        return (standing){"building", "it is built, and is taking the place of its last build", 1};
     if (held->phase == READY)
         return (standing){"ready", NULL, 1};
     if (held->phase == BLOCKED)
@@ -35,7 +38,7 @@ standing standing_of(const indexer *self, const declared *index, weft_arena *are
     } else if (!index->base) {
         found = (standing){"waiting", weft_arena_printf(arena, "there is no table %s", index->defined.table)};
     } else if (index->newest && edition_hold(index->newest)) {
-        found = standing_of_held(self, index->newest, arena);
+        found = standing_of_held(self, index, arena);
         edition_release(index->newest);
     }
     if (found.detail)

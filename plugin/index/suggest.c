@@ -1,12 +1,23 @@
-/* Writing the YAML of an index that would serve a query: its equalities, then its range or order. */
+/* Writing the YAML of an index that would serve a query: its equalities, its order, then its range. */
 #include "plan.h"
 
 #include <ctype.h>
 
 typedef struct wish {
+    const weft_query *query;
     const weft_expr *columns[MAX_PARTS];
     size_t count;
+    uint64_t claimed; /* By restriction. */
+    bool closed;      /* A column has no = or IN, so restrictions on later ones cannot be served. */
 } wish;
+
+#define OPERATOR(op) (1U << (op))
+enum {
+    ONE_VALUE = OPERATOR(WEFT_EQ) | OPERATOR(WEFT_CONTAINS),
+    EQUALITIES = ONE_VALUE | OPERATOR(WEFT_IN),
+    RANGES =
+        OPERATOR(WEFT_LT) | OPERATOR(WEFT_LE) | OPERATOR(WEFT_GT) | OPERATOR(WEFT_GE) | OPERATOR(WEFT_PREFIX),
+};
 
 static bool is_indexable(const weft_expr *expr) {
     const weft_column *input;
@@ -16,32 +27,55 @@ static bool is_indexable(const weft_expr *expr) {
     return weft->expr->input(expr, 0) && weft->type->is_orderable(weft->expr->type(expr));
 }
 
-static void add(wish *self, const weft_expr *expr) {
-    for (size_t i = 0; i < self->count; i++)
-        if (!strcmp(weft->expr->text(self->columns[i]), weft->expr->text(expr)))
-            return;
-    if (self->count < MAX_PARTS && is_indexable(expr))
-        self->columns[self->count++] = expr;
+static bool is_same(const weft_expr *a, const weft_expr *b) {
+    return !strcmp(weft->expr->text(a), weft->expr->text(b));
 }
 
-static wish wish_of(const weft_query *query) {
-    wish made = {0};
-    const weft_restriction *each, *range = NULL;
+static uint64_t restrictions_on(const weft_query *query, const weft_expr *expr, unsigned operators) {
+    uint64_t found = 0;
+    const weft_restriction *each;
     for (size_t i = 0; (each = weft->query->restriction(query, i)); i++)
-        if (each->op == WEFT_EQ || each->op == WEFT_CONTAINS)
-            add(&made, each->expr);
-    for (size_t i = 0; (each = weft->query->restriction(query, i)); i++) {
-        if (each->op == WEFT_IN)
-            add(&made, each->expr);
-        else if (!range && each->op >= WEFT_LT && each->op <= WEFT_PREFIX)
-            range = each;
+        found |= (uint64_t)(operators & OPERATOR(each->op) && is_same(each->expr, expr)) << i;
+    return found;
+}
+
+/* False if the expression cannot be a column of the index. */
+static bool add(wish *self, const weft_expr *expr) {
+    for (size_t i = 0; i < self->count; i++)
+        if (is_same(self->columns[i], expr))
+            return true;
+    if (self->count == MAX_PARTS || !is_indexable(expr))
+        return false;
+    self->columns[self->count++] = expr;
+    uint64_t equalities = restrictions_on(self->query, expr, EQUALITIES);
+    if (!self->closed)
+        self->claimed |= equalities ? equalities : restrictions_on(self->query, expr, RANGES);
+    self->closed |= !equalities;
+    return true;
+}
+
+static void add_restricted(wish *self, unsigned operators) {
+    const weft_restriction *each;
+    for (size_t i = 0; !self->closed && (each = weft->query->restriction(self->query, i)); i++)
+        if (operators & OPERATOR(each->op))
+            add(self, each->expr);
+}
+
+/* It claims nothing if no index would serve. Order alone is not enough for that: a row whose first
+ * value is null has no entry. */
+static wish wish_of(const weft_query *query) {
+    wish made = {query};
+    add_restricted(&made, ONE_VALUE);
+    const weft_ordering *each;
+    for (size_t i = 0, directions = 0; (each = weft->query->ordering(query, i)); i++) {
+        if (restrictions_on(query, each->expr, ONE_VALUE))
+            continue;
+        directions |= 1U << each->descending;
+        if (directions == 3 || !add(&made, each->expr))
+            return (wish){query};
     }
-    if (range)
-        add(&made, range->expr);
-    /* Order alone is not enough: a row whose first value is null has no entry. */
-    const weft_ordering *ordering;
-    for (size_t i = 0; made.count && (ordering = weft->query->ordering(query, i)); i++)
-        add(&made, ordering->expr);
+    add_restricted(&made, EQUALITIES);
+    add_restricted(&made, RANGES);
     return made;
 }
 
@@ -67,28 +101,38 @@ static void add_name(weft_buf *yaml, const weft_table *table, const wish *wished
     yaml->len = yaml->len < MAX_NAME ? yaml->len : MAX_NAME;
 }
 
-void suggest_index(weft_query *query) {
-    const weft_table *table = weft->query->table(query);
-    wish wished = wish_of(query);
-    if (!wished.count || weft->table->owner(table))
-        return;
+static const char *yaml_of(const wish *wished, const weft_table *table, weft_arena *arena) {
     const char *keyspace = weft->table->keyspace(table), *name = weft->table->name(table);
     bool plain = is_plain(keyspace) && is_plain(name);
     const char *quote = plain ? "" : "\"";
     weft_buf yaml = {0};
-    add_name(&yaml, table, &wished);
+    add_name(&yaml, table, wished);
     weft_buf_add_str(&yaml, ": {table: ");
-    add_scalar(&yaml,
-               weft_arena_printf(weft->query->arena(query), "%s%s%s.%s%s%s", quote, keyspace, quote, quote,
-                                 name, quote),
+    add_scalar(&yaml, weft_arena_printf(arena, "%s%s%s.%s%s%s", quote, keyspace, quote, quote, name, quote),
                plain);
     weft_buf_add_str(&yaml, ", columns: [");
-    for (size_t i = 0; i < wished.count; i++) {
-        const char *text = weft->expr->text(wished.columns[i]);
+    for (size_t i = 0; i < wished->count; i++) {
+        const char *text = weft->expr->text(wished->columns[i]);
         weft_buf_add_str(&yaml, i ? ", " : "");
         add_scalar(&yaml, text, is_plain(text));
     }
-    weft->query->decline(query, "no index serves this query; add this under `indexes:` and reload: %s]}",
-                         weft_buf_str(&yaml));
-    weft_buf_free(&yaml);
+    weft_buf_add_str(&yaml, "]}");
+    return (const char *)weft_arena_take(arena, &yaml).data;
+}
+
+void suggest_index(weft_query *query, int served) {
+    const weft_table *table = weft->query->table(query);
+    if (weft->table->owner(table))
+        return;
+    wish wished = wish_of(query);
+    int claims = __builtin_popcountll(wished.claimed);
+    if (!claims && weft->query->ordering(query, 0))
+        weft->query->decline(query, "no index can give this order: it must go all one way, and begin with a "
+                                    "restricted column or follow one that has =");
+    if (claims <= served)
+        return;
+    weft->query->decline(query, "no index serves this query; add this under `indexes:` and reload%s: %s",
+                         weft->query->restriction(query, claims) ? ", and use ALLOW FILTERING for the rest"
+                                                                 : "",
+                         yaml_of(&wished, table, weft->query->arena(query)));
 }

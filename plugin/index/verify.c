@@ -24,7 +24,7 @@ typedef struct audit {
     /* Of one step. */
     weft_arena arena;
     entries due;    /* What the rows visited should have. */
-    entries stored; /* A page of the index. */
+    entries stored; /* A page of the index, in index order. */
     weft_error failure;
 } audit;
 
@@ -50,7 +50,7 @@ static void report_entry(audit *self, const char *problem, const weft_bytes *cel
            (finding){problem, row, entry_describe_values(laid, cells, &self->arena), self->repair});
 }
 
-/* The entries point into the row, which is gone by the step's end, so they are copied. */
+/* The entries point into the row, which is gone by the step's end, so those that matter are copied. */
 static void collect(void *context, const weft_change *change) {
     audit *self = context;
     const layout *laid = &self->edition->laid;
@@ -63,8 +63,9 @@ static void collect(void *context, const weft_change *change) {
                (finding){"misfit", entry_describe_key(laid, weft->change->key(change), &scratch),
                          error.message});
     for (size_t i = 0; i < due.count; i++)
-        WEFT_ARENA_PUSH(&self->arena, self->due.items, self->due.count,
-                        entry_copy(laid, due.items[i], &self->arena));
+        if (self->pass == OVER_ROWS || entries_find(laid, self->stored, due.items[i].cells))
+            WEFT_ARENA_PUSH(&self->arena, self->due.items, self->due.count,
+                            entry_copy(laid, due.items[i], &self->arena));
     weft_arena_free(&scratch);
 }
 
@@ -132,7 +133,8 @@ static weft_backfill backfill_for(audit *self) {
                            .table = self->edition->laid.base,
                            .visit = collect,
                            .finish = self->pass == OVER_ROWS ? find_missing : find_stale,
-                           .context = self};
+                           .context = self,
+                           .statics = self->edition->laid.has_statics};
 }
 
 static weft_status step_over_rows(audit *self, bool *done, weft_error *error) {
@@ -186,6 +188,7 @@ static weft_status step_over_entries(audit *self, bool *done, weft_error *error)
         self->stored.items[i].cells = weft->row->values(page.rows[i]);
     self->position.len = 0;
     entry_encode(laid, self->stored.items[page.count - 1].cells, &self->position);
+    entries_sort(laid, &self->stored);
     size_t count;
     const weft_bytes **keys = rows_named(self, &count);
     weft_backfill backfill = backfill_for(self);

@@ -27,7 +27,7 @@ static bool part_fits(const part *self, const weft_mutation *mutation, weft_aren
 static bool surely_fits(const layout *laid, const weft_mutation *mutation, weft_arena *arena) {
     size_t key_bytes = 0, multi_valued = 0;
     for (size_t i = 0; i < laid->key_count; i++)
-        key_bytes += weft->mutation->value(mutation, weft->table->column(laid->base, i)).len;
+        key_bytes += weft->mutation->value(mutation, laid->key[i].column).len;
     for (size_t i = 0; i < laid->part_count; i++) {
         multi_valued += laid->parts[i].multi_valued;
         if (!part_fits(&laid->parts[i], mutation, arena))
@@ -38,7 +38,7 @@ static bool surely_fits(const layout *laid, const weft_mutation *mutation, weft_
     for (size_t i = 0; multi_valued && (first = weft->expr->input(laid->parts[0].expr, i)); i++)
         if (weft->mutation->touches(mutation, first))
             return false;
-    return key_bytes <= MAX_VALUE_BYTES;
+    return key_bytes <= laid->key_limit;
 }
 
 static weft_status check_fit(const edition *each, weft_mutation *mutation, weft_arena *arena,

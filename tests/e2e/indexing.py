@@ -40,12 +40,10 @@ def status(host, name):
 
 
 def wait_for(host, name, state="ready"):
-    """Waits for the state; and for `ready`, until the entries are under the index's own name."""
-
     def reached():
         row = status(host, name)
         assert row.state != "failed" or state == "failed", row.detail
-        return row.state == state and (state != "ready" or row.entries_table.endswith(f".{name}")) and row
+        return row.state == state and row
 
     return wait_until(reached, f"index {name} to be {state}")
 

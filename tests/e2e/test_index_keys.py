@@ -129,6 +129,27 @@ def test_when_one_cell_expires_the_row_moves_at_once(shared_host):
     assert verify(shared_host) == (0, [])
 
 
+def test_a_collection_whose_elements_expire_one_by_one_stays_quick_to_write(shared_host):
+    """Working through each state to come, for each of these writes, would take far past the deadline."""
+    table = new_table(shared_host, "(id int PRIMARY KEY, seen set<int>)")
+    weave(shared_host, by_seen=on(table, "seen"))
+    add = f"UPDATE {table} USING TTL {{0}} SET seen = seen + {{{{{{0}}}}}} WHERE id = 1;"
+    for first in range(1000, 2500, 500):
+        updates = "".join(map(add.format, range(first, first + 500)))
+        shared_host.execute(f"BEGIN UNLOGGED BATCH {updates} APPLY BATCH")
+    assert column(shared_host, f"SELECT count(*) FROM {beside(table, 'by_seen')}") == [1500]
+    assert verify(shared_host) == (0, [])
+
+
+def test_a_value_that_only_expiry_will_bring_has_its_entry(shared_host):
+    table = new_table(shared_host, "(id int PRIMARY KEY, doc text)")
+    weave(shared_host, by_json=on(table, "to_json(doc)"))
+    shared_host.execute(f"INSERT INTO {table} (id) VALUES (1)")
+    shared_host.execute(f"UPDATE {table} USING TTL 1000 SET doc = 'x' WHERE id = 1")
+    assert column(shared_host, f"SELECT to_json_doc FROM {beside(table, 'by_json')}") == ['"x"', "null"]
+    assert column(shared_host, f"SELECT id FROM {table} WHERE to_json(doc) = 'null'") == []
+
+
 def test_a_write_past_a_limit_is_refused_whole(shared_host):
     table = new_table(shared_host, "(id text PRIMARY KEY, v text, w text, x text, y text)")
     weave(shared_host, plain=on(table, "v", "casefold(w)"), pairs=on(table, "words(x)", "words(y)"))
@@ -184,9 +205,7 @@ def test_replacing_a_functions_library_rebuilds_its_indexes(host):
 
 
 def test_check_reports_every_mistake_where_it_is(shared_host, tmp_path):
-    table = new_table(
-        shared_host, "(p int, c int, zip text, s int static, d duration, n decimal, PRIMARY KEY (p, c))"
-    )
+    table = new_table(shared_host, "(p int, c int, zip text, s int static, d duration, PRIMARY KEY (p, c))")
     settings = [
         ({"table": table}, "columns"),
         (on(table), "from 1 to 7"),
@@ -206,10 +225,13 @@ def test_check_reports_every_mistake_where_it_is(shared_host, tmp_path):
         (on(table, "d"), "duration"),
         (on(table, "zip", "ZIP"), "listed twice"),
         (on(table, "casefold(c)"), "casefold"),
-        (on(table, "n", partition=1), "decimals"),
         (on(beside(table, "missing"), "zip"), "no table"),
     ]
-    for cases, options in [(settings, []), (expressions, []), (with_server, ["--server", shared_host.address])]:
+    for cases, options in [
+        (settings, []),
+        (expressions, []),
+        (with_server, ["--server", shared_host.address]),
+    ]:
         lines = [f"      i{n}: {json.dumps(index)}\n" for n, (index, _) in enumerate(cases)]
         file = tmp_path / "weft.yaml"
         file.write_text("plugins:\n  - name: index\n    indexes:\n" + "".join(lines))

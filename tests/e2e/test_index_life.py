@@ -147,6 +147,24 @@ def test_the_old_definition_answers_until_the_new_one_is_ready(host, brake):
     assert tables_beside(host, table) == ["by_state", "t"]
 
 
+@pytest.mark.embedded
+def test_a_query_that_is_overtaken_by_a_rebuild_still_sees_every_write(host, users):
+    hold, held = host.folder / "hold", host.folder / "hold.held"
+    build_plugin(FIXTURES / "index_vandal.c", host.plugin_dir / "vandal.so")
+    host.reload(plugins=[*host.settings["plugins"], {"name": "vandal", "stall": str(hold)}])
+    hold.touch()
+    answer = host.session.execute_async(f"SELECT id FROM {users} WHERE state IN ('S1', 'PA')")
+    try:
+        wait_until(held.exists, "the query to be planned")
+        host.execute("CALL index.rebuild('by_state')")  # Only its first page, which begins the build.
+        wait_until(lambda: "taking the place" in status(host, "by_state").detail, "the new build")
+        host.execute(f"UPDATE {users} SET state = 'PA' WHERE id = 'u91'")
+    finally:
+        hold.unlink()
+    assert [row.id for row in answer.result()] == ["u91"] + [f"u{n}1" for n in range(9)]
+    assert wait_for(host, "by_state").entries_table == beside(users, "by_state")
+
+
 @pytest.mark.parametrize("absence", ["index", "plugin", "restart", "kill"])
 def test_writes_made_while_it_was_left_out_never_give_a_wrong_answer(host, users, absence):
     woven = host.settings["plugins"]

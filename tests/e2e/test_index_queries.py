@@ -136,13 +136,33 @@ def test_explain_names_the_index_and_what_is_left(shared_host, users):
 
 @pytest.mark.parametrize(
     "clauses",
-    ["zip = '18964'", "age > 3 AND state = 'PA'", "state = 'PA' ORDER BY age", "casefold(zip) LIKE '1%'"],
+    [
+        "zip = '18964'",
+        "age > 3 AND state = 'PA'",
+        "state = 'PA' ORDER BY age",
+        "casefold(zip) LIKE '1%'",
+        "state IN ('PA', 'NJ') AND age IN (30, 41) ORDER BY age DESC, state DESC",
+        "zip > '1' AND age > 3",
+        "state = 'PA' AND zip > '1' ORDER BY age",
+    ],
 )
 def test_a_refusal_gives_the_yaml_that_would_serve(shared_host, users, clauses):
     query = f"SELECT id FROM {users} WHERE {clauses}"
-    suggested = yaml.safe_load(re.search(r"\w+: \{table: .*\]\}", refusal(shared_host, query)).group(0))
-    weave(shared_host, **suggested)
+    refused = refusal(shared_host, query)
+    weave(shared_host, **yaml.safe_load(re.search(r"\w+: \{table: .*\]\}", refused).group(0)))
+    if "use ALLOW FILTERING for the rest" in refused:
+        assert "{table:" not in refusal(shared_host, query)
+        query += " ALLOW FILTERING"
     assert shared_host.rows(query)
+    assert column(shared_host, f"EXPLAIN {query}") == ["cursor"]
+
+
+@pytest.mark.parametrize(
+    "clauses", ["state IN ('PA', 'NJ') ORDER BY zip", "state = 'PA' ORDER BY zip, id DESC"]
+)
+def test_an_order_that_no_index_could_give_is_refused_without_yaml(shared_host, users, clauses):
+    refused = refusal(shared_host, f"SELECT id FROM {users} WHERE {clauses}")
+    assert "no index can give this order" in refused and "{table:" not in refused
 
 
 def test_a_partitioned_index_needs_its_first_values(shared_host, people):
@@ -226,13 +246,28 @@ def test_like_finds_prefixes_at_the_ends_of_unicode(shared_host):
     ]
 
 
-def test_equal_decimals_are_one_clustering_key_and_two_partitions(shared_host):
-    table = new_table(shared_host, "(p decimal, c decimal, v int, PRIMARY KEY (p, c))")
-    weave(shared_host, by_v=on(table, "v", buckets=16))
-    for p, c, v in [("1.0", "2.0", 1), ("1.00", "2.0", 2), ("1.0", "2.000", 2)]:
+@pytest.mark.parametrize(
+    ("kind", "one", "other"),
+    [
+        ("decimal", "1.0", "1.00"),
+        ("varint", "1", "blobAsVarint(0x0001)"),
+        ("double", "NaN", "blobAsDouble(0xfff8000000000000)"),
+        ("frozen<tuple<int, int>>", "(1)", "(1, null)"),
+    ],
+)
+def test_equal_values_spelt_otherwise_are_one_value_and_two_partitions(shared_host, kind, one, other):
+    table = new_table(shared_host, f"(p {kind}, c {kind}, v {kind}, PRIMARY KEY (p, c))")
+    weave(shared_host, by_v=on(table, "v", buckets=16, partition=1))
+    for p, c, v in [(one, one, one), (other, one, one), (one, other, other)]:
         shared_host.execute(f"INSERT INTO {table} (p, c, v) VALUES ({p}, {c}, {v})")
-    assert sorted(map(str, column(shared_host, f"SELECT p FROM {table} WHERE v = 2"))) == ["1.0", "1.00"]
-    assert len(shared_host.rows(f"SELECT * FROM {beside(table, 'by_v')}")) == 2
+    tokens = sorted(column(shared_host, f"SELECT token(p) FROM {table}"))
+    assert len(set(tokens)) == 2
+    for sought in (one, other):
+        found = paged(shared_host, f"SELECT token(p) FROM {table} WHERE v = {sought}", 1)
+        assert sorted(token for (token,) in found) == tokens
+    shared_host.execute(f"DELETE FROM {table} WHERE p = {one}")
+    assert column(shared_host, f"SELECT count(*) FROM {beside(table, 'by_v')}") == [1]
+    assert verify(shared_host) == (0, [])
 
 
 def test_columns_named_like_the_plugins_own_do_not_clash(shared_host):

@@ -1,11 +1,13 @@
 """Seeded random definitions, writes and queries, held against a model of what a table scan implies."""
 
 import itertools
+import math
 import operator
 import random
 import re
 import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from cassandra import InvalidRequest
@@ -243,6 +245,74 @@ def test_stored_entries_equal_those_derived_from_a_scan(shared_host, ttls, round
     rows = scan(shared_host, table)
     for name, index in indexes.items():
         assert Counter(index.stored(shared_host, name)) == Counter(index.entries(rows)), index.yaml()
+
+
+def test_a_row_has_an_entry_for_each_state_to_come(shared_host):
+    chance = random.Random(f"{SEED} states")
+    table = new_table(shared_host, TABLE)
+    indexes = {f"i{n}": Index(chance, table) for n in range(8)}
+    weave(shared_host, **{name: index.yaml() for name, index in indexes.items()})
+    lives = [10_000, 20_000, 30_000, math.inf]
+    states = []
+    for p, c in itertools.product(range(scaled(8)), range(6)):
+        # Each is a cell: an assignment, its column, its value, and how long it lives.
+        given, cells = random_cells(chance), []
+        for name in ("a", "b", "note"):
+            cells.append((f"{name} = {literal(given[name])}", name, given[name]))
+        cells += [(f"tags = tags + {{{literal(tag)}}}", "tags", tag) for tag in sorted(given["tags"] or [])]
+        cells += [(f"l = l + [{number}]", "l", number) for number in given["l"] or []]
+        cells += [(f"m[{literal(pair[0])}] = {pair[1]}", "m", pair) for pair in (given["m"] or {}).items()]
+        cells = [(*cell, chance.choice(lives)) for cell in cells if cell[2] is not None]
+        writes = [
+            f"UPDATE {table} USING TTL {0 if life == math.inf else life} SET {edit} WHERE p = {p} AND c = {c};"
+            for edit, _, _, life in cells
+        ]
+        shared_host.execute(f"BEGIN BATCH {''.join(writes)} APPLY BATCH")
+        for age in {life for *_, life in cells}:
+            left = {name: [v for _, n, v, life in cells if n == name and life >= age] for name in given}
+            scalars = {name: next(iter(left[name]), None) for name in ("a", "b", "note")}
+            states.append(SimpleNamespace(p=p, c=c, **{**left, **scalars, "m": dict(left["m"])}))
+    for name, index in indexes.items():
+        assert Counter(index.stored(shared_host, name)) == Counter(set(index.entries(states))), index.yaml()
+
+
+def test_partitions_with_only_static_values_are_found_as_a_scan_finds_them(shared_host):
+    chance = random.Random(f"{SEED} statics")
+    table = new_table(shared_host, "(p int, q int, c int, v int, PRIMARY KEY ((p, q), c))")
+    indexes = {"by_q": on(table, "q", buckets=3), "by_qc": on(table, "q", "c", "v", buckets=1)}
+
+    def write():
+        p, q, c = (chance.randrange(3) for _ in range(3))
+        partition = f"WHERE p = {p} AND q = {q}"
+        choices = [
+            f"UPDATE {table} SET s = {chance.choice([1, 2, 'null'])} {partition}",
+            f"UPDATE {table} SET v = 1 {partition} AND c = {c}",
+            f"DELETE FROM {table} {partition} AND c >= {c}",
+            f"DELETE FROM {table} {partition}",
+        ]
+        shared_host.execute(chance.choices(choices, [4, 4, 4, 1])[0])
+
+    weave(shared_host, **indexes)
+    shared_host.execute(f"ALTER TABLE {table} ADD s int static")
+    select, static_rows = f"SELECT q, c, p, s FROM {table}", 0
+    for n in range(scaled(30)):
+        if n % 10 == 5:
+            shared_host.json("index", "rebuild", chance.choice(list(indexes)))
+        for name in indexes:
+            wait_for(shared_host, name)
+        for _ in range(5):
+            write()
+        rows = sorted(shared_host.rows(select), key=lambda row: [*map(rank, row)])
+        static_rows += sum(row[1] is None for row in rows)
+        size = chance.choice([1, 100])
+        assert paged(shared_host, f"{select} WHERE q >= 0 ORDER BY q DESC, c DESC", size) == rows[::-1]
+        by_partition = sorted(rows, key=lambda row: (row[0], row[2], rank(row[1])))
+        assert paged(shared_host, f"{select} WHERE q IN (0, 1, 2)", size) == by_partition
+        assert paged(shared_host, f"{select} WHERE q = 1 AND c < 2", size) == [
+            row for row in rows if row[0] == 1 and row[1] in (0, 1)
+        ]
+    assert static_rows
+    assert verify(shared_host) == (0, [])
 
 
 def test_every_query_shape_equals_the_model(shared_host):

@@ -80,6 +80,10 @@ struct weft_value_api {
     void (*text)(const weft_type *type, weft_bytes value, weft_buf *out);
     void (*literal)(const weft_type *type, weft_bytes value, weft_buf *out);
     void (*json)(const weft_type *type, weft_bytes value, weft_buf *out);
+
+    /* One spelling, in `arena`, for all values that `compare` finds equal: 1.0 and 1.00, or (1) and
+     * (1, null). Partitions are told apart by their bytes. */
+    weft_bytes (*canonical)(const weft_type *type, weft_bytes value, weft_arena *arena);
 };
 
 #endif

@@ -57,6 +57,8 @@ typedef struct weft_backfill {
     weft_buf position;
     bool done;
     double fraction; /* A guess at how much is done, from 0 to 1. */
+
+    bool statics; /* A step also visits the static row of a partition that has rows, before them. */
 } weft_backfill;
 
 /* In tasks and commands only. Each call commits one batch. A pass visits every row that exists

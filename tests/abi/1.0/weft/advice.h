@@ -45,8 +45,8 @@ struct weft_advise_api {
 
     /* Schema changes come one at a time, and no write to the table is under way from before
      * `schema_pre` until after `schema_post`. This advice may make and drop derived tables and open
-     * watches, but not backfill. An error refuses the change, as at `mutation_pre`. Dropping a
-     * keyspace first drops each of its tables. */
+     * watches, but not backfill. An error refuses the change, as at `mutation_pre`, but
+     * WEFT_CONFIG reaches the client as it is. Dropping a keyspace first drops each of its tables. */
     void (*schema_pre)(weft_plugin *plugin, weft_status (*advice)(void *self, weft_ddl *, weft_error *),
                        uint32_t flags);
     void (*schema_post)(weft_plugin *plugin, void (*advice)(void *self, const weft_ddl *), uint32_t flags);

@@ -42,6 +42,17 @@ struct weft_function_api {
     void (*add)(weft_plugin *plugin, const weft_function *function);
 };
 
+/* A value, or null, that an expression has from one time until before another. Now is 0. */
+typedef struct weft_span {
+    weft_bytes value;
+    int64_t from, until;
+} weft_span;
+
+typedef struct weft_spans {
+    weft_span *items;
+    size_t count;
+} weft_spans;
+
 /* An expression is written as in CQL: `zip`, `casefold(json_text(doc, '$.name'))`. The parts of a
  * collection are the multi-valued `values(c)`, `keys(c)` and `entries(c)`, whose values are tuples
  * of key and value; `full(c)` is `c`. An expression reads rows of any version of its table.
@@ -77,6 +88,11 @@ struct weft_expr_api {
      * of an element, where it reads the column through `values` or `keys`. */
     weft_status (*apply)(const weft_expr *expr, weft_bytes input, weft_values *values, weft_arena *arena,
                          weft_error *error);
+
+    /* As `evaluate`, for a row that advice was handed, at every time until its last cell expires.
+     * A null span covers each time that has no value. A value may come in several spans. */
+    weft_status (*forecast)(const weft_expr *expr, const weft_row *row, weft_spans *spans, weft_arena *arena,
+                            weft_error *error);
 };
 
 #endif

@@ -73,6 +73,10 @@ const char *document_folder(const document *doc) {
 }
 
 const char *document_path(document *doc, const char *path) {
+    while (strncmp(path, "./", 2) == 0)
+        path += 1 + strspn(path + 1, "/");
+    if (strcmp(path, ".") == 0)
+        return doc->folder;
     pthread_mutex_lock(&doc->lock);
     const char *whole = *path == '/' ? path : weft_arena_printf(&doc->arena, "%s/%s", doc->folder, path);
     pthread_mutex_unlock(&doc->lock);

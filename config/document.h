@@ -36,6 +36,9 @@ uint64_t document_hash(const document *doc);
 /* The absolute name of the file's folder. */
 const char *document_folder(const document *doc);
 
+/* `path` as seen from that folder. It lives as long as both the document and `path`. */
+const char *document_path(document *doc, const char *path);
+
 typedef struct note {
     bool doubt; /* Otherwise it is a mistake. */
     size_t line, column;

@@ -55,9 +55,6 @@ void document_note(document *doc, bool doubt, size_t line, size_t column, const 
 
 WEFT_PRINTF(4, 5) void document_mistake(document *doc, size_t line, size_t column, const char *format, ...);
 
-/* `path` as seen from the file's folder, in the document's arena. */
-const char *document_path(document *doc, const char *path);
-
 /* Builds the tree, or reports why not and returns NULL. */
 weft_node *tree_parse(document *doc, weft_bytes text);
 

@@ -7,7 +7,7 @@ TARGET   = $(DESTDIR)$(PREFIX)
 SHIPPED_PLUGINS := $(if $(filter static,$(WEAVE)),,$(PLUGINS:%=$(BUILD)/plugins/%.so))
 PUBLIC_HEADERS  := $(wildcard hooks/include/weft/*.h)
 MANUAL          := $(wildcard README.md docs/*.md) config/weft.yaml
-SOURCE_TREE     := $(wildcard Makefile README.md LICENSE* .clang-format .clang-tidy .gitignore config docs hooks host plugin tests)
+SOURCE_TREE     := $(wildcard Makefile README.md LICENSE* .ci .clang-format .clang-tidy .gitignore config docs hooks host plugin tests)
 
 # $(call install_filled,FILE,FOLDER) installs a file of config/package with its blanks filled in.
 install_filled = sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@VERSION@|$(VERSION)|' config/package/$(1) | \
@@ -18,6 +18,14 @@ remove_from = rm -f $(addprefix "$(TARGET)/$(1)"/,$(notdir $(2))); \
               [ ! -d "$(TARGET)/$(1)" ] || rmdir --ignore-fail-on-non-empty "$(TARGET)/$(1)"
 
 .PHONY: install uninstall dist deb
+
+# Lets a plugin be built against the checkout, before any install.
+all: $(BUILD)/pkgconfig/weft.pc
+
+$(BUILD)/pkgconfig/weft.pc: config/package/weft.pc host/release.h
+	@mkdir -p $(@D)
+	@ln -sfn "$(CURDIR)/hooks/include" $(BUILD)/include
+	@sed -e 's|@VERSION@|$(VERSION)|' -e 's|^prefix=.*|prefix=$${pcfiledir}/..|' -e 's|/lib/weft/|/|' $< >$@
 
 install: all ## Install under PREFIX (/usr/local), and DESTDIR if it is set
 	install -D -m 755 -t "$(TARGET)/bin" $(BUILD)/weft

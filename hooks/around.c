@@ -50,15 +50,9 @@ static void call_target(wrapping *self, void **arguments, outcome *result) {
         result->status = (weft_status)result->widened;
 }
 
-/* Without this, the host would take a write that never happened for a success. */
-static void blame_for_no_result(const weft_around *call, const weft_plugin *owner) {
-    const weft_join_point *at = call->wrapping->at;
-    call->result->status = WEFT_FAILED;
-    for (size_t i = 0; i < at->parameter_count; i++)
-        if (at->parameters[i].type == WEFT_C_ERROR)
-            weft_error_set(*(weft_error **)call->arguments[i], WEFT_FAILED,
-                           "the around advice of %s neither proceeded nor set a result at %s", owner->name,
-                           at->name);
+/* Where the call holds its weft_error *. A join point whose result is a status takes one last. */
+static weft_error **error_of(const wrapping *self, void **arguments) {
+    return arguments[self->at->parameter_count - 1];
 }
 
 static void run_from(wrapping *self, size_t position, void **arguments, outcome *result) {
@@ -74,17 +68,31 @@ static void run_from(wrapping *self, size_t position, void **arguments, outcome 
     plugin_enter(next->owner, self->at->name);
     next->call(next->owner->self, &call);
     plugin_leave();
-    if (has_status && result->status == unset)
-        blame_for_no_result(&call, next->owner);
+    if (has_status && result->status == unset) /* Or a write that never happened would pass for a success. */
+        result->status = weft_fail(*error_of(self, arguments), WEFT_FAILED,
+                                   "the around advice of %s neither proceeded nor set a result at %s",
+                                   next->owner->name, self->at->name);
+}
+
+static weft_status run_for_status(wrapping *self, void **arguments) {
+    weft_error *error = *error_of(self, arguments), spare;
+    spare_error_clear(&spare);
+    *error_of(self, arguments) = &spare;
+    outcome result;
+    run_from(self, 0, arguments, &result);
+    *error_of(self, arguments) = error;
+    return spare_error_relay(&spare, result.status, self->at->name, error);
 }
 
 static void enter_closure(ffi_cif *signature, void *returned, void **arguments, void *context) {
     wrapping *self = context;
+    if (self->at->result == WEFT_C_STATUS) {
+        *(ffi_arg *)returned = run_for_status(self, arguments);
+        return;
+    }
     outcome result = {.number = 0};
     run_from(self, 0, arguments, &result);
-    if (self->at->result == WEFT_C_STATUS)
-        *(ffi_arg *)returned = result.status;
-    else if (self->at->result != WEFT_C_VOID)
+    if (self->at->result != WEFT_C_VOID)
         memcpy(returned, &result, signature->rtype->size);
 }
 

@@ -2,6 +2,7 @@
  * folder that the process keeps locked, so that the next one can tell what a crash left behind. */
 #include "hooks/copies.h"
 
+#include "hooks/program.h"
 #include "hooks/thread.h"
 
 #include <dirent.h>
@@ -19,24 +20,6 @@
 static const char prefix[] = "weft-plugins-";
 static char folder[PATH_MAX];
 static int folder_lock = -1;
-
-static char program[PATH_MAX];
-
-static void find_program(void) {
-    if (!realpath("/proc/self/exe", program))
-        strcpy(program, "/proc/self/exe"); // NOLINT(clang-analyzer-security.insecureAPI.strcpy): it fits
-}
-
-const char *program_path(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_program);
-    return program;
-}
-
-const char *temporary_folder(void) {
-    const char *chosen = getenv("TMPDIR");
-    return chosen && *chosen ? chosen : "/tmp";
-}
 
 /* Closes `opened`, which is the folder `name` in `parent`. */
 static void remove_folder(int parent, const char *name, int opened) {
@@ -92,6 +75,11 @@ void copies_close(void) {
 
 bool copy_is_ours(const char *path) {
     return strstr(path, prefix);
+}
+
+const char *copy_original_name(const char *copy) {
+    const char *name = basename(copy), *dash = strchr(name, '-');
+    return dash ? dash + 1 : name;
 }
 
 weft_status copy_write(const char *original, weft_bytes contents, const char **copy, weft_arena *arena,

@@ -9,7 +9,9 @@
 weft_status copy_write(const char *original, weft_bytes contents, const char **copy, weft_arena *arena,
                        weft_error *error);
 
+/* A signal handler may call these. The second gives the original's name, without its folder. */
 bool copy_is_ours(const char *path);
+const char *copy_original_name(const char *copy);
 
 /* What `weft check --load` prints: the first, or the second and a reason. */
 #define TRIAL_PASSED "it loads\n"
@@ -20,11 +22,5 @@ weft_status copy_try(const char *copy, int64_t timeout, weft_error *error);
 
 /* Removes the folder of copies. */
 void copies_close(void);
-
-/* $TMPDIR, or /tmp. */
-const char *temporary_folder(void);
-
-/* The absolute name of the running binary. */
-const char *program_path(void);
 
 #endif

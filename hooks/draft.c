@@ -69,6 +69,7 @@ static weft_plugin *configure_new(draft *self, const entry *wanted) {
     cut.tables = copy_texts(cut.tables, cut.table_count, &plugin->arena);
     cut.columns = copy_texts(cut.columns, cut.column_count, &plugin->arena);
     plugin->pointcut = cut;
+    plugin->pointcut_node = wanted->pointcut_node;
     plugin->born = self->next->number;
     plugin->place = wanted->settings ? wanted->settings : wanted->file_node;
     plugin->settings_hash = wanted->hash;

@@ -128,10 +128,8 @@ static size_t count_within_limit(const weft_node *node, weft_node_kind kind) {
 
 entries entries_read(generation *next, weft_arena *arena) {
     const weft_node *root = document_root(next->document), *timeout = config_api.get(root, "plugin_timeout");
-    const char *folder = config_api.text(config_api.get(root, "plugin_dir"), "plugins");
     next->plugin_dir =
-        *folder == '/' ? folder
-                       : weft_arena_printf(&next->arena, "%s/%s", document_folder(next->document), folder);
+        document_path(next->document, config_api.text(config_api.get(root, "plugin_dir"), "plugins"));
     next->timeout = config_api.milliseconds(timeout, DEFAULT_TIMEOUT);
     if (!next->timeout)
         config_api.mistake(timeout, "plugin_timeout must be more than 0");

@@ -10,7 +10,8 @@ typedef struct generation generation;
 typedef void (*any_function)(void);
 
 /* A row of the host's table of join points. With a `target` it is one of the host's own calls;
- * without, its signature is that of its typed advice, which begins with the plugin's `self`. */
+ * without, its signature is that of its typed advice, which begins with the plugin's `self`. One
+ * that returns a status takes its error last. */
 typedef struct join_point {
     weft_join_point signature;
     any_function target;

@@ -103,21 +103,40 @@ void plugin_add_status_table(weft_plugin *plugin, const weft_status_table *table
         WEFT_ARENA_PUSH(&plugin->arena, plugin->tables, plugin->table_count, added);
 }
 
+void spare_error_clear(weft_error *spare) {
+    spare->message[0] = 0;
+    spare->wire_code = spare->wire_detail_len = 0;
+}
+
+weft_status spare_error_relay(const weft_error *spare, weft_status status, const char *place,
+                              weft_error *error) {
+    if (status == WEFT_OK)
+        return WEFT_OK;
+    if (!*spare->message)
+        return weft_fail(error, status, "a plugin failed at %s, and gave no reason", place);
+    *error = *spare;
+    return error->status = status;
+}
+
 static weft_status call_function(void *context, const weft_bytes *arguments, weft_values *results,
                                  weft_arena *arena, weft_error *error) {
     const owned_function *function = context;
+    weft_error spare;
+    spare_error_clear(&spare);
     plugin_enter(function->owner, function->inner.name);
-    weft_status status = function->inner.call(function->inner.context, arguments, results, arena, error);
+    weft_status status = function->inner.call(function->inner.context, arguments, results, arena, &spare);
     plugin_leave();
-    return status;
+    return spare_error_relay(&spare, status, function->inner.name, error);
 }
 
 static weft_status check_constant(void *context, size_t index, weft_bytes value, weft_error *error) {
     const owned_function *function = context;
+    weft_error spare;
+    spare_error_clear(&spare);
     plugin_enter(function->owner, function->inner.name);
-    weft_status status = function->inner.check_constant(function->inner.context, index, value, error);
+    weft_status status = function->inner.check_constant(function->inner.context, index, value, &spare);
     plugin_leave();
-    return status;
+    return spare_error_relay(&spare, status, function->inner.name, error);
 }
 
 static bool function_fits(const weft_function *function) {
@@ -135,6 +154,7 @@ static void add_function(weft_plugin *plugin, const weft_function *function) {
                           "its size, a name in lower case, scalar kinds and a call"))
         return;
     owned_function *added = WEFT_ARENA_NEW(&plugin->arena, owned_function, 1);
+    copy.name = weft_arena_str(&plugin->arena, copy.name); /* A trail may show it after `destroy`. */
     *added = (owned_function){copy, copy, plugin};
     added->outer.context = added;
     added->outer.call = call_function;
@@ -193,6 +213,8 @@ static void call_back(weft_plugin *plugin, void (*callback)(void *self), const c
 
 void instance_check(weft_plugin *plugin) {
     const weft_node *stand_in = node_stand_in(plugin->place);
+    if (plugin->pointcut_node && the_host.check_pointcut)
+        the_host.check_pointcut(&plugin->pointcut, plugin->pointcut_node);
     if (!plugin->mistaken)
         call_back(plugin, plugin->descriptor.check, "check");
     node_stand_in(stand_in);

@@ -4,6 +4,7 @@
 #include "config/file.h"
 #include "config/suggest.h"
 #include "hooks/copies.h"
+#include "hooks/program.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -31,12 +32,8 @@ static const char *folder_of(const char *path, weft_arena *arena) {
     return weft_arena_printf(arena, "%.*s", (int)(strrchr(path, '/') - path), path);
 }
 
-/* PREFIX/lib/weft/plugins for PREFIX/bin/weft, and build/plugins for build/weft. */
 static const char *shipped_folder(weft_arena *arena) {
-    const char *beside = folder_of(program_path(), arena);
-    if (strcmp(basename(beside), "bin") == 0)
-        return weft_arena_printf(arena, "%s/lib/weft/plugins", folder_of(beside, arena));
-    return weft_arena_printf(arena, "%s/plugins", beside);
+    return program_companion("lib/weft/plugins", "plugins", arena);
 }
 
 static weft_status refuse_if_open_to_all(const char *path, weft_arena *arena, weft_error *error) {

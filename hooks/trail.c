@@ -2,13 +2,16 @@
  * times how long it goes on seeing the same number. */
 #include "hooks/trail.h"
 
-#include "hooks/instance.h"
+#include "hooks/copies.h"
 #include "hooks/logger.h"
-#include "hooks/thread.h"
+#include "hooks/woven.h"
 
+#include <dlfcn.h>
+#include <execinfo.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
 enum { MOST_FRAMES = 16, ROUND_MILLISECONDS = 200, CRASH_STACK_BYTES = 64 * 1024 };
 
@@ -183,6 +186,23 @@ static struct {
 } crashes[] = {{SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
                {SIGILL, "SIGILL"},   {SIGABRT, "SIGABRT"}, {SIGTRAP, "SIGTRAP"}};
 
+/* The trail knows nothing of a service, such as a sink, nor of a plugin's own threads. The stack does.
+ * Reading it is not safe here, so it comes last, and an alarm ends the process if it sticks. */
+static void name_the_code(const weft_plugin *named) {
+    enum { MOST_ADDRESSES = 64, PATIENCE_SECONDS = 5 };
+    void *addresses[MOST_ADDRESSES];
+    const char *copy = NULL;
+    (void)alarm(PATIENCE_SECONDS);
+    Dl_info found;
+    for (int i = 0, count = backtrace(addresses, MOST_ADDRESSES); i < count && !copy; i++)
+        if (dladdr(addresses[i], &found) && copy_is_ours(found.dli_fname))
+            copy = found.dli_fname;
+    (void)alarm(0);
+    if (copy && !(named && named->module->copy && strcmp(named->module->copy, copy) == 0))
+        say_last_words(
+            (const char *[]){"crash: the code that was running is in ", copy_original_name(copy), NULL});
+}
+
 /* Names the plugin, and leaves the rest to whoever had the signal before: a core dump, or a sanitizer. */
 static void on_crash(int number, siginfo_t *info, void *context) {
     size_t i = 0, depth = own ? frames_in_use(own) : 0;
@@ -195,11 +215,13 @@ static void on_crash(int number, siginfo_t *info, void *context) {
     else
         say_last_words((const char *[]){"crash: ", crashes[i].name, " outside any call of a plugin", NULL});
     (void)sigaction(number, &crashes[i].before, NULL);
+    name_the_code(top ? top->plugin : NULL);
     if (info->si_code <= 0 || number == SIGTRAP) /* A fault comes again by itself. */
         (void)raise(number);
 }
 
 void trail_open(void) {
+    (void)backtrace(&(void *){NULL}, 1); /* Its first call loads a library. */
     struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < WEFT_COUNT(crashes); i++)
         (void)sigaction(crashes[i].number, &action, &crashes[i].before);

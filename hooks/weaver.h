@@ -11,6 +11,9 @@ typedef struct weaver_host {
     const join_point *join_points;
     size_t join_point_count;
     const char *const *own_tables; /* Names that no plugin's status table may have. Ends with NULL. */
+
+    /* Optional. Reports, as doubts, the parts of a pointcut that select nothing. */
+    void (*check_pointcut)(const pointcut *cut, const weft_node *node);
 } weaver_host;
 
 /* The tables of the ABI that are the weaver's. */
@@ -34,7 +37,7 @@ typedef struct draft draft;
  * new or changed. Mistakes go to the document. The same thread then commits or discards it. */
 draft *weaver_draft(document *doc);
 
-/* Runs each new instance's `check`. */
+/* Checks each new instance's pointcut, and runs its `check`. */
 void draft_check(draft *self);
 
 /* Starts the new instances, swaps, and retires the generation before; and says in `changes` what

@@ -58,6 +58,7 @@ struct weft_plugin {
     const weft_node *place; /* Where mistakes about the instance as a whole are reported. */
     uint64_t settings_hash;
     pointcut pointcut;
+    const weft_node *pointcut_node;
     draft *draft;  /* While it is configured. */
     bool mistaken; /* Its `configure` met a mistake. */
     bool lacks_provider;
@@ -123,6 +124,12 @@ bool instance_may_register(const weft_plugin *plugin, const char *what);
 
 /* The same, and whether `what` is fit. A fault of the plugin's code refuses the file like any mistake. */
 bool instance_accepts(const weft_plugin *plugin, bool is_fit, const char *what, const char *needs);
+
+/* Plugin code is given a spare error, so that the caller's is whole after a failure even if the plugin
+ * filled in nothing, and untouched after a success. Relaying returns `status`. */
+void spare_error_clear(weft_error *spare);
+weft_status spare_error_relay(const weft_error *spare, weft_status status, const char *place,
+                              weft_error *error);
 
 weft_plugin *instance_new(const char *name, const char *kind, module *code, const weft_descriptor *descriptor,
                           document *doc);

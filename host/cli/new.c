@@ -1,5 +1,6 @@
 /* `weft new`: a folder with a working plugin, from the files of config/template/. */
 #include "hooks/instance.h"
+#include "hooks/program.h"
 #include "host/cli/cli.h"
 
 #include <errno.h>
@@ -28,13 +29,24 @@ static const struct {
     {"test.t", template_test, 0775},
 };
 
-static const char *fill_in(const char *text, const char *name, weft_arena *arena) {
-    static const char blank[] = "@NAME@";
+static const char *replace(const char *text, const char *blank, const char *value, weft_arena *arena) {
     weft_buf filled = {0};
     for (const char *found; (found = strstr(text, blank)); text = found + strlen(blank))
-        weft_buf_printf(&filled, "%.*s%s", (int)(found - text), text, name);
+        weft_buf_printf(&filled, "%.*s%s", (int)(found - text), text, value);
     weft_buf_add_str(&filled, text);
     return (const char *)weft_arena_take(arena, &filled).data;
+}
+
+/* A folder that make, the shell or a search path would misread gives way to the usual one. */
+static const char *plain_or(const char *folder, const char *usual) {
+    return strpbrk(folder, "$#`\"\\:@\n") ? usual : folder;
+}
+
+static const char *fill_in(const char *text, const char *name, weft_arena *arena) {
+    const char *pkgconfig = program_companion("lib/pkgconfig", "pkgconfig", arena);
+    text = replace(text, "@BIN@", plain_or(program_folder(arena), "/usr/local/bin"), arena);
+    text = replace(text, "@PKGCONFIG@", plain_or(pkgconfig, "/usr/local/lib/pkgconfig"), arena);
+    return replace(text, "@NAME@", name, arena);
 }
 
 static weft_status write_new_file(const char *path, mode_t mode, const char *text, weft_error *error) {

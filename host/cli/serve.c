@@ -1,11 +1,11 @@
 /* `weft serve`: the host's life. Each stage opens one thing, runs the next stage, and closes it. */
-#include "hooks/copies.h"
 #include "hooks/logger.h"
+#include "hooks/program.h"
 #include "hooks/status.h"
 #include "hooks/thread.h"
-#include "hooks/trail.h"
 #include "host/cells/cells.h"
 #include "host/cli/check_schema.h"
+#include "host/cli/serve_guard.h"
 #include "host/cli/serve_reload.h"
 #include "host/release.h"
 #include "host/store/commands.h"
@@ -16,8 +16,8 @@
 #include <errno.h>
 #include <ftw.h>
 #include <netinet/in.h>
+#include <signal.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
 
 /* The one client of a throwaway host. */
 typedef struct visitor {
@@ -33,35 +33,7 @@ typedef struct life {
     visitor *visitor; /* Or NULL. */
     host_settings settings;
     draft *first; /* Until it is committed. */
-
-    pthread_t guard;
-    pthread_mutex_t lock;
-    pthread_cond_t ended;
-    bool guarded, over;
 } life;
-
-/* A call that never returns cannot be taken back, and nothing that it may touch can be closed. What
- * was acknowledged is as safe as after a crash. */
-_Noreturn static void give_up(const char *why) {
-    say(WEFT_ERROR, "stopping without a clean close: %s", why);
-    _exit(EXIT_FAILED);
-}
-
-static void *guard_the_stop(void *context) {
-    enum { ROUND_MILLISECONDS = 200 };
-    life *self = context;
-    weft_buf hang = {0};
-    pthread_mutex_lock(&self->lock);
-    for (int64_t deadline = deadline_after(weaver_timeout()); !self->over;) {
-        if (deadline_wait(&self->ended, &self->lock, deadline))
-            continue;
-        if (trail_describe_hang(NULL, &hang))
-            give_up(weft_buf_str(&hang));
-        deadline = deadline_after(ROUND_MILLISECONDS);
-    }
-    pthread_mutex_unlock(&self->lock);
-    return NULL;
-}
 
 static void on_stopping(void *context) {
     life *self = context;
@@ -69,8 +41,7 @@ static void on_stopping(void *context) {
         (void)sd_notify(0, "STOPPING=1");
         say(WEFT_INFO, "stopping");
     }
-    self->guarded = true;
-    thread_start(&self->guard, "guard", guard_the_stop, self);
+    guard_arm();
 }
 
 static void close_weaver(life *self) {
@@ -78,13 +49,8 @@ static void close_weaver(life *self) {
         weaver_discard(self->first);
     weft_error error;
     if (weaver_close(&error) != WEFT_OK)
-        give_up(error.message);
-    pthread_mutex_lock(&self->lock);
-    self->over = true;
-    pthread_cond_signal(&self->ended);
-    pthread_mutex_unlock(&self->lock);
-    if (self->guarded)
-        (void)pthread_join(self->guard, NULL);
+        guard_give_up(error.message);
+    guard_close();
 }
 
 static void *run_visitor(void *context) {
@@ -150,6 +116,14 @@ static void offer_status_and_commands(life *self) {
     reload_open(self->path, &self->settings, self->visitor);
 }
 
+/* Until the server takes SIGHUP over, one that is meant as a reload would end the process. */
+static void mask_hangups(int how) {
+    sigset_t hangup;
+    (void)sigemptyset(&hangup);
+    (void)sigaddset(&hangup, SIGHUP);
+    (void)pthread_sigmask(how, &hangup, NULL);
+}
+
 /* Nothing is touched until the file is known to be right and the port is bound. */
 static weft_status serve_with_settings(life *self, bool *storage_is_open, weft_error *error) {
     host_settings *settings = &self->settings;
@@ -164,6 +138,8 @@ static weft_status serve_with_settings(life *self, bool *storage_is_open, weft_e
         settings->storage = self->visitor->storage;
     }
     WEFT_TRY(server_listen(settings->server, error));
+    mask_hangups(SIG_UNBLOCK);
+    guard_open();
     offer_status_and_commands(self);
     weft_status status = storage_open(settings->storage, error);
     *storage_is_open = status == WEFT_OK;
@@ -171,7 +147,8 @@ static weft_status serve_with_settings(life *self, bool *storage_is_open, weft_e
 }
 
 static weft_status serve(const char *path, visitor *guest, weft_error *error) {
-    life self = {path, guest, .lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
+    life self = {path, guest};
+    mask_hangups(SIG_BLOCK);
     host_weaver_open();
     self.first = host_settings_read(path, &self.settings);
     bool storage_is_open = false;

@@ -76,6 +76,12 @@ def test_advice_that_neither_proceeds_nor_answers_fails_the_call(host):
     assert host.rows("SELECT v FROM ks.t WHERE k = 3") == []
 
 
+def test_advice_that_fails_in_silence_is_given_words(host):
+    host.reload(plugins=[meddler("sulk", "engine.read")])
+    arm(host, 1)
+    assert "a plugin failed at engine.read, and gave no reason" in failure(host, READ)
+
+
 def test_proceed_repeats_only_where_that_is_safe(host):
     host.reload(plugins=[meddler("repeat", ["engine.read", "engine.write"])])
     since = arm(host, 2)

@@ -102,6 +102,8 @@ plugins:
         ("plugin_timeout: 0\n", "1:17: plugin_timeout must be more than 0"),
         ("plugin_timeout: -1s\n", "must be a time"),
         ("plugin_timeout: 99999999999999999999h\n", "must be a time"),
+        ("plugins: [{name: trace, join_points: []}]\n", "1:38: this list is empty"),
+        ("plugins: [{name: trace, join_points: {a: b}}]\n", "1:38: join_points must be text"),
         ("plugins: [{name: trace, as: weft}]\n", "is the host's own"),
     ],
 )

@@ -41,6 +41,11 @@ def test_uninstall_removes_what_was_installed_and_nothing_else(tmp_path):
     assert [path for path in prefix.rglob("*") if path.is_file()] == [mine]
 
 
+def test_a_new_plugin_builds_and_passes_its_test_before_any_install(tmp_path):
+    assert weft("new", "early", cwd=tmp_path).returncode == 0
+    assert run("make", "test", cwd=tmp_path / "early").count("\nok - ") == 2
+
+
 def test_new_refuses_a_bad_name_and_overwrites_nothing(tmp_path):
     for name in ("../up", "a b", "x.so", "weft"):
         assert weft("new", name, cwd=tmp_path).returncode == 2

@@ -153,6 +153,30 @@ def test_the_schema_refuses_a_reload_but_not_a_start(new_host):
     assert host.command("check", "-c", host.config).returncode == 0
 
 
+def test_a_pointcut_that_selects_nothing_is_doubted(new_host):
+    host = probed(new_host, {"pointcut": {"tables": "k?.*", "columns": "stamp"}})
+    assert host.command("check", "-c", host.config).returncode == 0
+    host.config.write_text(
+        "plugins:\n- name: example\n  pointcut: {tables: [ks.t, KS.tt], columns: [v, stanp]}\n"
+    )
+    assert weft("check", "-c", host.config).returncode == 0
+    assert host.command("check", "-c", host.config).stderr.splitlines() == [
+        f'{host.config}:3:29: "KS.tt" matches no table yet (did you mean "ks.t"?)',
+        f'{host.config}:3:50: no table of this pointcut has a column "stanp" yet (did you mean "stamp"?)',
+    ]
+    host.reload(plugins=[{"name": "probe", "pointcut": {"tables": "ks.later"}}])
+    assert '"ks.later" matches no table yet' in host.log()
+
+
+def test_no_plugin_can_take_the_name_of_a_status_table_of_the_hosts(new_host):
+    host = probed(new_host)
+    taken = host.rows("SELECT table_name FROM system_schema.tables WHERE keyspace_name = 'weft'")
+    line = host.configure(
+        plugins=[{"name": "probe", "as": f"of_{name}", "status_table": name} for (name,) in taken]
+    ).sighup()
+    assert len(taken) == line.count("the host already has the status table") > 0
+
+
 def test_a_message_stays_on_one_line_as_text_and_as_json(new_host):
     host = probed(new_host)
     shout = "INSERT INTO ks.t (k, v) VALUES (1, 'probe:shout')"

@@ -2,7 +2,8 @@
 
 import pytest
 from cassandra import InvalidRequest
-from harness import Host
+from cassandra.auth import PlainTextAuthProvider
+from harness import Host, weft
 from weaving import await_event, built, events, install, probe
 
 
@@ -43,6 +44,20 @@ def test_a_write_passes_pre_change_and_post_before_its_reply(host):
         seen(host, "UPDATE t SET w = 'y' WHERE k = 1 AND c = 1")[0]
         == "pre update t 1,1,'x',null -> 1,1,'x','y'"
     )
+
+
+def test_advice_knows_the_login_and_the_timestamp(new_host):
+    ada = {"password": weft("passwd", input="lovelace\n").stdout.strip(), "access": "admin"}
+    host = new_host(plugins=[{"name": "witness"}], users={"ada": ada})
+    install(host, built("witness"), "witness")
+    with host.start().connect(auth_provider=PlainTextAuthProvider("ada", "lovelace")) as cluster:
+        session = cluster.connect()
+        session.execute(
+            "CREATE KEYSPACE ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}"
+        )
+        session.execute("CREATE TABLE ks.t (a int, b int, c int, PRIMARY KEY ((a, b), c))")
+        session.execute("INSERT INTO ks.t (a, b, c) VALUES (1, 2, 3) USING TIMESTAMP 1815")
+    assert events(host)[-1] == "witness by ada at 1815, to a partition key of 2"
 
 
 def test_only_a_row_that_really_changed_is_a_change(host):

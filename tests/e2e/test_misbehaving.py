@@ -1,6 +1,8 @@
 """A plugin that crashes or hangs is named, and nothing waits for it for ever."""
 
+import contextlib
 import resource
+import signal
 import subprocess
 
 import pytest
@@ -20,14 +22,25 @@ def last_status(host):
     return status
 
 
-@pytest.mark.parametrize(
-    "order, signal", [("crash", "SIGSEGV"), ("abort", "SIGABRT"), ("overflow", "SIGSEGV")]
-)
-def test_a_crash_names_the_plugin_and_the_join_point(new_host, order, signal):
+@pytest.mark.parametrize("order, name", [("crash", "SIGSEGV"), ("abort", "SIGABRT"), ("overflow", "SIGSEGV")])
+def test_a_crash_names_the_plugin_and_the_join_point(new_host, order, name):
     host = probed(new_host, {"name": "trace"}, {"as": "innocent"}, {"as": "guilty"})
     provoke(host, f"guilty:{order}")
     assert last_status(host) != 0
-    assert f"crash: {signal} in plugin guilty, at mutation.pre\n" in host.log()
+    assert f"crash: {name} in plugin guilty, at mutation.pre\n" in host.log()
+    assert "the code that was running" not in host.log()
+
+
+def test_a_crash_in_a_service_names_its_file_too(new_host):
+    host = probed(new_host)
+    install(host, probe("b"), "my-sink")
+    host.reload(plugins=[{"name": "probe", "needs": "my-sink"}])
+    provoke(host, "probe:crash its provider")
+    assert last_status(host) != 0
+    assert (
+        "in plugin probe, at mutation.pre\nerror crash: the code that was running is in my-sink.so\n"
+        in host.log()
+    )
 
 
 def test_a_crash_in_a_task_names_the_task(new_host):
@@ -67,6 +80,51 @@ def test_sigterm_does_not_wait_for_ever_for_advice(new_host):
     assert last_status(host) == 1
     assert "stopping without a clean close" in host.log() and "probe has been in mutation.pre" in host.log()
     assert host.start().rows("SELECT k FROM ks.t") == [(0,)]
+
+
+@contextlib.contextmanager
+def held_up(host, where):
+    """The process of a host that has not begun to serve, since its plugin waits in this callback."""
+    host.configure(plugins=[{"name": "probe", f"hangs_in_{where}": True}], plugin_timeout="300ms")
+    install(host, probe())
+    with (
+        host.log_file.open("ab") as log,
+        subprocess.Popen([WEFT, "serve", "-c", host.config], stderr=log) as process,
+    ):
+        try:
+            await_event(host, "probe waiting a")
+            yield process
+        finally:
+            process.kill()
+
+
+def test_sigterm_does_not_wait_for_ever_for_the_first_weave(new_host):
+    host = new_host()
+    with held_up(host, "start") as process:
+        process.terminate()
+        assert process.wait(DEADLINE) == 1
+    assert "stopping without a clean close: probe has been in start" in host.log()
+
+
+def test_a_sighup_that_comes_early_waits_for_the_host(new_host):
+    host = new_host()
+    with held_up(host, "configure") as process:
+        host.configure(plugins=[])
+        process.send_signal(signal.SIGHUP)
+        (host.folder / "gate").touch()
+        wait_until(lambda: process.poll() or "reloaded: removed probe" in host.log(), "the reload")
+        process.terminate()
+        assert process.wait(DEADLINE) == 0
+
+
+def test_sigterm_does_not_wait_for_ever_for_a_reload(new_host):
+    host = probed(new_host, plugin_timeout="300ms")
+    host.configure(plugins=[{"name": "probe", "hangs_in_start": True}]).process.send_signal(signal.SIGHUP)
+    await_event(host, "probe waiting a")
+    assert stamp(host) == "a"
+    assert "the one before has not ended: probe has been in start" in host.command("reload").stderr
+    host.process.terminate()
+    assert last_status(host) == 1
 
 
 def test_a_task_that_will_not_end_holds_back_only_its_successors(new_host):

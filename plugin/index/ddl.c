@@ -73,11 +73,29 @@ static weft_status drop_index(const indexer *self, const weft_ddl *ddl, weft_err
     return WEFT_OK;
 }
 
+/* A row that had nothing but a dropped column goes with it, and passes no row.change. Only an index
+ * that leads with the primary key has an entry for such a row, which gives no wrong answer meanwhile. */
+static weft_status shed_lost_rows(indexer *self, const weft_ddl *ddl, weft_error *error) {
+    const weft_table *after = weft->ddl->after(ddl);
+    if (weft->table->column_count(after) >= weft->table->column_count(weft->ddl->before(ddl)))
+        return WEFT_OK;
+    for (size_t i = 0; i < self->roster.count; i++) {
+        declared index = self->roster.items[i];
+        index.base = after;
+        if (index.laid.base_id == weft->table->id(after) && layout_leads_with(&index.laid, WEFT_CLUSTERING))
+            WEFT_TRY(indexer_begin_edition(self, &index, error));
+    }
+    return WEFT_OK;
+}
+
 void indexer_follow_ddl(void *context, const weft_ddl *ddl) {
     indexer *self = context;
     weft_error error;
-    weft_status dropped = weft->ddl->kind(ddl) == WEFT_DROP_INDEX ? drop_index(self, ddl, &error) : WEFT_OK;
-    if (indexer_settle(self, &error) != WEFT_OK || dropped != WEFT_OK)
+    weft_ddl_kind kind = weft->ddl->kind(ddl);
+    weft_status followed = kind == WEFT_DROP_INDEX    ? drop_index(self, ddl, &error)
+                           : kind == WEFT_ALTER_TABLE ? shed_lost_rows(self, ddl, &error)
+                                                      : WEFT_OK;
+    if (indexer_settle(self, &error) != WEFT_OK || followed != WEFT_OK)
         weft->plugin->say(self->plugin, WEFT_WARNING, "%s; it will be tried again", error.message);
     weft->task->wake(self->task);
 }

@@ -126,6 +126,10 @@ weft_status definition_from_statement(const weft_index_statement *statement, con
         out->columns[out->column_count++] = statement->targets[i];
     for (size_t i = 0; i < statement->option_count; i++)
         WEFT_TRY(read_option(statement->option_names[i], statement->option_values[i], out, error));
+    if (out->folding && out->column_count > 1)
+        return weft_fail(error, WEFT_INVALID,
+                         "case_sensitive, normalize and ascii are for an index of one column; in this one "
+                         "write lowercase(x), nfc(x) or to_ascii(x)");
     return WEFT_OK;
 }
 

@@ -7,6 +7,9 @@
 /* casefold, unaccent and words; and lowercase, nfc and to_ascii, which SAI's options stand for. */
 void text_functions_add(weft_plugin *plugin);
 
+/* The ASCII that to_ascii puts for a character, or null if it leaves it alone. */
+weft_bytes ascii_form(int32_t character);
+
 /* json_text and json_values. */
 void json_functions_add(weft_plugin *plugin);
 

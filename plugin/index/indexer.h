@@ -38,6 +38,7 @@ typedef struct indexer {
 
     pthread_mutex_t lock;
     roster roster;      /* Replaced under both locks; read under either. */
+    atomic_bool folds;  /* One of the roster's indexes has SAI's options. */
     weft_error trouble; /* Under `lock`: why the task's last round failed, if it did. */
 } indexer;
 

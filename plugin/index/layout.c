@@ -184,12 +184,17 @@ static void place_cells(layout *self, weft_arena *arena) {
     place_key(self, arena);
 }
 
-static bool finds_static_rows(const layout *self) {
-    const weft_column *column;
-    for (size_t i = 0; (column = weft->expr->input(self->parts[0].expr, i)); i++)
-        if (weft->column->role(column) != WEFT_PARTITION_KEY)
+bool layout_leads_with(const layout *self, weft_role last) {
+    const weft_column *input;
+    for (size_t i = 0; (input = weft->expr->input(self->parts[0].expr, i)); i++)
+        if (weft->column->role(input) > last)
             return false;
-    for (size_t i = 0; (column = weft->table->column(self->base, i)); i++)
+    return true;
+}
+
+static bool has_static_column(const weft_table *table) {
+    const weft_column *column;
+    for (size_t i = 0; (column = weft->table->column(table, i)); i++)
         if (weft->column->role(column) == WEFT_STATIC)
             return true;
     return false;
@@ -233,7 +238,7 @@ weft_status layout_compile(weft_plugin *plugin, const definition *defined, const
     };
     for (size_t i = 0; i < out->part_count; i++)
         WEFT_TRY(layout_compile_part(plugin, defined, i, table, out->parts, arena, error));
-    out->has_statics = finds_static_rows(out);
+    out->has_statics = has_static_column(table) && layout_leads_with(out, WEFT_PARTITION_KEY);
     place_cells(out, arena);
     list_inputs(out, arena);
     sign(out);

@@ -57,6 +57,9 @@ typedef struct layout {
     uint64_t signature; /* ...and that store them alike. */
 } layout;
 
+/* Whether the first part reads only columns of this role, or of one before it. */
+bool layout_leads_with(const layout *self, weft_role last);
+
 /* Compiles one of the definition's columns. With no `table`, it only checks what it can. */
 weft_status layout_compile_part(weft_plugin *plugin, const definition *defined, size_t index,
                                 const weft_table *table, part *parts, weft_arena *arena, weft_error *error);

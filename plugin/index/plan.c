@@ -28,18 +28,24 @@ static bool names(const weft_expr *expr, const part *of) {
     return column && weft->column->id(column) == weft->column->id(of->column);
 }
 
-/* An index with SAI's options changes what equality means for its column, whichever index is used. */
+/* An index with SAI's options changes what equality means for its column, whichever index is used.
+ * Returns the restrictions that it changes. */
+static uint64_t folded_by(const question *asked, const layout *laid) {
+    uint64_t folded = 0;
+    for (size_t i = 0; laid->base_id == asked->table && laid->parts[0].folded && i < asked->count; i++)
+        if (is_equality(asked->restrictions[i]->op) && names(asked->restrictions[i]->expr, laid->parts))
+            folded |= UINT64_C(1) << i;
+    return folded;
+}
+
 static void note_folding(question *asked, const layout *laid) {
-    for (size_t p = 0; p < laid->part_count; p++)
-        for (size_t i = 0; laid->parts[p].folded && i < asked->count; i++) {
-            if (!is_equality(asked->restrictions[i]->op) ||
-                !names(asked->restrictions[i]->expr, &laid->parts[p]))
-                continue;
-            if (!asked->through)
-                asked->through = WEFT_ARENA_NEW(asked->arena, const weft_expr *, asked->count);
-            asked->through[i] = laid->parts[p].expr;
-            asked->folded |= UINT64_C(1) << i;
-        }
+    uint64_t folded = folded_by(asked, laid);
+    if (folded && !asked->through)
+        asked->through = WEFT_ARENA_NEW(asked->arena, const weft_expr *, asked->count);
+    for (size_t i = 0; i < asked->count; i++)
+        if (folded >> i & 1)
+            asked->through[i] = laid->parts[0].expr;
+    asked->folded |= folded;
 }
 
 static bool concerns(const question *asked, size_t i, const part *of) {
@@ -228,6 +234,24 @@ static bool offer(const indexer *self, const question *asked, edition *held, pla
     return true;
 }
 
+/* Under the indexer's lock. */
+static const char *incompleteness(indexer *self, const declared *index, weft_arena *arena) {
+    const char *detail = standing_of(self, index, arena).detail;
+    return weft_arena_printf(arena, "index %s is not complete, so it cannot answer: %s", index->defined.name,
+                             detail ? detail : "it was building until a moment ago");
+}
+
+/* Fails while an index that folds one of the restrictions is between editions. */
+static weft_status check_folding(indexer *self, const question *asked, weft_error *error) {
+    const char *obstacle = NULL;
+    pthread_mutex_lock(&self->lock);
+    for (size_t i = 0; i < self->roster.count && !obstacle; i++)
+        if (folded_by(asked, &self->roster.items[i].laid) & ~asked->folded)
+            obstacle = incompleteness(self, &self->roster.items[i], asked->arena);
+    pthread_mutex_unlock(&self->lock);
+    return obstacle ? weft_fail(error, WEFT_INVALID, "%s", obstacle) : WEFT_OK;
+}
+
 /* Why an index that would serve the query better than any offer does not; or NULL. */
 static const char *obstacle_of(indexer *self, const question *asked, const declared *index) {
     plan planned;
@@ -239,24 +263,21 @@ static const char *obstacle_of(indexer *self, const question *asked, const decla
         return weft_arena_printf(asked->arena, "index %s %s", index->defined.name, error.message);
     if (!serves_fully(asked, &planned) && index->newest && index->newest->phase == READY)
         return NULL;
-    return weft_arena_printf(asked->arena, "index %s is not complete, so it cannot answer: %s",
-                             index->defined.name, standing_of(self, index, asked->arena).detail);
+    return incompleteness(self, index, asked->arena);
 }
 
 /* Without the index that folds a column, a filtering scan
  * would compare it otherwise, so that is an error where all else is a reason to decline. */
-static weft_status explain(indexer *self, question *asked, weft_error *error) {
+static weft_status explain(indexer *self, const question *asked, weft_error *error) {
     const char *obstacle = NULL;
     pthread_mutex_lock(&self->lock);
-    for (size_t i = 0; i < self->roster.count && !asked->best; i++)
-        if (self->roster.items[i].laid.base_id == asked->table)
-            note_folding(asked, &self->roster.items[i].laid);
     for (size_t i = 0; i < self->roster.count && !obstacle; i++)
         if (self->roster.items[i].laid.base_id == asked->table)
             obstacle = obstacle_of(self, asked, &self->roster.items[i]);
     pthread_mutex_unlock(&self->lock);
-    if (obstacle && asked->through && !asked->best)
-        return weft_fail(error, WEFT_INVALID, "%s", obstacle);
+    if (asked->folded && !asked->best)
+        return weft_fail(error, WEFT_INVALID, "%s",
+                         obstacle ? obstacle : "the index that folds a column was not complete; try again");
     if (obstacle)
         weft->query->decline(asked->query, "%s", obstacle);
     else
@@ -270,8 +291,10 @@ weft_status indexer_plan(void *context, weft_query *query, weft_error *error) {
     for (const weft_restriction *each; (each = weft->query->restriction(query, asked.count));)
         asked.restrictions[asked.count++] = each;
     for (const edition *each = self->editions; each; each = each->next)
-        if (each->laid.base_id == asked.table && each->defined.folding && edition_is_kept(each))
+        if (each->defined.folding && edition_is_kept(each))
             note_folding(&asked, &each->laid);
+    if (self->folds)
+        WEFT_TRY(check_folding(self, &asked, error));
 
     /* Oldest first: if an edition is found retired, its replacement is already complete. */
     bool served = false;

@@ -55,8 +55,10 @@ static bool awaits_name(const indexer *self, const declared *index) {
 }
 
 static void publish(indexer *self, roster all) {
+    bool folds = false;
     for (declared *index = all.items; index < all.items + all.count; index++) {
         const declared *was = declaration_of(&self->roster, &index->defined);
+        folds |= index->defined.folding != 0;
         index->awaits_name = awaits_name(self, index);
         if (index->problem && !(was && was->problem))
             weft->plugin->say(self->plugin, WEFT_ERROR, "%s has failed: %s", index->defined.name,
@@ -65,6 +67,7 @@ static void publish(indexer *self, roster all) {
     pthread_mutex_lock(&self->lock);
     roster old = self->roster;
     self->roster = all;
+    self->folds = folds;
     pthread_mutex_unlock(&self->lock);
     weft_arena_free(&old.arena);
 }

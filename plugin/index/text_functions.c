@@ -135,42 +135,15 @@ static weft_status lowercase(weft_bytes text, weft_bytes *out, weft_arena *arena
     return WEFT_OK;
 }
 
-static const char *plain_punctuation(rune c) {
-    if (c >= 0x2010 && c <= 0x2014)
-        return "-";
-    if (c >= 0x2018 && c <= 0x201b)
-        return "'";
-    return c == 0xab || c == 0xbb || (c >= 0x201c && c <= 0x201e) ? "\"" : NULL;
-}
-
-/* Appends the ASCII that a letter or digit is a form of. False, with nothing added, if there is none. */
-static bool add_ascii(weft_buf *out, rune c) {
-    rune parts[8];
-    utf8proc_ssize_t count =
-        utf8proc_decompose_char(c, parts, WEFT_COUNT(parts), UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT, NULL);
-    size_t start = out->len;
-    for (utf8proc_ssize_t i = 0; i < count && count <= (utf8proc_ssize_t)WEFT_COUNT(parts); i++) {
-        if (plain_letters(parts[i]))
-            weft_buf_add_str(out, plain_letters(parts[i]));
-        else if (!is_accent(parts[i]))
-            add_rune(out, parts[i]);
-    }
-    if (out->len > start && out->data[start] != ' ' &&
-        is_ascii(weft_bytes_of(out->data + start, out->len - start)))
-        return true;
-    out->len = start;
-    return false;
-}
-
 /* A character at a time, as in Cassandra: a separate accent stays unless `nfc` comes first. */
 static weft_status to_ascii(weft_bytes text, weft_bytes *out, weft_arena *arena, weft_error *error) {
     weft_buf plain = {0};
     while (text.len) {
         rune c = take_rune(&text);
-        const char *known = plain_letters(c) ? plain_letters(c) : plain_punctuation(c);
-        if (known)
-            weft_buf_add_str(&plain, known);
-        else if (!add_ascii(&plain, c))
+        weft_bytes form = ascii_form(c);
+        if (form.data)
+            weft_buf_add(&plain, form);
+        else
             add_rune(&plain, c);
     }
     *out = weft_arena_take(arena, &plain);

@@ -1,11 +1,42 @@
-"""`make bench`: writes with and without an index, index queries, a build, and a churned index."""
+"""`make bench`: writes with and without an index, index queries, and a churned index.
+`make bench-scale`: how builds and queries hold up as the table grows."""
 
 import argparse
+import itertools
+import os
+import statistics
 import time
+from pathlib import Path
 
 from harness import wait_until
 from loadgen import finish_load, load, memory_mb, running_host, show, start_load
 from workload import COLUMNS, Workload
+
+RUNS = 3
+
+
+def median_run(run, **options):
+    return sorted((run(**options) for _ in range(RUNS)), key=lambda figures: figures["rate"])[RUNS // 2]
+
+
+def cpu_seconds(host):
+    fields = Path(f"/proc/{host.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def wait_until_idle(host):
+    """So that one line's compactions are not charged to the next."""
+
+    def is_idle():
+        before = cpu_seconds(host)
+        time.sleep(0.5)
+        return cpu_seconds(host) - before < 0.02
+
+    wait_until(is_idle, "compaction to end", deadline=600)
+
+
+def note(label, text):
+    print(f"  {label:<52} {text}", flush=True)
 
 
 def weave(host, **indexes):
@@ -31,11 +62,12 @@ def writes_and_queries(host, rows, seconds):
     weave(host, indexed_by_zip=by_zip(indexed))
     show("insert, no index", plain.insert())
     show("insert, indexed", indexed.insert())
-    show("query by one column, 20 rows", indexed.by_one(seconds=seconds))
-    show("query by two columns, 10 rows", indexed.by_two(seconds=seconds))
-    show("read by primary key", indexed.by_key(seconds=seconds))
-    show("update, no index", plain.update(seconds=seconds))
-    show("update of the indexed column", indexed.update(seconds=seconds))
+    wait_until_idle(host)
+    show("query by one column, 20 rows", median_run(indexed.by_one, seconds=seconds))
+    show("query by two columns, 10 rows", median_run(indexed.by_two, seconds=seconds))
+    show("read by primary key", median_run(indexed.by_key, seconds=seconds))
+    show("update, no index", median_run(plain.update, seconds=seconds))
+    show("update of the indexed column", median_run(indexed.update, seconds=seconds))
 
     writer = start_load(*indexed.update_arguments(), random=rows, seconds=seconds)
     while writer.poll() is None:
@@ -44,59 +76,83 @@ def writes_and_queries(host, rows, seconds):
     show("the same, with a reload every 100 ms", finish_load(writer))
 
 
-def churn(host, seconds, changes=150_000):
+def churn(host, seconds, changes=150_000, pause=5):
     """One row takes many values in turn, which leaves a run of deleted entries in its index."""
-    for name in "fresh", "churned":
+    names = "fresh", "churned"
+    for name in names:
         host.execute(f"CREATE TABLE bench.{name} (id int PRIMARY KEY, v bigint)")
-    weave(
-        host,
-        **{f"{name}_by_v": {"table": f"bench.{name}", "columns": ["v"]} for name in ("fresh", "churned")},
-    )
+    weave(host, **{f"{name}_by_v": {"table": f"bench.{name}", "columns": ["v"]} for name in names})
     host.execute(f"INSERT INTO bench.fresh (id, v) VALUES (0, {changes})")
     load(host.port, "UPDATE bench.churned SET v = ? WHERE id = 0", "n", count=changes)
-    time.sleep(5)
-    for name in "fresh", "churned":
-        query = f"SELECT id FROM bench.{name} WHERE v >= 0 AND v <= {changes}"
-        show(f"range query, {name} index", load(host.port, query, rows=1, in_flight=32, seconds=seconds))
+    time.sleep(pause)
+
+    def query(name):
+        statement = f"SELECT id FROM bench.{name} WHERE v >= 0 AND v <= {changes}"
+        return load(host.port, statement, rows=1, in_flight=32, seconds=seconds)
+
+    churned, fresh = query("churned"), query("fresh")
+    show(f"range query, {pause} s after {changes:,} changes", churned)
+    show("the same on a fresh index", fresh)
 
 
-def build(host, rows, seconds):
+def build(host, workload):
+    """In a process of its own, so that the peak is the build's. Returns seconds, CPU seconds and MB."""
+    host.configure(plugins=[{"name": "index"}]).restart()
+    workload.port = host.port
+    host.command("index", "drop", "large_by_zip")
+    wait_until_idle(host)
+    cpu = cpu_seconds(host)
+    took = weave(host, large_by_zip=by_zip(workload))
+    return took, cpu_seconds(host) - cpu, memory_mb(host, "VmHWM")
+
+
+def at_scale(host, rows, seconds, builds):
+    """Returns the rate of the 20-row query, and the build's peak memory."""
     workload = new_workload(host, "large", rows)
     show("insert, no index", workload.insert())
-    before = memory_mb(host, "VmHWM")
-    took = weave(host, large_by_zip=by_zip(workload))
-    print(f"  {'build':<52} {rows / took:>9,.0f} rows/s; peak memory {before:.0f} MB before it, ", end="")
-    print(f"{memory_mb(host, 'VmHWM'):.0f} MB after")
-    workload.by_one(seconds=2 * seconds)
-    show("query by one column, 20 rows", workload.by_one(seconds=seconds))
-    show("query by two columns, 10 rows", workload.by_two(seconds=seconds))
-    show("read by primary key", workload.by_key(seconds=seconds))
+    runs = [build(host, workload) for _ in range(builds)]
+    took, cpu, peak = map(statistics.median, zip(*runs, strict=True))
+    note("build", f"{rows / took:>9,.0f} rows/s, {cpu / rows * 1e6:.1f} µs of CPU a row, peak {peak:.0f} MB")
+    wait_until_idle(host)
+    workload.by_one(seconds=2 * seconds)  # Fills the cache.
+    query = median_run(workload.by_one, seconds=seconds)
+    show("query by one column, 20 rows", query)
+    show("query by two columns, 10 rows", median_run(workload.by_two, seconds=seconds))
+    show("read by primary key", median_run(workload.by_key, seconds=seconds))
     show("update of the indexed column", workload.update(seconds=seconds))
     host.kill()
     began = time.monotonic()
     host.start().command("cql", "-e", "SELECT * FROM bench.large WHERE id = 0", check=True)
-    print(f"  {'from a start after kill -9 to the first answer':<52} {time.monotonic() - began:>9.2f} s")
+    note("from a start after kill -9 to the first answer", f"{time.monotonic() - began:>9.2f} s")
+    churn(host, seconds)
+    return query["rate"], peak
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=400_000)
-    parser.add_argument("--seconds", type=int, default=4, help="of each timed line")
+    parser.add_argument("--seconds", type=int, default=2, help="of each timed run")
     parser.add_argument("--sync", default="always")
     parser.add_argument(
         "--scale", type=int, nargs="+", metavar="ROWS", help="build and query at these sizes instead"
     )
+    parser.add_argument("--builds", type=int, default=RUNS, help="at each size; the median is shown")
     options = parser.parse_args()
 
+    sizes = []
     for rows in options.scale or [options.rows]:
         print(f"{rows:,} rows, sync: {options.sync}")
         with running_host(options.sync) as host:
             host.new_keyspace("bench")
             if options.scale:
-                build(host, rows, options.seconds)
+                sizes.append((rows, *at_scale(host, rows, options.seconds, options.builds)))
             else:
                 writes_and_queries(host, rows, options.seconds)
                 churn(host, options.seconds)
+    for (few, rate, peak), (many, later_rate, later_peak) in itertools.pairwise(sizes):
+        print(f"{many:,} rows against {few:,}")
+        note("cost of the 20-row query", f"{rate / later_rate:>9.2f} times")
+        note("peak memory of the build", f"{later_peak / peak:>9.2f} times")
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ def evaluated(shared_host):
         ("casefold(v)", "", [""]),
         ("unaccent(v)", "Łódź Tromsø Cafe\u0301 हिन्दी 서울", ["Lodz Tromso Cafe हिन्दी 서울"]),
         ("unaccent(casefold(v))", "ÉCOLE", ["ecole"]),
+        ("to_ascii(v)", "Əli ƀ «ﬁ» ⑳ ～ º™\0e\u0301", ['Ali b "fi" 20 ~ º™\0e\u0301']),
         ("words(v)", "Café, CAFÉ — in Oslo's 2nd!", ["2nd", "café", "in", "oslo", "s"]),
         ("words(v)", " ... ", []),
         ("json_text(v, '$.a.b')", '{"a": {"b": "x\\u00e9"}}', ["xé"]),

@@ -90,6 +90,17 @@ def test_an_indexed_column_cannot_be_dropped_and_others_can(host, users):
     assert verify(host) == (0, [])
 
 
+def test_rows_that_go_with_a_dropped_column_leave_an_index_on_their_key(host):
+    table = new_table(host, "(p int, c int, v int, w int, PRIMARY KEY (p, c))")
+    weave(host, by_c=on(table, "c"))
+    host.execute(f"UPDATE {table} SET v = 1 WHERE p = 1 AND c = 1")
+    host.execute(f"UPDATE {table} SET w = 1 WHERE p = 2 AND c = 1")
+    host.execute(f"ALTER TABLE {table} DROP v")
+    assert column(host, f"SELECT p FROM {table} WHERE c = 1") == [2]
+    wait_for(host, "by_c")
+    assert verify(host) == (0, [])
+
+
 def test_an_index_follows_a_type_that_gains_a_field(host):
     keyspace = host.new_keyspace()
     table = f"{keyspace}.t"

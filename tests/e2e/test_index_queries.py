@@ -127,11 +127,25 @@ def test_index_rows_are_a_table_that_only_the_plugin_writes(shared_host, users):
     assert "index" in refusal(shared_host, f"DELETE FROM {entries} WHERE bucket = 0")
 
 
+def test_the_bucket_of_a_row_is_part_of_the_stored_format(shared_host):
+    def key_hash(sortable):
+        state = 0xCBF29CE484222325
+        for byte in sortable:
+            state = (state ^ byte) * 0x100000001B3 % 2**64
+        state = (state ^ state >> 32) * 0xD6E8FEB86659FD93 % 2**64
+        return state ^ state >> 32
+
+    table = new_table(shared_host, "(id int PRIMARY KEY, v int)")
+    weave(shared_host, spread=on(table, "v", buckets=1000))
+    load(shared_host, table, "id, v", [(n, 0) for n in range(50)])
+    assert dict(shared_host.rows(f"SELECT id, bucket FROM {beside(table, 'spread')}")) == {
+        n: key_hash(bytes([1, 0x80, 0, 0, n])) % 1000 for n in range(50)
+    }
+
+
 def test_explain_names_the_index_and_what_is_left(shared_host, users):
-    plan = str(
-        shared_host.rows(f"EXPLAIN SELECT * FROM {users} WHERE state = 'PA' AND age = 3 ALLOW FILTERING")
-    )
-    assert "by_place" in plan and "age" in plan
+    plan = shared_host.rows(f"EXPLAIN SELECT * FROM {users} WHERE state = 'PA' AND age = 3 ALLOW FILTERING")
+    assert plan == [("cursor", "by_place", "state = 'PA'", "age = 3")]
 
 
 @pytest.mark.parametrize(

@@ -263,8 +263,9 @@ def test_a_row_has_an_entry_for_each_state_to_come(shared_host):
         cells += [(f"l = l + [{number}]", "l", number) for number in given["l"] or []]
         cells += [(f"m[{literal(pair[0])}] = {pair[1]}", "m", pair) for pair in (given["m"] or {}).items()]
         cells = [(*cell, chance.choice(lives)) for cell in cells if cell[2] is not None]
+        row = f"WHERE p = {p} AND c = {c}"
         writes = [
-            f"UPDATE {table} USING TTL {0 if life == math.inf else life} SET {edit} WHERE p = {p} AND c = {c};"
+            f"UPDATE {table} USING TTL {0 if life == math.inf else life} SET {edit} {row};"
             for edit, _, _, life in cells
         ]
         shared_host.execute(f"BEGIN BATCH {''.join(writes)} APPLY BATCH")

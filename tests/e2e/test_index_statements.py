@@ -5,9 +5,23 @@ import re
 
 import pytest
 import yaml
+from cassandra import InvalidRequest
 from cassandra.protocol import ConfigurationException
 from harness import ROOT, wait_until
-from indexing import USERS, beside, column, load, new_table, on, plugins, refusal, verify, wait_for, weave
+from indexing import (
+    USERS,
+    beside,
+    column,
+    load,
+    meanwhile,
+    new_table,
+    on,
+    plugins,
+    refusal,
+    verify,
+    wait_for,
+    weave,
+)
 
 
 @pytest.fixture(scope="module")
@@ -113,6 +127,29 @@ def test_sai_options_change_what_is_equal(served, options, sought, expected):
     assert column(served, within) == expected[-1:]
 
 
+def test_a_folded_column_is_never_compared_exactly_while_its_index_is_rebuilt(new_host):
+    host = new_host(plugins=plugins({})).start()
+    table = new_table(host, "(id int PRIMARY KEY, v text, n int)")
+    host.execute(
+        f"CREATE INDEX folded ON {table} (v) USING 'sai' WITH OPTIONS = {{'case_sensitive': 'false'}}"
+    )
+    host.reload(plugins=[])
+    load(host, table, "id, v, n", [(n, f"V{n}", 1) for n in range(2000)])
+    host.reload(plugins=plugins({"by_n": on(table, "n")}))
+
+    def ask():
+        for condition in ("v = 'v7'", "n = 1 AND v = 'v7'"):
+            try:
+                assert column(host, f"SELECT id FROM {table} WHERE {condition} ALLOW FILTERING") == [7]
+            except InvalidRequest as refused:
+                assert "not complete" in str(refused)
+
+    with meanwhile(ask):
+        wait_for(host, "folded")
+        host.json("index", "rebuild", "folded")
+    assert column(host, f"SELECT id FROM {table} WHERE v = 'v7'") == [7]
+
+
 def test_a_statement_that_cannot_be_carried_out_says_why(served):
     table = new_table(served, "(p int, c int, v text, n int, s int static, PRIMARY KEY (p, c))")
     weave(served, taken=on(table, "c"))
@@ -120,6 +157,7 @@ def test_a_statement_that_cannot_be_carried_out_says_why(served):
     assert "static" in refusal(served, f"{create} (s)")
     assert "not text" in refusal(served, f"{create} (n) USING 'sai' WITH OPTIONS = {{'ascii': 'true'}}")
     assert "'true' or 'false'" in refusal(served, f"{create} (v) USING 'sai' WITH OPTIONS = {{'ascii': '1'}}")
+    assert "one column" in refusal(served, f"{create} (v, n) USING 'sai' WITH OPTIONS = {{'ascii': 'true'}}")
     assert "YAML" in refusal(served, f"CREATE INDEX taken ON {table} (v)")
     assert "Lucene" in refusal(served, f"CREATE CUSTOM INDEX ON {table} (v) USING 'com.example.Lucene'")
     with pytest.raises(ConfigurationException, match="no option 'asci'"):

@@ -12,7 +12,8 @@ enum {
     SHORTEST_SECRET = 4,
 };
 
-#define HEADER_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+-.^_`|~"
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define HEADER_NAME_CHARACTERS LETTERS_AND_DIGITS "!#$%&'*+-.^_`|~"
 
 /* A service may echo what it was sent, so anything of that which could be a secret is noted: the
  * whole of `text`, and its pieces between `separators` if they have `least` bytes. */
@@ -34,7 +35,7 @@ static const char *url_part(client *self, CURLUPart part, unsigned flags) {
 }
 
 static void read_url(client *self, const weft_node *node) {
-    enum { SHORTEST_SECRET_IN_PATH = 16 };
+    enum { SHORTEST_TOKEN = 16 }; /* Where a shorter word is a name. */
     const char *text = weft->config->text(node, NULL);
     self->url = weft_allocated(curl_url());
     CURLUcode parsed = text ? curl_url_set(self->url, CURLUPART_URL, text, 0) : CURLUE_OK;
@@ -45,9 +46,11 @@ static void read_url(client *self, const weft_node *node) {
     else if (text && strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0)
         weft->config->mistake(node, "url must begin with http:// or https://");
     self->path = url_part(self, CURLUPART_PATH, 0);
+    note_secrets(self, url_part(self, CURLUPART_USER, CURLU_URLDECODE), "", SHORTEST_TOKEN);
     note_secrets(self, url_part(self, CURLUPART_PASSWORD, CURLU_URLDECODE), "", 1);
     note_secrets(self, url_part(self, CURLUPART_QUERY, 0), "&=", SHORTEST_SECRET);
-    note_secrets(self, self->path, "/", SHORTEST_SECRET_IN_PATH);
+    note_secrets(self, url_part(self, CURLUPART_QUERY, CURLU_URLDECODE), "&=", SHORTEST_SECRET);
+    note_secrets(self, self->path, "/", SHORTEST_TOKEN);
 }
 
 static bool has_control_character(const char *text) {
@@ -75,9 +78,16 @@ static void read_headers(client *self, const weft_node *headers) {
     }
 }
 
+static int longest_first(const void *a, const void *b) {
+    size_t left = strlen(*(const char *const *)a), right = strlen(*(const char *const *)b);
+    return (left < right) - (left > right);
+}
+
 void client_configure(client *self, const weft_node *with) {
     read_url(self, weft->config->need(with, "url"));
     read_headers(self, weft->config->get(with, "headers"));
+    if (self->secrets) /* Once a part of a secret is hidden, the whole would not be found. */
+        qsort(self->secrets, self->secret_count, sizeof *self->secrets, longest_first);
     const weft_node *timeout = weft->config->get(with, "timeout");
     self->timeout = weft->config->milliseconds(timeout, DEFAULT_TIMEOUT_MS);
     if (self->timeout <= 0)
@@ -163,6 +173,16 @@ weft_status client_post(client *self, const char *path, const char *content_type
     return WEFT_OK;
 }
 
+static void hide_secrets(const client *self, char *text) {
+    static const char basic[] = "Basic "; /* What follows is the URL's login, in base 64. */
+    for (char *login = text; (login = strstr(login, basic));) {
+        login += strlen(basic);
+        memset(login, '*', strspn(login, LETTERS_AND_DIGITS "+/=\\"));
+    }
+    for (size_t i = 0; i < self->secret_count; i++)
+        weft_hide_secret(text, self->secrets[i]);
+}
+
 weft_status client_fail(client *self, weft_status status, long code, const char *said, weft_error *error) {
     curl_off_t seconds = 0;
     (void)curl_easy_getinfo(self->easy, CURLINFO_RETRY_AFTER, &seconds);
@@ -171,8 +191,7 @@ weft_status client_fail(client *self, weft_status status, long code, const char 
             1000 * (uint32_t)(seconds < LONGEST_RETRY_AFTER ? seconds : LONGEST_RETRY_AFTER);
 
     char *text = weft_allocated(strdup(said ? said : weft_buf_str(&self->answer)));
-    for (size_t i = 0; i < self->secret_count; i++)
-        weft_hide_secret(text, self->secrets[i]);
+    hide_secrets(self, text);
     size_t len = strnlen(text, QUOTED_ANSWER);
     for (size_t i = 0; i < len; i++) /* It need not be UTF-8, or one line. */
         if (text[i] < ' ' || text[i] > '~')

@@ -22,7 +22,7 @@ static void *configure_sink(void *provider, const weft_node *entry) {
 static weft_status connect_sink(void *context, weft_link *link, weft_error *error) {
     service *self = context;
     client_open(&self->client, link);
-    link->cannot_alter = self->format == FORMAT_BULK;
+    link->cannot_narrow = link->cannot_retype = self->format == FORMAT_BULK;
     return WEFT_OK;
 }
 

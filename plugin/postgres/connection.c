@@ -71,15 +71,11 @@ static void ignore_notice(void *context, const char *message) {
 }
 
 weft_status connection_open(connection *self, weft_task *task, weft_error *error) {
-    /* The DSN overrides what comes before it. The keepalives notice a server that has vanished. */
-    static const char *const keywords[] = {"fallback_application_name",
-                                           "keepalives_idle",
-                                           "keepalives_interval",
-                                           "keepalives_count",
-                                           "dbname",
-                                           "client_encoding",
-                                           NULL};
-    const char *values[] = {"weft", "30", "10", "3", self->dsn, "UTF8", NULL};
+    /* The DSN overrides what comes before it. The timeouts notice a server that has vanished. */
+    static const char *const keywords[] = {
+        "fallback_application_name", "keepalives_idle", "keepalives_interval", "keepalives_count",
+        "tcp_user_timeout",          "dbname",          "client_encoding",     NULL};
+    const char *values[] = {"weft", "30", "10", "3", "60000", self->dsn, "UTF8", NULL};
     self->task = task;
     self->server = weft_allocated(PQconnectStartParams(keywords, values, true));
     (void)PQsetNoticeProcessor(self->server, ignore_notice, NULL);

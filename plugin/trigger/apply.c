@@ -1,9 +1,7 @@
 /* Applying a delivery to a mirror, in one transaction with its position. */
 #include "mirror.h"
 
-/* Moves the stored position on, provided that it is where this connection left it. That shuts out
- * a predecessor whose last transaction is still under way. */
-static weft_status advance(mirror *self, weft_position to, weft_error *error) {
+weft_status mirror_advance(mirror *self, weft_position to, weft_error *error) {
     weft_sql_statement move =
         sql_row(self, "ttiiiii", self->id, self->trigger_name, (int64_t)self->position.stream,
                 (int64_t)self->position.number, (int64_t)to.stream, (int64_t)to.number, to.time);
@@ -14,7 +12,7 @@ static weft_status advance(mirror *self, weft_position to, weft_error *error) {
         &move, error));
     if (!move.result_count)
         return weft_fail(error, WEFT_FAILED,
-                         "something else has written the mirror %s; is a second host using it?",
+                         "something else has written the mirror %s; is a second host or trigger using it?",
                          self->quoted_table);
     return WEFT_OK;
 }
@@ -134,6 +132,8 @@ static weft_status update_statics(mirror *self, const weft_shape *of, weft_sql_s
     size_t end = of->key_count; /* In the order of SELECT *, static columns follow the key. */
     while (end < of->column_count && of->roles[end] == WEFT_STATIC)
         end++;
+    if (end == of->key_count) /* A replay, after the last of them was dropped. */
+        return WEFT_OK;
     const char *update =
         weft_arena_printf(&self->scratch, "UPDATE %s AS mirror SET %s FROM", self->quoted_table,
                           sql_each(self, &self->layout, of->key_count, end, "@ = given.c#", ", "));
@@ -158,7 +158,7 @@ static weft_status apply_rows(mirror *self, const weft_delivery *delivery, weft_
 static weft_status begin_copy(mirror *self, weft_error *error) {
     size_t keys = self->layout.key_count;
     WEFT_TRY(sql_do(self, error, "DROP TABLE IF EXISTS %s", self->seen_table));
-    WEFT_TRY(sql_has_rows(self, &self->sweeping, error));
+    WEFT_TRY(sql_has_rows(self, "1 = 1", &self->sweeping, error));
     if (!self->sweeping)
         return WEFT_OK;
     return sql_do(self, error, "CREATE TABLE %s (%s, PRIMARY KEY (%s))", self->seen_table,
@@ -178,7 +178,7 @@ static weft_status end_copy(mirror *self, weft_error *error) {
 }
 
 static weft_status apply_changes(mirror *self, const weft_delivery *delivery, weft_error *error) {
-    WEFT_TRY(advance(self, delivery->through, error));
+    WEFT_TRY(mirror_advance(self, delivery->through, error));
     if (!delivery->count)
         return WEFT_OK;
     switch (delivery->events[0]->kind) {

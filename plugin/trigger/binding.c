@@ -29,11 +29,28 @@ static bool still_exists(const shape *old) {
     return table && weft->table->id(table) == old->table_id;
 }
 
-static bool narrows(const weft_shape *old, const weft_shape *new) {
-    for (size_t i = 0; i < old->column_count; i++)
-        if (shape_position(new, old->names[i]) == new->column_count)
-            return true;
-    return false;
+static bool same_type(const weft_type *a, const weft_type *b) {
+    weft_buf left = {0}, right = {0};
+    weft->type->encode(a, &left);
+    weft->type->encode(b, &right);
+    bool same = weft_bytes_equal(weft_buf_bytes(&left), weft_buf_bytes(&right));
+    weft_buf_free(&left);
+    weft_buf_free(&right);
+    return same;
+}
+
+/* The entry that leads from one shape to another. Another table's rows come by a copy in any case. */
+static logged alteration(const shape *from, const shape *to) {
+    const weft_shape *old = &from->public, *new = &to->public;
+    logged made = {.event.shape = new, .is_alter = true};
+    for (size_t i = 0; from->table_id == to->table_id && i < old->column_count; i++) {
+        size_t now_at = shape_position(new, old->names[i]);
+        if (now_at == new->column_count)
+            made.narrowed = true;
+        else
+            made.retyped |= !same_type(old->types[i], new->types[now_at]);
+    }
+    return made;
 }
 
 static bool is_empty(const weft_table *table) {
@@ -71,17 +88,15 @@ static weft_status bind(trigger *self, const weft_table *table, bool just_create
 static void log_difference(trigger *self, const shape *old, const binding *next, record *changed,
                            weft_batch *batch) {
     if (old && !changed->table_dropped && !still_exists(old)) {
-        entry_append(batch, self->log,
-                     &(logged){.event = {.kind = WEFT_EVENT_TRUNCATE, .shape = &old->public}});
+        trigger_log_truncate(self, old, batch);
         changed->table_dropped = true;
     }
     if (!next)
         return;
     shape_store(&self->shapes, next->shape, batch);
     if (old && old != next->shape) {
-        bool narrowed = !changed->table_dropped && narrows(&old->public, &next->shape->public);
-        entry_append(batch, self->log,
-                     &(logged){.event.shape = &next->shape->public, .is_alter = true, .narrowed = narrowed});
+        logged alter = alteration(old, next->shape);
+        entry_append(batch, self->log, &alter);
     }
     changed->shape_id = next->shape->id;
     changed->table_dropped = false;

@@ -7,10 +7,6 @@ static const binding *bound_to(const trigger *self, const weft_table *table) {
     return bound && bound->shape->table_id == weft->table->id(table) ? bound : NULL;
 }
 
-static bool log_is_full(const trigger *self) {
-    return weft->log->extent(self->log).bytes > self->settings.log_limit;
-}
-
 /* Binds to a version of the table that schema advice has not told of, as when an ALTER overtakes a
  * draining generation. The shape lands before the change that needs it. */
 static const binding *rebind(trigger *self, const binding *stale, const weft_table *table) {
@@ -92,7 +88,7 @@ static void capture(trigger *self, const binding *bound, const weft_change *chan
         return; /* Only its expiry changed, or columns that the trigger does not carry. */
 
     weft_batch *batch = weft->change->batch(change);
-    if (self->settings.when_full == WHEN_FULL_REFUSE || !log_is_full(self)) {
+    if (!trigger_is_full(self, WHEN_FULL_RESYNC)) {
         entry_append(batch, self->log, &described);
         return;
     }
@@ -116,8 +112,7 @@ static weft_status refuse_when_full(void *context, weft_mutation *mutation, weft
     const trigger_list *list = context;
     for (size_t i = 0; i < list->count; i++) {
         const trigger *self = list->items[i];
-        if (self->settings.when_full == WHEN_FULL_REFUSE && bound_to(self, weft->mutation->table(mutation)) &&
-            log_is_full(self))
+        if (bound_to(self, weft->mutation->table(mutation)) && trigger_is_full(self, WHEN_FULL_REFUSE))
             return weft_fail(error, WEFT_INVALID,
                              "the backlog of trigger %s has passed its log_limit, so %s takes no writes "
                              "until its sink catches up; see `weft %s list`",
@@ -139,9 +134,7 @@ static void mark_gap(trigger *self) {
 
 static weft_status log_truncate(trigger *self, const binding *bound, weft_error *error) {
     weft_batch *batch = weft->batch->begin(self->plugin);
-    shape_store(&self->shapes, bound->shape, batch);
-    entry_append(batch, self->log,
-                 &(logged){.event = {.kind = WEFT_EVENT_TRUNCATE, .shape = &bound->shape->public}});
+    trigger_log_truncate(self, bound->shape, batch);
     return weft->batch->commit(batch, true, error);
 }
 

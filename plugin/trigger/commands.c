@@ -102,9 +102,9 @@ static weft_status run_drop(void *list, weft_call *call, weft_output *output, we
     if (self->sink)
         return weft_fail(error, WEFT_INVALID, "trigger %s is in the YAML; remove it there and reload first",
                          self->name);
-    pthread_mutex_lock(&self->replay_lock);
+    pthread_mutex_lock(&self->command_lock);
     weft_status status = self->dropped ? WEFT_OK : trigger_drop_some(self, error);
-    pthread_mutex_unlock(&self->replay_lock);
+    pthread_mutex_unlock(&self->command_lock);
     if (status == WEFT_OK && self->dropped)
         return answer(self, "dropped", output);
     if (status == WEFT_OK)
@@ -158,14 +158,14 @@ static weft_status act_on_page(trigger *self, weft_call *call, aside_action acti
     weft_arena arena = {0};
     aside *items = NULL;
     size_t count = 0, done = 0;
-    pthread_mutex_lock(&self->replay_lock);
+    pthread_mutex_lock(&self->command_lock);
     weft_status status = aside_read(self, at.after, &items, &count, &arena, error);
     for (; status == WEFT_OK && done < count && items[done].change.event.position.number <= at.bound;
          done++) {
         at.after = items[done].change.event.position.number;
         status = act_on(self, &items[done], action, output, error);
     }
-    pthread_mutex_unlock(&self->replay_lock);
+    pthread_mutex_unlock(&self->command_lock);
     weft_arena_free(&arena);
     if (status == WEFT_OK && done)
         go_on_from(call, at);
@@ -224,9 +224,8 @@ static weft_status parse_tail(const trigger_list *list, const weft_call *call, t
                               uint64_t *count, weft_error *error) {
     const struct weft_command_api *command = weft->command;
     const char *name = command->argument(call, 0), *option = command->argument(call, 1);
-    if (!option || strcmp(option, "--count") != 0 || !(*self = trigger_named(list, name))) {
+    if (!option || strcmp(option, "--count") != 0 || !(*self = trigger_named(list, name)))
         return parse(list, call, NULL, self, NULL, error);
-    }
     const char *number = command->argument(call, 2);
     if (!number || !*number || number[strspn(number, "0123456789")] || command->argument(call, 3))
         return weft_fail(error, WEFT_USAGE, "--count takes a whole number");

@@ -50,12 +50,10 @@ static weft_status load_progress(copy *self, weft_error *error) {
 
 /* The wish is stored before the gap is cleared, and the copy begins after, so none is lost. */
 static weft_status close_gap(trigger *owner, weft_watch *watch, weft_error *error) {
-    weft_log_extent extent = weft->log->extent(owner->log);
-    bool full = owner->settings.when_full == WHEN_FULL_RESYNC && extent.bytes > owner->settings.log_limit;
     record changed = trigger_edit(owner);
-    if (owner->log_was_full || full) {
+    if (owner->log_was_full || trigger_is_full(owner, WHEN_FULL_RESYNC)) {
         record_want_resync(&changed, RESYNC_LOG_FULL);
-        changed.skip_through = extent.last;
+        changed.skip_through = weft->log->extent(owner->log).last;
     } else if (!changed.is_new) {
         record_want_resync(&changed, RESYNC_GAP);
     } else if (!owner->settings.start_now) {
@@ -80,17 +78,24 @@ weft_status copy_attend(copy *self, weft_error *error) {
                                                        : WEFT_OK;
 }
 
-static void append_bound(const copy *self, weft_event_kind kind, const binding *bound, weft_batch *batch) {
-    logged bound_entry = {.event = {.kind = kind,
-                                    .shape = &bound->shape->public,
-                                    .first_copy = self->first,
-                                    .copy_after = self->after}};
-    entry_append(batch, self->trigger->log, &bound_entry);
+/* Logs a copy's beginning or end. The caller keeps an ALTER from being logged meanwhile, by the
+ * trigger's lock or from within a backfill: a sink that went back a shape would lose a column. */
+static void append_marker(const copy *self, weft_event_kind kind, weft_batch *batch) {
+    trigger *owner = self->trigger;
+    const binding *bound = owner->binding;
+    logged marker = {.event = {.kind = kind,
+                               .shape = &bound->shape->public,
+                               .first_copy = self->first,
+                               .copy_after = self->after}};
+    shape_store(&owner->shapes, bound->shape, batch);
+    entry_append(batch, owner->log, &marker);
 }
 
 static weft_status begin(copy *self, const binding *bound, weft_error *error) {
     trigger *owner = self->trigger;
     record changed = trigger_edit(owner);
+    if (owner->binding != bound) /* A schema change got there first. */
+        return trigger_save(owner, &changed, NULL, error);
     copy next = {.trigger = owner,
                  .loaded = true,
                  .running = true,
@@ -99,7 +104,7 @@ static weft_status begin(copy *self, const binding *bound, weft_error *error) {
                  .first = changed.resyncs == 0,
                  .rows_a_step = FIRST_STEP};
     weft_batch *batch = weft->batch->begin(owner->plugin);
-    append_bound(&next, WEFT_EVENT_COPY_BEGIN, bound, batch);
+    append_marker(&next, WEFT_EVENT_COPY_BEGIN, batch);
     put_progress(&next, WEFT_NULL, batch);
     changed.copy_wanted = false;
     owner->report.copying = true; /* Under the same lock, so that status sees no moment between. */
@@ -109,26 +114,34 @@ static weft_status begin(copy *self, const binding *bound, weft_error *error) {
     return WEFT_OK;
 }
 
-typedef struct step {
-    copy *copy;
-    const binding *bound;
-} step;
+/* The copy of a table that has been dropped is a TRUNCATE. The DROP's own may have been skipped. */
+static weft_status copy_dropped(trigger *owner, weft_error *error) {
+    const shape *last = NULL;
+    WEFT_TRY(shape_find(&owner->shapes, trigger_record(owner).shape_id, &last, error));
+    weft_batch *batch = weft->batch->begin(owner->plugin);
+    record changed = trigger_edit(owner);
+    if (!owner->binding && changed.shape_id == last->id) {
+        trigger_log_truncate(owner, last, batch);
+        changed.copy_wanted = false;
+    }
+    return trigger_save(owner, &changed, batch, error);
+}
 
 static void visit(void *context, const weft_change *change) {
-    trigger *owner = ((step *)context)->copy->trigger;
+    trigger *owner = ((copy *)context)->trigger;
     logged described;
     if (capture_describe(owner, change, &described) && described.event.after)
         entry_append(weft->change->batch(change), owner->log, &described);
 }
 
 static void finish(void *context, const weft_backfill *backfill, weft_batch *batch) {
-    const step *taken = context;
+    const copy *self = context;
     if (!backfill->done) {
-        put_progress(taken->copy, weft_buf_bytes(&backfill->position), batch);
+        put_progress(self, weft_buf_bytes(&backfill->position), batch);
         return;
     }
-    append_bound(taken->copy, WEFT_EVENT_COPY_END, taken->bound, batch);
-    weft->state->put(batch, weft_bytes_str(taken->copy->trigger->copy_key), WEFT_NULL);
+    append_marker(self, WEFT_EVENT_COPY_END, batch);
+    weft->state->put(batch, weft_bytes_str(self->trigger->copy_key), WEFT_NULL);
 }
 
 /* Steps grow to a batch, but stay well short of the log's limit: a copy that filled the log would
@@ -144,12 +157,10 @@ static void resize_step(copy *self, uint64_t bytes_added) {
 
 static weft_status copy_rows(copy *self, const binding *bound, weft_error *error) {
     trigger *owner = self->trigger;
-    step taken = {self, bound};
     weft_backfill *backfill = &self->backfill;
-    *backfill = (weft_backfill){sizeof *backfill, bound->table, visit, finish, &taken, backfill->position};
+    *backfill = (weft_backfill){sizeof *backfill, bound->table, visit, finish, self, backfill->position};
     uint64_t bytes = weft->log->extent(owner->log).bytes;
     weft_status status = weft->backfill->step(owner->plugin, backfill, self->rows_a_step, error);
-    backfill->context = NULL;
     if (status != WEFT_OK)
         return owner->binding != bound ? WEFT_OK : status; /* A DROP got there first. */
     resize_step(self, weft->log->extent(owner->log).bytes - bytes);
@@ -160,7 +171,12 @@ static weft_status copy_rows(copy *self, const binding *bound, weft_error *error
 weft_status copy_step(copy *self, bool *stepped, weft_error *error) {
     trigger *owner = self->trigger;
     const binding *bound = owner->binding;
-    bool wanted = trigger_record(owner).copy_wanted;
+    record known = trigger_record(owner);
+    bool wanted = known.copy_wanted;
+    if (wanted && known.table_dropped && !bound) {
+        *stepped = true;
+        return copy_dropped(owner, error);
+    }
     weft_log_extent extent = weft->log->extent(owner->log);
     bool backlog_is_short = extent.last - owner->position <= owner->settings.batch &&
                             extent.bytes <= owner->settings.log_limit / 2;
@@ -172,6 +188,11 @@ weft_status copy_step(copy *self, bool *stepped, weft_error *error) {
     weft_status status = anew ? begin(self, bound, error) : copy_rows(self, bound, error);
     report(self);
     return status;
+}
+
+bool copy_is_to_come(const copy *self) {
+    trigger *owner = self->trigger;
+    return trigger_record(owner).copy_wanted || (self->table_id && owner->position <= self->after);
 }
 
 void copy_free(copy *self) {

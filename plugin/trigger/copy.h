@@ -25,6 +25,9 @@ weft_status copy_attend(copy *self, weft_error *error);
 /* Begins or continues a copy, if one is due and the backlog is short, and says whether it did. */
 weft_status copy_step(copy *self, bool *stepped, weft_error *error);
 
+/* Whether the sink has a whole copy ahead of it already. */
+bool copy_is_to_come(const copy *self);
+
 void copy_free(copy *self);
 
 #endif

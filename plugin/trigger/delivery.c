@@ -46,8 +46,9 @@ static weft_status meet_sink(courier *self, weft_position at, weft_error *error)
     record known = trigger_record(owner);
     if (at.stream != known.stream || at.number < owner->position) {
         bool lacks_nothing = owner->position == known.origin && (!at.stream || owner->settings.start_now);
-        return lacks_nothing || known.copy_wanted ? WEFT_OK
-                                                  : trigger_resync(owner, RESYNC_SINK_BEHIND, false, error);
+        return lacks_nothing || copy_is_to_come(&self->copy)
+                   ? WEFT_OK
+                   : trigger_resync(owner, RESYNC_SINK_BEHIND, false, error);
     }
 
     bool agrees = true;
@@ -111,17 +112,9 @@ static weft_status deliver(courier *self, const weft_event *const *events, size_
 }
 
 static weft_status deliver_alter(courier *self, const logged *change, weft_error *error) {
-    WEFT_TRY(prepare(self, change->event.shape, error));
-    if (change->narrowed && self->link.cannot_alter)
+    if ((change->narrowed && self->link.cannot_narrow) || (change->retyped && self->link.cannot_retype))
         WEFT_TRY(trigger_resync(self->trigger, RESYNC_COLUMNS, false, error));
     return apply(self, NULL, 0, change->event.position, error);
-}
-
-/* The ends of a copy are logged under no lock, so an ALTER may have overtaken their shape. To go
- * back to it would lose a column, unless the sink is still empty. */
-static bool needs_its_shape(const courier *self, const weft_event *event) {
-    bool sink_is_empty = !self->prepared && !self->link.position.stream;
-    return event->key || event->kind == WEFT_EVENT_TRUNCATE || sink_is_empty;
 }
 
 /* Delivers as many of the changes as go together, and says how many that was. */
@@ -129,6 +122,7 @@ static weft_status deliver_run(courier *self, const logged *changes, size_t coun
                                weft_error *error) {
     const weft_event *first = &changes->event;
     *taken = 1;
+    WEFT_TRY(prepare(self, first->shape, error));
     if (changes->is_alter)
         return deliver_alter(self, changes, error);
     while (first->key && *taken < count && changes[*taken].event.key &&
@@ -138,8 +132,6 @@ static weft_status deliver_run(courier *self, const logged *changes, size_t coun
     const weft_event **events = WEFT_ARENA_NEW(&self->arena, const weft_event *, *taken);
     for (size_t i = 0; i < *taken; i++)
         events[i] = &changes[i].event;
-    if (needs_its_shape(self, first))
-        WEFT_TRY(prepare(self, first->shape, error));
     return deliver(self, events, *taken, error);
 }
 
@@ -206,6 +198,7 @@ static weft_status serve_sink(courier *self, bool *busy, weft_error *error) {
 
 static void note_success(courier *self) {
     trigger *owner = self->trigger;
+    self->backoff = 0;
     pthread_mutex_lock(&owner->lock);
     if (owner->report.failing)
         weft->plugin->say(owner->plugin, WEFT_INFO, "%s: delivering again", owner->name);
@@ -249,8 +242,11 @@ static void take_turn(courier *self) {
 
     record known = trigger_record(owner);
     bool serving = !known.paused && known.shape_id && self->retry_at <= milliseconds_now(CLOCK_MONOTONIC);
-    if (status == WEFT_OK && serving)
+    if (status == WEFT_OK && serving) {
+        owner->busy_since = milliseconds_now(CLOCK_MONOTONIC);
         status = serve_sink(self, &busy, &error);
+        owner->busy_since = 0;
+    }
     weft_arena_free(&self->arena);
     if (status != WEFT_OK && !weft->task->cancelled(self->link.task)) {
         note_failure(self, &error);

@@ -19,6 +19,7 @@ enum entry_flags {
     FIRST_COPY = 1 << 6,
     IS_ALTER = 1 << 7,
     NARROWED = 1 << 8,
+    RETYPED = 1 << 9,
 };
 
 static bool bounds_a_copy(const weft_event *event) {
@@ -30,7 +31,8 @@ static int flags_of(const logged *change) {
     return (event->key ? HAS_KEY : 0) | (event->before ? HAS_BEFORE : 0) | (event->after ? HAS_AFTER : 0) |
            (event->is_static ? IS_STATIC : 0) | (event->copied ? COPIED : 0) |
            (event->replayed ? REPLAYED : 0) | (event->first_copy ? FIRST_COPY : 0) |
-           (change->is_alter ? IS_ALTER : 0) | (change->narrowed ? NARROWED : 0);
+           (change->is_alter ? IS_ALTER : 0) | (change->narrowed ? NARROWED : 0) |
+           (change->retyped ? RETYPED : 0);
 }
 
 void entry_encode(const logged *change, weft_buf *out) {
@@ -99,9 +101,10 @@ static weft_status damaged(const weft_entry *entry, weft_error *error) {
 weft_status entry_decode(shape_set *shapes, const weft_entry *entry, uint64_t stream, logged *change,
                          weft_arena *arena, weft_error *error) {
     weft_reader reader = {entry->data};
-    if (weft_read_int(&reader, 1) != ENTRY_VERSION)
-        return damaged(entry, error);
+    int64_t version = weft_read_int(&reader, 1);
     weft_event_kind kind = (weft_event_kind)weft_read_int(&reader, 1);
+    if (version != ENTRY_VERSION || kind > WEFT_EVENT_COPY_END)
+        return damaged(entry, error);
     int64_t flags = weft_read_int(&reader, 2);
     const shape *of = NULL;
     WEFT_TRY(shape_find(shapes, (uint64_t)weft_read_int(&reader, 8), &of, error));
@@ -115,7 +118,8 @@ weft_status entry_decode(shape_set *shapes, const weft_entry *entry, uint64_t st
                                  .replayed = flags & REPLAYED,
                                  .first_copy = flags & FIRST_COPY},
                        .is_alter = flags & IS_ALTER,
-                       .narrowed = flags & NARROWED};
+                       .narrowed = flags & NARROWED,
+                       .retyped = flags & RETYPED};
     if (bounds_a_copy(&change->event))
         change->event.copy_after = (uint64_t)weft_read_int(&reader, 8);
     if (flags & HAS_KEY)

@@ -9,6 +9,7 @@ typedef struct logged {
     weft_event event;
     bool is_alter; /* The table took the event's shape here. No sink receives this as a change. */
     bool narrowed; /* By that ALTER, a column was dropped or renamed. */
+    bool retyped;  /* By that ALTER, a user type in a column gained or renamed a field. */
 } logged;
 
 static inline const shape *logged_shape(const logged *change) {

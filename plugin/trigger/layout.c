@@ -8,16 +8,17 @@ static bool same_name(const mirror *self, const char *a, const char *b) {
     return (self->sql->names_ignore_case ? strcasecmp(a, b) : strcmp(a, b)) == 0;
 }
 
-static bool is_among(const mirror *self, const char *name, const char *const *names, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (same_name(self, name, names[i]))
+/* Whether a name is in the result of sql_column_names. */
+static bool is_among(const mirror *self, const char *name, const weft_sql_statement *existing) {
+    for (size_t i = 0; i < existing->result_count; i++)
+        if (same_name(self, name, existing->results[i]))
             return true;
     return false;
 }
 
 /* Of names that differ only by case, the one that sorts last, as lower case does, keeps its own. */
 static bool can_keep_name(const mirror *self, const weft_shape *of, const char *name) {
-    for (const char *const *reserved = self->sql->reserved_names; *reserved; reserved++)
+    for (const char *const *reserved = self->sql->reserved_names; reserved && *reserved; reserved++)
         if (same_name(self, name, *reserved))
             return false;
     for (size_t i = 0; i < of->column_count; i++)
@@ -93,8 +94,9 @@ static bool has_search(const layout *of) {
 }
 
 static weft_status drop_search(mirror *self, weft_error *error) {
-    return has_search(&self->layout) ? self->sql->drop_search(self->database_self, self->table, error)
-                                     : WEFT_OK;
+    if (!has_search(&self->layout) || !self->sql->drop_search)
+        return WEFT_OK;
+    return self->sql->drop_search(self->database_self, self->table, error);
 }
 
 weft_status layout_forget(mirror *self, weft_error *error) {
@@ -102,6 +104,26 @@ weft_status layout_forget(mirror *self, weft_error *error) {
     WEFT_TRY(sql_do(self, error, "DROP TABLE IF EXISTS %s", self->seen_table));
     self->sweeping = false;
     return store(self, &(layout){0}, error);
+}
+
+weft_status layout_forget_lost(mirror *self, bool *any, weft_error *error) {
+    const layout *had = &self->layout;
+    layout left = {WEFT_ARENA_NEW(&self->session, layout_column, had->count), 0, had->key_count};
+    weft_sql_statement existing;
+    WEFT_TRY(sql_column_names(self, self->table, &existing, error));
+    for (size_t i = 0; i < had->count; i++) {
+        const layout_column *column = &had->columns[i];
+        if (is_among(self, column->name, &existing))
+            left.columns[left.count++] = (layout_column){column->source, column->name, column->type};
+        else if (i < had->key_count)
+            return weft_fail(error, WEFT_FAILED, "the mirror %s has lost its key column %s; drop the table",
+                             self->quoted_table, column->name);
+    }
+    *any = left.count < had->count;
+    if (!*any)
+        return WEFT_OK;
+    WEFT_TRY(drop_search(self, error));
+    return store(self, &left, error);
 }
 
 static weft_status add_search(mirror *self, const layout *wanted, const weft_shape *of, weft_error *error) {
@@ -163,15 +185,12 @@ static weft_status rename_column(mirror *self, const char *from, const char *to,
 
 /* Drops the columns that have left the source, and renames others. Names can have changed places,
  * so each goes by way of a spare one. */
-static weft_status drop_and_rename(mirror *self, const layout *wanted, const weft_sql_statement *existing,
-                                   weft_error *error) {
+static weft_status drop_and_rename(mirror *self, const layout *wanted, weft_error *error) {
     const layout *had = &self->layout;
     const char **spares = WEFT_ARENA_NEW(&self->scratch, const char *, had->count);
     for (size_t i = 0; i < had->count; i++) {
         const char *name = had->columns[i].name;
         const layout_column *next = counterpart(had, i, wanted);
-        if (!is_among(self, name, existing->results, existing->result_count))
-            continue;
         if (!next) {
             WEFT_TRY(sql_do(self, error, "ALTER TABLE %s DROP COLUMN %s", self->quoted_table,
                             weft_sql_quoted(name, &self->scratch)));
@@ -186,14 +205,32 @@ static weft_status drop_and_rename(mirror *self, const layout *wanted, const wef
     return WEFT_OK;
 }
 
-static weft_status alter(mirror *self, const layout *wanted, weft_sql_statement *existing,
-                         weft_error *error) {
-    WEFT_TRY(drop_and_rename(self, wanted, existing, error));
-    WEFT_TRY(sql_column_names(self, self->table, existing, error));
-    for (size_t i = 0; i < wanted->count; i++)
-        if (!is_among(self, wanted->columns[i].name, existing->results, existing->result_count))
+/* A column that somebody has made already will do if it is all null, as the source's new one is. */
+static weft_status adopt_column(mirror *self, const layout *wanted, size_t index, weft_error *error) {
+    bool in_use = false;
+    WEFT_TRY(
+        sql_has_rows(self, sql_each(self, wanted, index, index + 1, "@ IS NOT NULL", ""), &in_use, error));
+    if (in_use)
+        return weft_fail(error, WEFT_FAILED,
+                         "the mirror %s needs a column %s, and has one with values that Weft did not put "
+                         "there; rename or drop that",
+                         self->quoted_table, wanted->columns[index].name);
+    return WEFT_OK;
+}
+
+static weft_status alter(mirror *self, const layout *wanted, weft_error *error) {
+    weft_sql_statement existing;
+    WEFT_TRY(drop_and_rename(self, wanted, error));
+    WEFT_TRY(sql_column_names(self, self->table, &existing, error));
+    for (size_t i = 0; i < wanted->count; i++) {
+        if (counterpart(wanted, i, &self->layout))
+            continue;
+        if (is_among(self, wanted->columns[i].name, &existing))
+            WEFT_TRY(adopt_column(self, wanted, i, error));
+        else
             WEFT_TRY(sql_do(self, error, "ALTER TABLE %s ADD COLUMN %s", self->quoted_table,
                             sql_each(self, wanted, i, i + 1, "@ %", "")));
+    }
     return WEFT_OK;
 }
 
@@ -202,8 +239,10 @@ weft_status layout_apply(mirror *self, const weft_shape *of, weft_error *error) 
     const layout *had = &self->layout;
     weft_sql_statement existing;
     WEFT_TRY(sql_column_names(self, self->table, &existing, error));
-    if (had->count && !existing.result_count)
-        return weft_fail(error, WEFT_FAILED, "the mirror %s has been dropped", self->quoted_table);
+    for (size_t i = 0; i < had->count; i++)
+        if (!is_among(self, had->columns[i].name, &existing)) /* The next connection mends it. */
+            return weft_fail(error, WEFT_FAILED, "the mirror %s, or a column of it, has been dropped",
+                             self->quoted_table);
 
     /* Another key is of another table, whose rows have been deleted or are about to be copied. */
     if (had->count && !same_key(had, &wanted)) {
@@ -215,7 +254,7 @@ weft_status layout_apply(mirror *self, const weft_shape *of, weft_error *error) 
     bool same = is_within(had, &wanted, false) && is_within(&wanted, had, false);
     if (!same_search)
         WEFT_TRY(drop_search(self, error));
-    WEFT_TRY(existing.result_count ? alter(self, &wanted, &existing, error) : create(self, &wanted, error));
+    WEFT_TRY(existing.result_count ? alter(self, &wanted, error) : create(self, &wanted, error));
     if (!same_search)
         WEFT_TRY(add_search(self, &wanted, of, error));
     if (!same)

@@ -6,16 +6,16 @@
 
 #include "shape.h"
 
-enum { MIRROR_FORMAT = 1, LONGEST_TABLE_NAME = 63 };
+enum { MIRROR_FORMAT = 1 };
 
 static void read_table(mirror *self, const weft_node *with, const char *default_table) {
     const weft_node *node = weft->config->get(with, "table");
     self->table = weft->config->text(node, default_table);
-    if (!*self->table || strlen(self->table) > LONGEST_TABLE_NAME ||
+    if (!*self->table || strlen(self->table) > MIRROR_LONGEST_NAME ||
         strncasecmp(self->table, "weft_", 5) == 0)
         weft->config->mistake(node ? node : with,
                               "a mirror's table has a name of 1 to %d bytes that does not begin with weft_",
-                              LONGEST_TABLE_NAME);
+                              MIRROR_LONGEST_NAME);
     self->quoted_table = weft_sql_quoted(self->table, &self->settings);
     char *id = (char *)weft_arena_str(&self->settings, self->table);
     for (char *c = id; self->sql->names_ignore_case && *c; c++)
@@ -34,7 +34,7 @@ void *mirror_new(const weft_sink *database, void *database_self, const weft_node
                      .trigger_name = trigger_name};
     const weft_node *with = weft->config->get(entry, "with");
     read_table(self, with, default_table);
-    self->search_node = weft->config->get(with, "search");
+    self->search_node = self->sql->add_search ? weft->config->get(with, "search") : NULL;
     self->search_count = weft->config->count(self->search_node, WEFT_SEQUENCE);
     self->search = WEFT_ARENA_NEW(&self->settings, const char *, self->search_count);
     for (size_t i = 0; i < self->search_count; i++)
@@ -88,6 +88,19 @@ static weft_status claim_anew(mirror *self, weft_error *error) {
                    &row, error);
 }
 
+/* Goes on with a mirror that is this trigger's. One that has lost a column stands nowhere, and so
+ * is copied to again. */
+static weft_status claim_again(mirror *self, weft_position at, weft_error *error) {
+    bool lost = false;
+    self->position = at;
+    WEFT_TRY(layout_forget_lost(self, &lost, error));
+    if (lost) {
+        WEFT_TRY(mirror_advance(self, (weft_position){0}, error));
+        self->position = (weft_position){0};
+    }
+    return has_table(self, self->seen_table, &self->sweeping, error);
+}
+
 /* A mirror deletes what its source lacks, so it takes over no rows that are somebody else's. */
 static weft_status claim(mirror *self, weft_error *error) {
     enum { FORMAT, TRIGGER_NAME, STREAM, POSITION, COMMITTED };
@@ -104,13 +117,13 @@ static weft_status claim(mirror *self, weft_error *error) {
             return weft_fail(error, WEFT_FAILED,
                              "table %s is the mirror of trigger %s; drop it, or name another table",
                              self->quoted_table, row.results[TRIGGER_NAME]);
-        self->position = (weft_position){strtoull(row.results[STREAM], NULL, 10),
-                                         strtoull(row.results[POSITION], NULL, 10),
-                                         strtoll(row.results[COMMITTED], NULL, 10)};
-        return has_table(self, self->seen_table, &self->sweeping, error);
+        weft_position at = {strtoull(row.results[STREAM], NULL, 10),
+                            strtoull(row.results[POSITION], NULL, 10),
+                            strtoll(row.results[COMMITTED], NULL, 10)};
+        return claim_again(self, at, error);
     }
     if (exists)
-        WEFT_TRY(sql_has_rows(self, &any_rows, error));
+        WEFT_TRY(sql_has_rows(self, "1 = 1", &any_rows, error));
     if (any_rows)
         return weft_fail(error, WEFT_FAILED,
                          "table %s has rows that Weft did not put there; empty it, or name another table",
@@ -120,11 +133,13 @@ static weft_status claim(mirror *self, weft_error *error) {
 
 static weft_status connect_mirror(void *context, weft_link *link, weft_error *error) {
     mirror *self = context;
-    WEFT_TRY(self->database->connect(self->database_self, link, error));
+    if (self->database->connect)
+        WEFT_TRY(self->database->connect(self->database_self, link, error));
     WEFT_TRY(sql_do(self, error, "%s", self->sql->begin));
     WEFT_TRY(make_own_tables(self, error));
     WEFT_TRY(sql_end(self, claim(self, error), error));
     link->keeps_position = true;
+    link->cannot_retype = true; /* A user type's JSON names its fields. */
     link->position = self->position;
     return WEFT_OK;
 }
@@ -132,6 +147,7 @@ static weft_status connect_mirror(void *context, weft_link *link, weft_error *er
 static weft_status prepare(void *context, const weft_shape *of, weft_error *error) {
     mirror *self = context;
     WEFT_TRY(sql_do(self, error, "%s", self->sql->begin));
+    WEFT_TRY(mirror_advance(self, self->position, error));
     return sql_end(self, layout_apply(self, of, error), error);
 }
 

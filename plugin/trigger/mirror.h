@@ -13,6 +13,8 @@
 #include <weft/plugin.h>
 #include <weft/sink_sql.h>
 
+enum { MIRROR_LONGEST_NAME = 63 }; /* Of its table. Every dialect can take that. */
+
 extern const weft_sink mirror_sink;
 
 /* Returns the `self` for mirror_sink, which takes over the dialect's. */
@@ -73,7 +75,8 @@ weft_status sql_end(mirror *self, weft_status status, weft_error *error);
 /* Sets `columns->results` to the names of a table's columns: none if there is no such table. */
 weft_status sql_column_names(mirror *self, const char *table, weft_sql_statement *columns, weft_error *error);
 
-weft_status sql_has_rows(mirror *self, bool *any, weft_error *error);
+/* Whether any row of the mirror meets an SQL condition. */
+weft_status sql_has_rows(mirror *self, const char *condition, bool *any, weft_error *error);
 
 /* Returns `pattern` once for each column from `from` up to `to`, with `separator` between. In the
  * pattern, @ stands for the column's quoted name, % for its type and # for its place from 1. */
@@ -81,6 +84,10 @@ const char *sql_each(mirror *self, const layout *of, size_t from, size_t to, con
                      const char *separator);
 
 /* apply.c */
+
+/* Within a transaction, moves the stored position on, provided that it is where this connection left
+ * it. That shuts out a rival, and a predecessor whose last transaction is still under way. */
+weft_status mirror_advance(mirror *self, weft_position to, weft_error *error);
 
 weft_status mirror_apply(void *context, const weft_delivery *delivery, weft_error *error);
 
@@ -90,6 +97,9 @@ weft_status layout_load(mirror *self, weft_error *error);
 
 /* Removes what is left of a mirror whose table is gone. */
 weft_status layout_forget(mirror *self, weft_error *error);
+
+/* Forgets the columns that somebody has dropped from the table, and says whether there were any. */
+weft_status layout_forget_lost(mirror *self, bool *any, weft_error *error);
 
 /* Makes or alters the table to hold rows of this shape. */
 weft_status layout_apply(mirror *self, const weft_shape *of, weft_error *error);

@@ -49,6 +49,18 @@ static void read_columns(trigger *self, const weft_node *entry) {
         settings->columns[i] = weft->config->text(weft->config->item(settings->columns_node, i), "");
 }
 
+/* The first thing that a sink must have and has not, or NULL. */
+static const char *lacking_from(const weft_sink *sink) {
+    const weft_sql_dialect *sql = sink->sql;
+    if (!sink->configure)
+        return "configure";
+    if (!sql)
+        return sink->apply ? NULL : "apply";
+    bool whole = sql->begin && sql->column_names && sql->type_name && sql->given && sql->run &&
+                 sql->longest_name >= MIRROR_LONGEST_NAME && !sql->add_search == !sql->drop_search;
+    return whole ? NULL : "a part of its dialect";
+}
+
 static void read_sink(trigger *self, const weft_node *entry, const char *table_name) {
     const weft_node *name = weft->config->need(entry, "sink");
     void *provider = NULL;
@@ -56,6 +68,11 @@ static void read_sink(trigger *self, const weft_node *entry, const char *table_n
     if (self->settings.sink_name)
         self->sink =
             weft->service->require(self->plugin, name, WEFT_SINK_SERVICE, WEFT_SINK_VERSION, &provider);
+    if (self->sink && lacking_from(self->sink)) {
+        weft->config->mistake(name, "the sink %s lacks %s; see weft/sink.h", self->settings.sink_name,
+                              lacking_from(self->sink));
+        self->sink = NULL;
+    }
     if (!self->sink) {
         (void)weft->config->get(entry, "with"); /* One mistake is enough. */
         return;

@@ -45,7 +45,6 @@ static void read_columns(weft_reader *reader, size_t count, shape *into, weft_ar
         reader->failed |= !types[i] || roles[i] > WEFT_REGULAR;
         into->public.partition_count += roles[i] == WEFT_PARTITION_KEY;
         into->public.key_count += roles[i] <= WEFT_CLUSTERING;
-        into->has_statics |= roles[i] == WEFT_STATIC;
     }
     into->public.column_count = count;
     into->public.names = names;

@@ -11,7 +11,6 @@ typedef struct shape {
     weft_shape public; /* First, so that an event's shape converts back. */
     uint64_t id;       /* A hash of the stored form, never 0. */
     uint64_t table_id;
-    bool has_statics;
     const struct shape *next;
 } shape;
 

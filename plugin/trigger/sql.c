@@ -84,11 +84,11 @@ const char *sql_each(mirror *self, const layout *of, size_t from, size_t to, con
     return (const char *)weft_arena_take(&self->scratch, &text).data;
 }
 
-weft_status sql_has_rows(mirror *self, bool *any, weft_error *error) {
-    weft_sql_statement first = sql_row(self, "i", (int64_t)1);
-    WEFT_TRY(sql_run(self,
-                     weft_arena_printf(&self->scratch, "SELECT 1 FROM %s AS mirror,", self->quoted_table),
-                     "LIMIT 1", &first, error));
+weft_status sql_has_rows(mirror *self, const char *condition, bool *any, weft_error *error) {
+    weft_buf text = {0};
+    weft_sql_statement first = {0};
+    weft_buf_printf(&text, "SELECT 1 FROM %s WHERE %s LIMIT 1", self->quoted_table, condition);
+    WEFT_TRY(run(self, &text, &first, error));
     *any = first.result_count > 0;
     return WEFT_OK;
 }

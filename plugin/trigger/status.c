@@ -61,7 +61,14 @@ static const char *state_of(const trigger *self, const snapshot *now) {
     return now->report.ready && !now->has_gap ? "following" : "connecting";
 }
 
+/* Begins the next of a detail's remarks. */
+static weft_buf *next_remark(weft_buf *detail) {
+    weft_buf_add_str(detail, detail->len ? "; " : "");
+    return detail;
+}
+
 static void describe(const trigger *self, const snapshot *now, weft_buf *out) {
+    enum { SLOW_SECONDS = 2 };
     if (!self->sink) {
         weft_buf_printf(out, "removed from the YAML, and keeps its backlog until `weft %s drop %s`",
                         weft->plugin->name(self->plugin), self->name);
@@ -73,10 +80,16 @@ static void describe(const trigger *self, const snapshot *now, weft_buf *out) {
         weft_buf_printf(out, "%.0f%% copied", now->report.fraction * 100);
     else if (is_copying(self, now))
         weft_buf_add_str(out, "a copy is due");
-    else if (self->settings.when_full == WHEN_FULL_REFUSE && now->extent.bytes > self->settings.log_limit)
-        weft_buf_add_str(out, "the backlog has passed log_limit, and writes are refused");
+
+    if (trigger_is_full(self, WHEN_FULL_REFUSE))
+        weft_buf_add_str(next_remark(out), "the backlog has passed log_limit, and writes are refused");
+    if (self->log_was_full)
+        weft_buf_add_str(next_remark(out), "the backlog has passed log_limit, and will be dropped");
+    int64_t since = self->busy_since, seconds = (milliseconds_now(CLOCK_MONOTONIC) - since) / 1000;
+    if (since && seconds >= SLOW_SECONDS)
+        weft_buf_printf(next_remark(out), "the sink has been busy with one batch for %" PRId64 " s", seconds);
     if (now->record.resyncs)
-        weft_buf_printf(out, "%slast resync: %s", out->len ? "; " : "", resync_cause_text(now->record.cause));
+        weft_buf_printf(next_remark(out), "last resync: %s", resync_cause_text(now->record.cause));
 }
 
 /* The age of the oldest change that is pending. It may be delivered, and gone, meanwhile. */
@@ -136,7 +149,7 @@ static weft_status health_of(trigger *self, weft_error *error) {
         return weft_fail(error, WEFT_FAILED,
                          "%s is removed from the YAML; put it back, or run `weft %s drop %s`", name, plugin,
                          name);
-    if (self->settings.when_full == WHEN_FULL_REFUSE && now.extent.bytes > self->settings.log_limit)
+    if (trigger_is_full(self, WHEN_FULL_REFUSE))
         return weft_fail(error, WEFT_FAILED, "the backlog of %s has passed log_limit, and writes are refused",
                          name);
     if (now.report.failing && !now.record.paused)

@@ -8,7 +8,7 @@ trigger *trigger_add(trigger_list *list, const char *name) {
     self->copy_key = weft_arena_printf(&self->arena, "copy/%s", name);
     self->aside_prefix = weft_arena_printf(&self->arena, "aside/%s/", name);
     self->shapes.prefix = weft_arena_printf(&self->arena, "shape/%s/", name);
-    pthread_mutex_init(&self->replay_lock, NULL);
+    pthread_mutex_init(&self->command_lock, NULL);
     pthread_mutex_init(&self->lock, NULL);
     pthread_mutex_init(&self->shapes.lock, NULL);
     WEFT_ARENA_PUSH(&list->arena, list->items, list->count, self);
@@ -25,7 +25,7 @@ trigger *trigger_named(const trigger_list *list, const char *name) {
 void trigger_free(trigger *self) {
     if (self->sink && self->sink->destroy)
         self->sink->destroy(self->sink_self);
-    pthread_mutex_destroy(&self->replay_lock);
+    pthread_mutex_destroy(&self->command_lock);
     pthread_mutex_destroy(&self->lock);
     pthread_mutex_destroy(&self->shapes.lock);
     weft_arena_free(&self->shapes.arena);
@@ -102,6 +102,16 @@ weft_status trigger_open(trigger *self, weft_error *error) {
         record_want_resync(&changed, RESYNC_RESTORED);
     }
     return trigger_save(self, &changed, NULL, error);
+}
+
+bool trigger_is_full(const trigger *self, when_full policy) {
+    return self->settings.when_full == policy &&
+           weft->log->extent(self->log).bytes > self->settings.log_limit;
+}
+
+void trigger_log_truncate(trigger *self, const shape *of, weft_batch *batch) {
+    shape_store(&self->shapes, of, batch);
+    entry_append(batch, self->log, &(logged){.event = {.kind = WEFT_EVENT_TRUNCATE, .shape = &of->public}});
 }
 
 weft_status trigger_resync(trigger *self, resync_cause cause, bool skip_backlog, weft_error *error) {

@@ -33,7 +33,7 @@ typedef struct trigger_settings {
 
 /* One version of a trigger's table. It never changes, and lives as long as the trigger. */
 typedef struct binding {
-    const weft_table *table; /* NULL if its shape could not be stored: the next change binds anew. */
+    const weft_table *table;     /* NULL if its shape could not be stored: the next change binds anew. */
     const weft_column **columns; /* By position in the shape. */
     bool has_every_column;
     const shape *shape;
@@ -70,12 +70,13 @@ typedef struct trigger {
     _Atomic bool out_of_date;  /* The binding could not be made to follow the table. */
     _Atomic bool retry_now;    /* An operator has ended the wait after a failure. */
     _Atomic bool dropped;
+    _Atomic int64_t busy_since;     /* When the task turned to the sink, by CLOCK_MONOTONIC, or 0. */
     _Atomic uint64_t tail_position; /* `tail` has yet to read what follows this... */
     _Atomic int64_t tail_deadline;  /* ...and is waited for until then, by CLOCK_MONOTONIC. */
 
-    /* Lock order: replay_lock, the host's locks, lock, shapes.lock. */
-    pthread_mutex_t replay_lock;
-    pthread_mutex_t lock; /* Guards the rest. */
+    /* Lock order: command_lock, the host's locks, lock, shapes.lock. */
+    pthread_mutex_t command_lock; /* One drop, or one page of a replay, at a time. */
+    pthread_mutex_t lock;         /* Guards the rest. */
     record record;
     trigger_report report;
     weft_arena arena;
@@ -110,6 +111,11 @@ record trigger_record(trigger *self);
  * that durably, with `batch` if there is one, and releases the lock. */
 record trigger_edit(trigger *self);
 weft_status trigger_save(trigger *self, const record *changed, weft_batch *batch, weft_error *error);
+
+/* Whether the backlog has passed its limit, and this is what the settings say to do about it. */
+bool trigger_is_full(const trigger *self, when_full policy);
+
+void trigger_log_truncate(trigger *self, const shape *of, weft_batch *batch);
 
 /* Has the table copied again; with `skip_backlog`, in place of what is pending. */
 weft_status trigger_resync(trigger *self, resync_cause cause, bool skip_backlog, weft_error *error);

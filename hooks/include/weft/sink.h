@@ -3,21 +3,30 @@
  *     weft->service->provide(plugin, WEFT_SINK_SERVICE, WEFT_SINK_VERSION, &sink);
  *
  * The trigger plugin keeps the log, the order, the retries and the changes set aside. For each
- * trigger that names the sink it calls, from one thread at a time:
+ * trigger that names the sink it calls
  *
- *     configure, check
+ *     configure, check        as the YAML is loaded, also by `weft check`
  *     connect                 once there is a table, and again after every outage
- *       prepare               before the first row of each shape
+ *       prepare               before the first change of each shape
  *       apply                 for each batch, in commit order
  *     disconnect
- *     destroy
+ *     destroy                 after every `configure`
  *
- * A failure is an outage: the same changes come again later, for as long as it takes. The exception
- * is WEFT_INVALID from `apply`, which says that some change of the batch can never be accepted. The
- * batch then comes again in halves, until that change is alone and can be set aside.
+ * Caveats
  *
- * Messages go to the log and to status, so keep secrets out of them. For an SQL database, see
- * sink_sql.h. */
+ * - One trigger's calls never overlap, and those from `connect` to `disconnect` are on one thread.
+ *   Several triggers run at once, so guard what they share. In a reload, a trigger's old `self` has
+ *   disconnected before its new one connects.
+ * - A call may block, but a reload or a stop waits for it: see weft_link's `task`.
+ * - A failure is an outage: `disconnect` follows, and the same changes come again later, for as long
+ *   as it takes. The exception is WEFT_INVALID from `apply`, which says that some change of the batch
+ *   can never be accepted. The batch then comes again in halves, on the same connection, until that
+ *   change is alone and can be set aside.
+ * - Changes that were accepted can come again too, in order, unless the sink keeps its position.
+ * - All that is passed in is the trigger's. It lives until the call returns, unless it says otherwise.
+ * - Messages go to the log and to status, so keep secrets out of them.
+ *
+ * For an SQL database, see sink_sql.h. */
 #ifndef WEFT_SINK_H
 #define WEFT_SINK_H
 
@@ -28,12 +37,15 @@
 #define WEFT_SINK_SERVICE "trigger.sink"
 #define WEFT_SINK_VERSION 1
 
-/* The columns that a trigger carried when a change was made, in the order of SELECT *. A shape lives
- * until `destroy`. */
+/* The columns that a trigger carried when a change was made, in the order of SELECT *. A shape and
+ * its names and types live until `destroy`, and equal shapes are the same pointer. */
 typedef struct weft_shape {
     size_t size;
     const char *keyspace;
     const char *table;
+
+    /* The first `partition_count` columns are the partition key, and the first `key_count` the
+     * primary key. Each array has `column_count` items. */
     size_t partition_count, key_count, column_count;
     const char *const *names;
     const weft_type *const *types;
@@ -69,8 +81,9 @@ typedef struct weft_event {
     weft_position position;
     const weft_shape *shape;
 
-    /* Values by position in the shape. `key` is NULL unless this is the change of a row; the others
-     * are NULL where the row did not, or does not, exist. */
+    /* Values by position in the shape: `key_count` of them in `key`, and all in the others. `key` is
+     * NULL unless this is the change of a row; the others, also where the row did not, or does not,
+     * exist. A row shows its partition's static values, but does not change when they do. */
     const weft_bytes *key, *before, *after;
 
     bool is_static; /* Of a partition's static columns: the clustering and regular values are null. */
@@ -83,19 +96,20 @@ typedef struct weft_event {
     uint64_t copy_after;
 } weft_event;
 
-/* It is all of one shape, and a change that is not of a row comes alone. */
+/* A batch. It is all of the shape last prepared, and a change that is not of a row comes alone. */
 typedef struct weft_delivery {
     size_t size;
     const weft_event *const *events;
-    size_t count;          /* Can be 0 for a sink that keeps its position. */
+    size_t count;          /* At least 1, unless the sink keeps its position. */
     weft_position through; /* Where the sink stands once it has taken them. */
 } weft_delivery;
 
-/* What a trigger and its sink tell each other, from `connect` until `disconnect`. */
+/* What a trigger and its sink tell each other. It lives from `connect` until `disconnect`, and what
+ * the sink sets starts as zeros. */
 typedef struct weft_link {
     size_t size;
 
-    /* A reload or a stop waits for the sink: fail soon after weft->task->cancelled(task). */
+    /* The trigger's task. A call that waits should fail soon after weft->task->cancelled(task). */
     weft_task *task;
 
     /* Set by `connect`, in a sink that stores `through` atomically with each delivery; `position` is
@@ -104,40 +118,48 @@ typedef struct weft_link {
     bool keeps_position;
     weft_position position;
 
-    /* Set by `connect`, in a sink that cannot drop or rename a column: it is copied to instead. */
-    bool cannot_alter;
+    /* Set by `connect`, in a sink that holds rows and cannot make them follow some kind of ALTER. It
+     * is copied to again after one. */
+    bool cannot_narrow; /* A column is dropped or renamed. */
+    bool cannot_retype; /* A user type in a column gains or renames a field. */
 
     /* Set by a call that fails, to put off the next attempt. */
     uint32_t retry_after_milliseconds;
 } weft_link;
 
-/* `configure` and `apply` are required. */
+/* `configure` is required, and so is `apply` or `sql`. The struct must last as long as the plugin. */
 typedef struct weft_sink {
     size_t size;
 
     /* Reads the mapping under "with" in the trigger's `entry`, and returns the `self` that the other
-     * callbacks receive. `provider` is the sink plugin's own. No side effects, as in plugin.h. */
+     * callbacks receive. `provider` is the sink plugin's own `self`. As in plugin.h, it has no side
+     * effects and reports mistakes through weft->config, and nodes live until `destroy`. */
     void *(*configure)(void *provider, const weft_node *entry);
 
-    /* Holds the settings against the table, through weft->config->doubt. */
+    /* Holds the settings against the table, if there is one yet, through weft->config->doubt. */
     void (*check)(void *self, const weft_shape *shape);
 
-    /* `disconnect` follows, whether or not it succeeds. */
+    /* Opens what the sink writes to, and fills in `link`. `disconnect` follows, even if it fails. */
     weft_status (*connect)(void *self, weft_link *link, weft_error *error);
 
-    /* Makes ready for rows of this shape. It may be ready already. */
+    /* Makes ready for rows of this shape: after `connect`, even with nothing to deliver, and in its
+     * turn after an ALTER. The sink may be ready already, and the shape may be another table's. */
     weft_status (*prepare)(void *self, const weft_shape *shape, weft_error *error);
 
     /* Succeeds only when the changes are safe: they then leave the log. */
     weft_status (*apply)(void *self, const weft_delivery *delivery, weft_error *error);
 
+    /* Undoes as much of `connect` as was done, and abandons what a failed call left half done. */
     void (*disconnect)(void *self);
+
+    /* Frees `self`, even if `configure` found mistakes. */
     void (*destroy)(void *self);
 
     /* NULL, or an SQL dialect, which takes the place of `check`, `prepare` and `apply`. */
     const struct weft_sql_dialect *sql;
 } weft_sink;
 
+/* As JSON and `weft trigger tail` name it. */
 static inline const char *weft_event_kind_name(weft_event_kind kind) {
     static const char *const names[] = {"insert",   "update",     "delete",  "expire",
                                         "truncate", "copy_begin", "copy_end"};
@@ -149,17 +171,17 @@ static inline const char *weft_event_kind_name(weft_event_kind kind) {
 static inline void weft_shape_json_members(const weft_shape *shape, const weft_bytes *values, size_t count,
                                            unsigned roles, weft_buf *out) {
     const weft_type *text = weft->type->scalar(WEFT_TEXT);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, written = 0; i < count; i++) {
         if (!(roles & 1U << shape->roles[i]))
             continue;
-        weft_buf_add_str(out, i ? "," : "");
+        weft_buf_add_str(out, written++ ? "," : "");
         weft->value->json(text, weft_bytes_str(shape->names[i]), out);
         weft_buf_add_str(out, ":");
         weft->value->json(shape->types[i], values[i], out);
     }
 }
 
-/* Appends the first `count` values as a JSON object, or null if there are none. */
+/* Appends the first `count` values as a JSON object, or null if `values` is NULL. */
 static inline void weft_shape_json(const weft_shape *shape, const weft_bytes *values, size_t count,
                                    weft_buf *out) {
     weft_buf_add_str(out, values ? "{" : "null");

@@ -1,54 +1,66 @@
 /* A sink for an SQL database supplies a connection and a dialect, and the trigger plugin keeps the
  * mirror: it makes and alters the table, applies each delivery in one transaction with its
  * position, and removes the rows that a copy did not bring. It reads `table` and `search` under
- * "with". The database must know "quoted" names, ON CONFLICT, UPDATE FROM and RETURNING. */
+ * "with". The database must know "quoted" names, the types text and bigint, row values, ON CONFLICT,
+ * UPDATE FROM and RETURNING, and must be able to alter a table within a transaction.
+ *
+ * The caveats of sink.h hold. The sink's `connect` and `disconnect` open and close the connection,
+ * and closing must roll back. The mirror fills in the link, but for `retry_after_milliseconds`. */
 #ifndef WEFT_SINK_SQL_H
 #define WEFT_SINK_SQL_H
 
 #include <weft/sink.h>
 
-/* A statement, and the rows that its `given` query stands for. Values never appear in its text. */
+/* A statement, and the rows that its `given` query stands for. Values never appear in its text. All
+ * of it is the mirror's, and lives until `run` returns. */
 typedef struct weft_sql_statement {
     size_t size;
     const char *text;
     const weft_type *const *types; /* `width` of them. */
     size_t width;                  /* 0 if it has no `given`. */
-    const weft_bytes *const *rows;
-    size_t row_count;
+    const weft_bytes *const *rows; /* Each begins with `width` values; see weft_sql_is_null. */
+    size_t row_count;              /* At least 1 if it has a `given`. No two rows have one key. */
 
-    /* Set by `run`, in `arena`: the values of the result, row after row, as text. */
+    /* `run` appends the values of the result, row after row, as text in `arena`. None is null. */
     weft_arena *arena;
     const char **results;
     size_t result_count;
 } weft_sql_statement;
 
-/* Each `self` is what the sink's `configure` returned. */
+/* Each `self` is what the sink's `configure` returned. A function without one can be called by
+ * several triggers at once. All is required that is not called optional. */
 typedef struct weft_sql_dialect {
     size_t size;
 
     size_t longest_name;               /* In bytes, and at least 63. */
     bool names_ignore_case;            /* Of ASCII letters. */
-    const char *const *reserved_names; /* What a column cannot be called. Ends with NULL. */
+    const char *const *reserved_names; /* Optional: what a column cannot be called. Ends with NULL. */
 
     const char *begin;       /* Begins a transaction that will write. */
     const char *lock_schema; /* Optional: keeps others from creating the same table meanwhile. */
 
-    /* Selects the column names of the table whose name is in column c1 of the table `given`. */
+    /* Selects the column names of the table whose name is in column c1 of the table `given`, and no
+     * row if there is no such table. */
     const char *column_names;
 
-    /* Appends the type of the column that holds values of `type`. */
+    /* Appends the type of the column that holds values of `type`. Never change an answer: a mirror's
+     * column is dropped and made again when its type differs. */
     void (*type_name)(const weft_type *type, weft_buf *out);
 
     /* Optional. Fails with WEFT_INVALID for a value, not null, that its column cannot hold. */
     weft_status (*holds)(const weft_type *type, weft_bytes value, bool in_key, weft_error *error);
 
-    /* Appends a SELECT of parameters that yields a statement's rows, in columns c1, c2 and so on. */
+    /* Appends a SELECT of parameters that yields a statement's rows, in columns c1, c2 and so on. `run`
+     * may bind all the rows at once, or run the statement for each. */
     void (*given)(const weft_type *const *types, size_t width, weft_buf *out);
 
-    /* Fails with WEFT_INVALID when the database refuses the values themselves. */
+    /* Runs one statement. Fails with WEFT_INVALID when the database refuses the values themselves, and
+     * must then be able to run ROLLBACK. */
     weft_status (*run)(void *self, weft_sql_statement *statement, weft_error *error);
 
-    /* Within a transaction, add and remove full-text search over these columns of a table. */
+    /* Optional, as a pair: without them, `search` is no setting. Within a transaction, they add
+     * full-text search over these columns of a table, whose rows it must follow from then on, and
+     * remove it, even if the table is gone. The names are not quoted. */
     weft_status (*add_search)(void *self, const char *table, const char *const *columns,
                               const weft_type *const *types, size_t count, weft_error *error);
     weft_status (*drop_search)(void *self, const char *table, weft_error *error);

@@ -57,7 +57,7 @@ typedef struct request {
 
 static weft_status add_action(request *self, const weft_event *event, unsigned roles, weft_error *error) {
     const weft_shape *of = event->shape;
-    make_id(event, roles == OF_ROW ? of->key_count : of->partition_count, &self->id);
+    make_id(event, roles == OF_ROW ? of->key_count : of->partition_key_count, &self->id);
     if (self->id.len > LONGEST_ID) /* No such document can be there to delete. */
         return event->after ? weft_fail(error, WEFT_INVALID,
                                         "a document's id, which is the row's key, can have at most %d bytes",

@@ -139,7 +139,7 @@ static weft_status update_statics(mirror *self, const weft_shape *of, weft_sql_s
                           sql_each(self, &self->layout, of->key_count, end, "@ = given.c#", ", "));
     const char *where = weft_arena_printf(
         &self->scratch, "WHERE %s",
-        sql_each(self, &self->layout, 0, of->partition_count, "mirror.@ = given.c#", " AND "));
+        sql_each(self, &self->layout, 0, of->partition_key_count, "mirror.@ = given.c#", " AND "));
     return sql_run(self, update, where, rows, error);
 }
 

@@ -81,11 +81,10 @@ static weft_status make_own_tables(mirror *self, weft_error *error) {
 static weft_status claim_anew(mirror *self, weft_error *error) {
     WEFT_TRY(layout_forget(self, error));
     self->position = (weft_position){0};
-    weft_sql_statement row = sql_row(self, "tit", self->id, (int64_t)MIRROR_FORMAT, self->trigger_name);
-    return sql_run(self, "INSERT INTO weft_mirrors SELECT c1, c2, c3, 0, 0, 0 FROM",
-                   "WHERE true ON CONFLICT (mirror) DO UPDATE SET format = excluded.format, "
-                   "trigger_name = excluded.trigger_name, stream = 0, position = 0, committed = 0",
-                   &row, error);
+    weft_sql_statement row = sql_row(self, "tt", self->id, self->trigger_name);
+    return sql_run(
+        self, "UPDATE weft_mirrors SET trigger_name = given.c2, stream = 0, position = 0, committed = 0 FROM",
+        "WHERE mirror = given.c1", &row, error);
 }
 
 /* Goes on with a mirror that is this trigger's. One that has lost a column stands nowhere, and so
@@ -105,14 +104,17 @@ static weft_status claim_again(mirror *self, weft_position at, weft_error *error
 static weft_status claim(mirror *self, weft_error *error) {
     enum { FORMAT, TRIGGER_NAME, STREAM, POSITION, COMMITTED };
     bool exists = false, any_rows = false;
-    weft_sql_statement row = sql_row(self, "t", self->id);
-    WEFT_TRY(sql_run(self, "SELECT format, trigger_name, stream, position, committed FROM weft_mirrors,",
-                     "WHERE mirror = given.c1", &row, error));
-    if (row.result_count && strtol(row.results[FORMAT], NULL, 10) != MIRROR_FORMAT)
+    /* The update changes nothing, but waits for anyone who is making or writing the mirror. */
+    weft_sql_statement row = sql_row(self, "tit", self->id, (int64_t)MIRROR_FORMAT, self->trigger_name);
+    WEFT_TRY(sql_run(self, "INSERT INTO weft_mirrors SELECT c1, c2, c3, 0, 0, 0 FROM",
+                     "WHERE true ON CONFLICT (mirror) DO UPDATE SET format = weft_mirrors.format "
+                     "RETURNING format, trigger_name, stream, position, committed",
+                     &row, error));
+    if (strtol(row.results[FORMAT], NULL, 10) != MIRROR_FORMAT)
         return weft_fail(error, WEFT_FAILED, "the mirror %s was made by a newer Weft", self->quoted_table);
     WEFT_TRY(layout_load(self, error));
     WEFT_TRY(has_table(self, self->table, &exists, error));
-    if (exists && row.result_count && self->layout.count) {
+    if (exists && self->layout.count) {
         if (strcmp(row.results[TRIGGER_NAME], self->trigger_name) != 0)
             return weft_fail(error, WEFT_FAILED,
                              "table %s is the mirror of trigger %s; drop it, or name another table",

@@ -43,7 +43,7 @@ static void read_columns(weft_reader *reader, size_t count, shape *into, weft_ar
         names[i] = read_name(reader, arena);
         types[i] = weft->type->decode(weft_read_value(reader), arena);
         reader->failed |= !types[i] || roles[i] > WEFT_REGULAR;
-        into->public.partition_count += roles[i] == WEFT_PARTITION_KEY;
+        into->public.partition_key_count += roles[i] == WEFT_PARTITION_KEY;
         into->public.key_count += roles[i] <= WEFT_CLUSTERING;
     }
     into->public.column_count = count;

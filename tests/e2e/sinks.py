@@ -353,6 +353,11 @@ class Mirrors:
     def settle(self):
         self.rig.settle(*self.by_name)
 
+    def are_right(self, key=()):
+        self.settle()
+        rows = self.rig.source(key=key)
+        return all(mirror.rows() == rows for mirror in self)
+
     def check(self, key=()):
         """Waits for both to catch up, asserts that they equal the table, and returns its rows."""
         self.settle()

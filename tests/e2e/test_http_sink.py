@@ -82,8 +82,12 @@ def test_a_silent_service_times_out_and_holds_up_no_reload(rig, receiver):
 
 
 def test_secrets_stay_out_of_the_log_and_status_even_when_echoed(rig, receiver):
-    secrets = ["header-s3cret", "query-s3cret", "path-s3cret-0123456789", "url-s3cret"]
-    receiver.answer = lambda request: (403, f"no: {secrets} {request.path}\x1b[2J", {})
+    def echo(request):
+        return 403, f"no: {secrets} {request.path} {request.headers['Authorization']}\x1b[2J", {}
+
+    # One holds another, so that hiding the shorter first would leave a part of it.
+    secrets = ["header-token-s3cret", "query-s3cret", "path-s3cret-0123456789", "url-s3cret"]
+    receiver.answer = echo
     url = receiver.url.replace("//", f"//u:{secrets[3]}@") + f"/{secrets[2]}?token={secrets[1]}"
     rig.run(SIMPLE)
     rig.weave(hook=receiver.trigger(rig.table, url=url, headers={"X-Token": f"Bearer {secrets[0]}"}))
@@ -91,6 +95,7 @@ def test_secrets_stay_out_of_the_log_and_status_even_when_echoed(rig, receiver):
     error = rig.wait_for("hook", state="retrying").last_error
     assert error.startswith("HTTP 403: no: ") and "\x1b" not in error
     assert "s3cret" not in error + rig.host.log() + rig.host.command("status").stdout
+    assert receiver.requests[0].headers["Authorization"].removeprefix("Basic ") not in error
     assert receiver.requests[0].path == f"/{secrets[2]}?token={secrets[1]}"
 
 

@@ -110,6 +110,37 @@ def test_a_table_that_is_dropped_and_made_again_takes_its_mirror_along(rig, mirr
     assert mirrors.check() == [{"a": "another key", "b": 3}]
 
 
+def test_a_user_type_that_gains_and_renames_fields_does_so_in_the_mirror_even_as_a_key(rig, mirrors):
+    rig.run("CREATE TYPE spot (x int)")
+    rig.run("CREATE TABLE t (p int, k frozen<spot>, v list<frozen<spot>>, PRIMARY KEY (p, k))")
+    mirrors.weave()
+    rig.run(*(f"INSERT INTO t (p, k, v) VALUES (0, {{x: {x}}}, [{{x: {x}}}])" for x in (1, 2)))
+    rig.run("ALTER TYPE spot ADD y int", "ALTER TYPE spot RENAME x TO w")
+    rig.run("DELETE FROM t WHERE p = 0 AND k = {w: 1}")
+    mirrors.settle()
+    spot = {"w": 2, "y": None}
+    assert [mirror.rows() for mirror in mirrors] == [[{"p": 0, "k": spot, "v": [spot]}]] * 2
+
+
+def test_an_alter_or_a_drop_reaches_the_mirror_although_its_backlog_is_skipped(rig, mirrors):
+    def skip(*statements):
+        mirrors.call("pause")
+        rig.run(*statements)
+        mirrors.call("resync", "--skip-backlog")
+        mirrors.call("resume")
+
+    rig.run(SIMPLE)
+    mirrors.weave()
+    skip("ALTER TABLE t ADD n int")
+    mirrors.settle()
+    assert [mirror.columns() for mirror in mirrors] == [{"id", "v", "n"}] * 2
+    rig.run("INSERT INTO t (id) VALUES (1)")
+    mirrors.check()
+    skip("DROP TABLE t")
+    for mirror in mirrors:
+        wait_until(lambda m=mirror: m.rows() == [], "the mirror to be emptied")
+
+
 def test_expired_rows_and_cells_leave_the_mirror_even_if_the_host_was_down(rig, mirrors):
     rig.run(SIMPLE, "INSERT INTO t (id, v) VALUES (1, 'older than the trigger') USING TTL 3")
     mirrors.weave()
@@ -126,14 +157,13 @@ def test_expired_rows_and_cells_leave_the_mirror_even_if_the_host_was_down(rig, 
 def test_an_expired_row_leaves_the_mirror_within_five_seconds(rig, mirrors):
     rig.run(SIMPLE)
     mirrors.weave()
+    before = {name: rig.status(name).position for name in mirrors.by_name}
     rig.run("INSERT INTO t (id, v) VALUES (1, 'brief') USING TTL 1")
-    written = time.time()
-    mirrors.settle()
-    for name, mirror in mirrors.by_name.items():
-        wait_until(lambda m=mirror: m.rows() == [], "the row to leave")
-        # The time of the expiry's own commit, so that a busy machine's slow test does not count.
-        committed = mirror.query("SELECT committed FROM weft_mirrors")[0]["committed"] / 1e6
-        assert committed - (written + 1) < 5, name
+    expired = time.monotonic() + 1
+    for name in mirrors.by_name:
+        rig.wait_for(name, position=before[name] + 2)  # It has taken the insert, and the expiry.
+    assert time.monotonic() - expired < 5
+    assert [mirror.rows() for mirror in mirrors] == [[], []]
 
 
 def test_static_values_show_in_every_row_of_their_partition(rig, mirrors):
@@ -199,6 +229,18 @@ def test_a_mirror_that_is_removed_is_made_again(rig, mirrors, pg, lite):
     assert len(mirrors.check()) == 20
     assert [mirror.search("wakes") for mirror in mirrors] == [[100], [100]]
     assert "the sink lacks changes" in rig.status("lite").detail
+
+
+def test_a_column_that_is_dropped_from_a_mirror_comes_back_with_its_values(rig, mirrors):
+    rig.run("CREATE TABLE t (id int PRIMARY KEY, v text, w text)")
+    rig.run("INSERT INTO t (id, v, w) VALUES (1, 'found', 'kept')")
+    mirrors.weave(search=["v"])
+    for statement in ("INSERT INTO t (id) VALUES (2)", "ALTER TABLE t ADD n int"):
+        for mirror in mirrors:
+            mirror.query("ALTER TABLE t DROP COLUMN w")
+        rig.run(statement)
+        mirrors.check()
+        assert [mirror.search("found") for mirror in mirrors] == [[1], [1]]
 
 
 @pytest.mark.embedded
@@ -269,6 +311,7 @@ def test_a_blocked_sink_holds_up_no_writer_trigger_reload_or_stop(rig, mirrors, 
             mirror.lock(stack.enter_context(contextlib.closing(mirror.connect())))
         rig.insert("id, v", numbered(10))
         rig.settle("hook")
+        wait_until(lambda: "the sink has been busy" in (rig.status("pg").detail or ""), "status to say so")
         rig.weave(wait=False, options={"batch": 3}, **triggers)
         rig.host.restart()
         assert [rig.status(name).pending for name in mirrors.by_name] == [10, 10]

@@ -37,6 +37,15 @@ def test_the_searches_find_the_best_match_first(rig, pg, lite):
         assert mirror.query(query) == [{"name": "Joseph"}, {"name": "Ada"}]
 
 
+def test_a_sink_without_apply_is_a_mistake(new_host):
+    host = new_host(plugins=yaml.safe_load(samples("sinks.md", "yaml")[1])["plugins"])
+    source = host.folder / "journal.c"
+    source.write_text(samples("sinks.md", "c")[0].replace(", .apply = apply", ""))
+    build_plugin(source, host.plugin_dir / "journal.so", "-Wno-unused-function")
+    done = weft("check", "-c", host.config)
+    assert done.returncode == 1 and "the sink journal lacks apply" in done.stdout + done.stderr
+
+
 def test_the_sample_sink_builds_and_writes_lines_like_the_sample(rig):
     source = rig.host.folder / "journal.c"
     source.write_text(samples("sinks.md", "c")[0])

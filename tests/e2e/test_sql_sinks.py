@@ -8,7 +8,7 @@ from decimal import Decimal
 from uuid import UUID
 
 import pytest
-from harness import weft
+from harness import wait_until, weft
 from sinks import quoted
 
 pytest_plugins = ["sinks"]
@@ -175,6 +175,16 @@ def test_a_replay_never_overwrites_newer_data(rig, pg):
     assert pg.rows() == rig.source()
 
 
+def test_a_static_change_can_be_replayed_after_its_column_is_dropped(rig, pg):
+    rig.run("CREATE TABLE t (p int, c int, s text STATIC, PRIMARY KEY (p, c))")
+    rig.weave(pg=pg.trigger(rig.table))
+    rig.insert("p, s", [(1, "\0")])
+    rig.wait_for("pg", pending=0, failed=1)
+    rig.run("ALTER TABLE t DROP s")
+    rig.call("replay", "pg")
+    rig.wait_for("pg", state="following", pending=0, failed=0)
+
+
 def test_names_stay_names(rig, mirrors, pg, lite):
     odd, long = 'x"; DROP TABLE t; -- %s @ #', "é" * 40
     names = [odd, "select", "given", "Name", "name", "xmin", "_rowid_", long + "1", long + "2"]
@@ -209,8 +219,8 @@ def test_search_is_ranked_and_follows_rows_and_settings(rig, mirrors, pg):
 
     assert (found("loom"), found("clay")) == ([2, 1], [])
     assert "USING gin" in str(pg.query("SELECT indexdef FROM pg_indexes WHERE schemaname = current_schema"))
-    rig.run("DELETE FROM t WHERE id = 2", "UPDATE t SET body = 'no loom' WHERE id = 3")
-    assert sorted(found("loom")) == [1, 3]
+    rig.run("DELETE FROM t WHERE id = 2", "UPDATE t SET body = 'no loom, no loom' WHERE id = 3")
+    assert found("loom") == [3, 1]
     mirrors.weave(search=["body", "tags"])
     assert (found("loom"), found("clay")) == ([3], [3])
     rig.run("ALTER TABLE t DROP body")
@@ -253,6 +263,63 @@ def test_a_mirror_leaves_alone_what_is_not_its_own(rig, mirrors):
 
     rig.weave(wait=False, second=mirrors.triggers()["pg"], **mirrors.triggers())
     assert "is the mirror of trigger pg" in rig.wait_for("second", state="retrying").last_error
+
+
+def test_a_column_of_ones_own_is_taken_over_only_while_it_is_null(rig, mirrors):
+    rig.run(SIMPLE, "INSERT INTO t (id) VALUES (1)")
+    mirrors.weave()
+    for mirror in mirrors:
+        mirror.query("ALTER TABLE t ADD note text DEFAULT 'mine'")
+    rig.run("ALTER TABLE t ADD note text")
+    for name, mirror in mirrors.by_name.items():
+        assert "needs a column note" in rig.wait_for(name, state="retrying").last_error
+        mirror.query("UPDATE t SET note = null")
+    mirrors.check()
+
+
+def test_of_two_triggers_that_name_one_mirror_at_once_only_one_keeps_it(rig, mirrors):
+    rig.run(SIMPLE, "INSERT INTO t (id, v) VALUES (1, 'a')")
+    rig.run("CREATE TABLE u (k text PRIMARY KEY)", "INSERT INTO u (k) VALUES ('b')")
+    rivals = {
+        f"{name}_{source}": mirror.trigger(f"{rig.keyspace}.{source}", table="t")
+        for name, mirror in mirrors.by_name.items()
+        for source in "tu"
+    }
+    rig.weave(wait=False, **rivals)
+
+    def keeper(name):
+        now = {source: rig.status(f"{name}_{source}") for source in "tu"}
+        refused = [s for s in "tu" if now[s].state == "retrying" and "is the mirror of" in now[s].last_error]
+        return len(refused) == 1 and "tu".replace(refused[0], "")
+
+    for name, mirror in mirrors.by_name.items():
+        source = wait_until(lambda n=name: keeper(n), "one of them to be refused")
+        rig.settle(f"{name}_{source}")
+        assert mirror.rows() == rig.source(source)
+
+
+def test_an_outage_in_a_resync_does_not_begin_it_again_at_each_attempt(rig, pg):
+    rig.run(SIMPLE, "INSERT INTO t (id, v) VALUES (1, 'a')")
+    rig.weave(pg=pg.trigger(rig.table))
+    pg.query("CREATE VIEW report AS SELECT v FROM t")
+    rig.call("pause", "pg")
+    rig.run("ALTER TABLE t DROP v")
+    rig.call("resync", "pg", "--skip-backlog")
+    rig.call("resume", "pg")
+    first = rig.wait_for("pg", state="retrying")
+    assert "other objects depend on it" in first.last_error
+    wait_until(lambda: rig.status("pg").last_error_at > first.last_error_at, "another attempt")
+    pg.query("DROP VIEW report")
+    rig.wait_for("pg", state="following", pending=0, resyncs=1)
+    assert pg.rows() == [{"id": 1}]
+
+
+def test_a_table_of_many_columns_and_a_large_value(rig, mirrors):
+    names = [f"v{i}" for i in range(300)]
+    rig.run(f"CREATE TABLE t (id int PRIMARY KEY, big text, {', '.join(f'{name} int' for name in names)})")
+    mirrors.weave()
+    rig.insert(f"id, big, {', '.join(names)}", [(1, "x" * 5_000_000, *range(300))])
+    assert len(mirrors.check()) == 1
 
 
 def test_a_wrong_password_and_a_stopped_server_are_outages(rig, pg, postgres):

@@ -1,10 +1,11 @@
-"""A seeded workload over collections, statics, counters and conditions, while everything around it fails."""
+"""Seeded workloads over collections, statics, counters and conditions, while everything around them fails."""
 
 import contextlib
 import itertools
 import random
+import time
 
-from harness import SEED, scaled
+from harness import SEED, scaled, wait_until
 from sinks import unordered
 
 pytest_plugins = ["sinks"]
@@ -39,6 +40,10 @@ STATEMENTS = [
 
 
 class Workload:
+    """Writes, among disturbances after which no change may be missing."""
+
+    statements = STATEMENTS
+
     def __init__(self, rig, triggers, postgres):
         self.rig, self.triggers, self.postgres = rig, triggers, postgres
         self.random = random.Random(SEED)
@@ -47,7 +52,7 @@ class Workload:
 
     def statement(self):
         pick = self.random.randrange
-        text = self.random.choice(STATEMENTS)
+        text = self.random.choice(self.statements)
         c = pick(8)
         return text.format(p=pick(12), c=c, end=c + 3, k=pick(4), n=next(self.numbers))
 
@@ -91,14 +96,64 @@ class Workload:
     def truncate(self):
         self.rig.run("TRUNCATE t")
 
+    def disturbances(self):
+        twice = [self.kill_host, self.crash_postgres, self.reload, self.pause]
+        return [*twice, *twice, self.resume, self.resync, self.truncate]
+
     def run(self, laps):
-        disturbances = [self.kill_host, self.crash_postgres, self.reload, self.pause] * 2
-        disturbances += [self.resume, self.resync, self.truncate]
+        disturbances = self.disturbances()
         for _ in range(laps):
             for disturbance in self.random.sample(disturbances, len(disturbances)):
                 self.write_in_turn()
                 self.write_during(disturbance)
         self.write_during(self.resume)
+
+
+class RoughWorkload(Workload):
+    """Adds expiry, schema changes, and each way in which a mirror comes to need a copy."""
+
+    statements = (
+        *STATEMENTS,
+        "INSERT INTO t (p, c, v) VALUES ({p}, {c}, {n}) USING TTL 1",
+        "UPDATE t USING TTL 1 SET s = {n}, m['{k}'] = {n} WHERE p = {p} AND c = {c}",
+    )
+
+    def __init__(self, rig, mirrors, postgres):
+        super().__init__(rig, mirrors.triggers(search=["tags"]), postgres)
+        self.mirrors, self.extra = mirrors, False
+
+    def reload(self):
+        options = {"batch": self.random.randrange(1, 50), "log_limit": self.random.choice(["8KB", "1GB"])}
+        self.rig.weave(wait=False, options=options, **self.triggers)
+
+    def leave_a_gap(self):
+        self.rig.weave(wait=False) if self.random.randrange(2) else self.rig.unweave()
+        self.rig.run(*(self.statement() for _ in range(20)))
+        self.reload()
+
+    def skip_backlog(self):
+        self.mirrors.call("resync", "--skip-backlog")
+
+    def alter(self):
+        self.extra = not self.extra
+        self.rig.run("ALTER TABLE t ADD extra int" if self.extra else "ALTER TABLE t DROP extra")
+        if self.extra:
+            self.rig.run(f"UPDATE t SET extra = {next(self.numbers)} WHERE p = 100 AND c = 0")
+
+    def drop_a_mirror(self):
+        self.random.choice(list(self.mirrors)).query("DROP TABLE IF EXISTS t")
+
+    def disturbances(self):
+        rough = [self.leave_a_gap, self.skip_backlog, self.alter, self.alter, self.drop_a_mirror]
+        return [
+            *rough,
+            self.kill_host,
+            self.crash_postgres,
+            self.reload,
+            self.pause,
+            self.resume,
+            self.resync,
+        ]
 
 
 def own_part(change, row):
@@ -146,3 +201,16 @@ def test_mirrors_and_a_receiver_keep_up_through_crashes_outages_pauses_and_reloa
     assert [c["after"]["v"] for c in changes if c["after"] and c["key"]["p"] >= 100] == workload.marks
     assert {rig.status(name).failed for name in triggers} == {0}
     assert rig.status("hook").resyncs == 0
+
+
+def test_mirrors_converge_through_expiry_alters_gaps_and_full_logs(rig, mirrors, postgres):
+    rig.run(*SCHEMA)
+    workload = RoughWorkload(rig, mirrors, postgres)
+    rig.weave(**workload.triggers)
+    workload.run(scaled(1))
+    expired = time.time() + 1
+    wait_until(lambda: time.time() > expired, "the TTLs to run out")
+    with contextlib.suppress(AssertionError):  # The check then shows how they differ.
+        wait_until(lambda: mirrors.are_right(key=["c"]), "expiry to reach the mirrors")
+    assert mirrors.check(key=["c"])
+    assert {rig.status(name).failed for name in mirrors.by_name} == {0}

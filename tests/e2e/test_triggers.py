@@ -3,6 +3,7 @@
 import datetime
 import shutil
 import subprocess
+import threading
 import time
 
 import pytest
@@ -150,6 +151,22 @@ def test_past_the_limit_a_resync_replaces_the_backlog(rig, lite):
     rig.call("resume", "lite")
     rig.settle("lite")
     assert lite.rows() == rig.source()
+
+
+def test_status_tells_of_a_full_log_while_the_sink_hangs(rig, receiver):
+    speak = threading.Event()
+    receiver.answer = lambda request: speak.wait() and (200, "", {})
+    rig.run(SIMPLE)
+    rig.weave(hook={**receiver.trigger(rig.table, timeout="1h"), "log_limit": "4KB"})
+    try:
+        rig.run("INSERT INTO t (id) VALUES (-1)")
+        wait_until(lambda: receiver.requests, "the request")
+        rig.run(*(f"INSERT INTO t (id, v) VALUES ({i}, '{'x' * 500}')" for i in range(20)))
+        assert "passed log_limit, and will be dropped" in rig.status("hook").detail
+    finally:
+        speak.set()
+    rig.wait_for("hook", state="following", pending=0, resyncs=1)
+    assert sum("copied" in change for change in receiver.changes()) == 21
 
 
 def test_past_the_limit_writes_are_refused_if_that_is_chosen(rig, receiver):

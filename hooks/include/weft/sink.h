@@ -44,9 +44,9 @@ typedef struct weft_shape {
     const char *keyspace;
     const char *table;
 
-    /* The first `partition_count` columns are the partition key, and the first `key_count` the
+    /* The first `partition_key_count` columns are the partition key, and the first `key_count` the
      * primary key. Each array has `column_count` items. */
-    size_t partition_count, key_count, column_count;
+    size_t partition_key_count, key_count, column_count;
     const char *const *names;
     const weft_type *const *types;
     const weft_role *roles;

@@ -82,6 +82,10 @@ typedef struct engine_write {
     bool conditional; /* A condition was decided under the locks. */
     void *chore;      /* From `next_chore`, or NULL. */
 
+    /* The engine may return before it has committed, and then sets `ticket`: see `settle`. */
+    bool may_hold_back;
+    uint64_t ticket;
+
     /* The rows that a backfill is visiting, for an engine that may not have seen them written. */
     const weft_row *const *visited;
     size_t visited_count;
@@ -105,6 +109,11 @@ typedef struct engine_ops {
 
     /* On return readers see the write and it outlasts the process; after `flush`, the machine too. */
     weft_status (*write)(engine *self, engine_write *write, weft_error *error);
+
+    /* For an engine that holds writes back, to commit many at once. Reads without a snapshot see such a
+     * write all the same, unless it is lost. Commits them now. Returns the highest ticket ever lost, with
+     * the cause in `error`, or 0. Tickets rise. */
+    uint64_t (*settle)(engine *self, weft_error *error);
 
     /* Optional, for an engine whose writes do not last on return. Puts all finished writes on disk,
      * and publishes their log entries. */

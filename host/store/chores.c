@@ -1,19 +1,18 @@
 #include "host/store/chores.h"
 
 #include "hooks/logger.h"
+#include "hooks/thread.h"
 #include "host/store/store.h"
 #include "host/store/write.h"
 
-#include <uv.h>
-
-enum { IDLE_NANOSECONDS = 250 * 1000 * 1000 };
+enum { IDLE_MS = 250 };
 
 static struct {
-    uv_thread_t thread;
-    uv_mutex_t lock;
-    uv_cond_t stopped;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t stopped;
     bool running;
-} keeper;
+} keeper = {.lock = PTHREAD_MUTEX_INITIALIZER, .stopped = PTHREAD_COND_INITIALIZER};
 
 static weft_status do_next(bool unfinished, bool *found, weft_error *error) {
     request self;
@@ -35,15 +34,15 @@ weft_status store_finish_chores(weft_error *error) {
 }
 
 static bool go_on(bool rest_first) {
-    uv_mutex_lock(&keeper.lock);
+    pthread_mutex_lock(&keeper.lock);
     if (rest_first && keeper.running)
-        uv_cond_timedwait(&keeper.stopped, &keeper.lock, IDLE_NANOSECONDS);
+        (void)deadline_wait(&keeper.stopped, &keeper.lock, deadline_after(IDLE_MS));
     bool running = keeper.running;
-    uv_mutex_unlock(&keeper.lock);
+    pthread_mutex_unlock(&keeper.lock);
     return running;
 }
 
-static void run(void *unused) {
+static void *run(void *unused) {
     bool found = true, failing = false;
     while (go_on(!found || failing)) {
         weft_error error;
@@ -52,24 +51,20 @@ static void run(void *unused) {
             say(WEFT_WARNING, "expired rows wait to be reported: %s", error.message);
         failing = failed;
     }
+    return NULL;
 }
 
-weft_status chores_start(weft_error *error) {
+void chores_start(void) {
     keeper.running = true;
-    if (uv_mutex_init(&keeper.lock) || uv_cond_init(&keeper.stopped) ||
-        uv_thread_create(&keeper.thread, run, NULL)) {
-        keeper.running = false;
-        return weft_fail(error, WEFT_FAILED, "cannot start the thread that reports expiry");
-    }
-    return WEFT_OK;
+    thread_start(&keeper.thread, "weft-chores", run, NULL);
 }
 
 void chores_stop(void) {
     if (!keeper.running)
         return;
-    uv_mutex_lock(&keeper.lock);
+    pthread_mutex_lock(&keeper.lock);
     keeper.running = false;
-    uv_cond_signal(&keeper.stopped);
-    uv_mutex_unlock(&keeper.lock);
-    uv_thread_join(&keeper.thread);
+    pthread_cond_signal(&keeper.stopped);
+    pthread_mutex_unlock(&keeper.lock);
+    pthread_join(keeper.thread, NULL);
 }

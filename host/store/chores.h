@@ -2,9 +2,7 @@
 #ifndef HOST_STORE_CHORES_H
 #define HOST_STORE_CHORES_H
 
-#include <weft/error.h>
-
-weft_status chores_start(weft_error *error);
+void chores_start(void);
 void chores_stop(void);
 
 #endif

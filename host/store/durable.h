@@ -1,10 +1,10 @@
-/* The thread that syncs: it puts writes on disk in groups, and releases the replies that waited. */
+/* Making writes last, in groups, and releasing the replies that waited for that. */
 #ifndef HOST_STORE_DURABLE_H
 #define HOST_STORE_DURABLE_H
 
-#include <weft/error.h>
+#include <stdbool.h>
 
-weft_status durable_start(bool sync_always, weft_error *error);
+void durable_start(bool sync_always);
 void durable_stop(void);
 
 /* Whether each reply to a write must wait for a sync. */

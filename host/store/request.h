@@ -22,11 +22,17 @@ struct weft_view {
     uint16_t consistency;
 };
 
+/* What must happen to a request's writes before it is answered. */
+typedef struct awaited {
+    uint64_t ticket; /* Of the first that the engine held back, or 0. */
+    bool sync;
+} awaited;
+
 typedef struct request {
     weft_arena arena;
     client_info client;
     weft_view view; /* Its generation is the one that the request holds. */
-    bool wrote;     /* The reply must wait for store_when_durable. */
+    awaited awaits; /* Unless it is nothing, the reply goes by way of store_when_durable. */
 
     /* Mutations for which mutation.post advice is still to run. */
     weft_mutation **unreported;

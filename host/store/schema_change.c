@@ -127,7 +127,7 @@ static weft_status change_behind_gates(request *self, weft_ddl *steps, size_t co
     weft_ddl *all = with_derived(steps, count, &all_count, &self->arena);
     WEFT_TRY(carry_out(held, all, all_count, error));
     follow_changes(held, steps, count);
-    self->wrote |= store_engine()->ops->flush != NULL;
+    self->awaits.sync |= store_engine()->ops->flush != NULL;
     return WEFT_OK;
 }
 

@@ -21,9 +21,9 @@ weft_status store_take_lead(weft_error *error) {
 weft_status store_open(engine *opened, bool sync_always, weft_error *error) {
     storage = opened;
     weft_status status = storage->ops->start ? WEFT_OK : store_take_lead(error);
-    if (status == WEFT_OK)
-        status = durable_start(sync_always, error);
-    if (status != WEFT_OK) {
+    if (status == WEFT_OK) {
+        durable_start(sync_always);
+    } else {
         storage->ops->close(storage);
         storage = NULL;
     }
@@ -32,7 +32,8 @@ weft_status store_open(engine *opened, bool sync_always, weft_error *error) {
 
 weft_status store_start(weft_error *error) {
     WEFT_TRY(storage->ops->start ? storage->ops->start(storage, error) : store_finish_chores(error));
-    return chores_start(error);
+    chores_start();
+    return WEFT_OK;
 }
 
 void store_stop(void) {

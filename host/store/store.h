@@ -60,10 +60,11 @@ weft_status store_mark_gaps(const weft_table *table, weft_error *error);
 /* A reply that waits for its write to last. */
 typedef struct parked {
     struct parked *next;
+    awaited awaits;
 } parked;
 
-/* Calls `release` with all that were parked since the last flush, in order, once their writes last
- * or with the `failure` if they may not; on a thread of the store's, so it must not block. */
+/* Calls `release` with those that were parked, in order, once their writes last or with the `failure`
+ * if they may not; on a thread of the store's, so it must not block. */
 void store_on_durable(void (*release)(parked *list, const weft_error *failure));
 void store_when_durable(parked *reply);
 

@@ -212,11 +212,13 @@ static weft_status write_for_client(write_state *state, weft_error *error) {
         WEFT_TRY(run_mutation_pre(state, &state->mutations[i], error));
     if (apply)
         WEFT_TRY(commit(state, error));
+    if (!self->awaits.ticket)
+        self->awaits.ticket = state->write.ticket;
     for (size_t i = 0; apply && i < count; i++)
         note_unreported(self, &state->mutations[i]);
 
     /* A condition that failed waits too: it may have failed on a write that is not yet on disk. */
-    self->wrote |= durable_replies_wait() || self->unreported_count;
+    self->awaits.sync |= durable_replies_wait() || self->unreported_count;
     return WEFT_OK;
 }
 
@@ -257,8 +259,11 @@ static weft_status under_locks(write_state *state, weft_status (*work)(write_sta
 
 weft_status store_write(request *self, weft_mutation *mutations, size_t count, write_condition *condition,
                         void *context, weft_error *error) {
-    write_state state = {
-        {.count = count, .conditional = condition != NULL}, self, mutations, condition, context};
+    write_state state = {{.count = count, .conditional = condition != NULL, .may_hold_back = true},
+                         self,
+                         mutations,
+                         condition,
+                         context};
     state.write.mutations = weft_arena_alloc(&self->arena, sizeof(weft_mutation *) * count);
     for (size_t i = 0; i < count; i++) {
         WEFT_TRY(check_mutation(&mutations[i], error));

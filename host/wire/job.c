@@ -97,7 +97,8 @@ void job_execute(job *self) {
         fail(self, &error);
     if (self->compress && self->reply.len)
         frame_compress(&self->reply, 0);
-    self->awaits_disk = self->request.wrote;
+    self->link.awaits = self->request.awaits;
+    self->awaits_disk = self->link.awaits.ticket || self->link.awaits.sync;
     self->awaits_report = self->request.unreported_count > 0;
     if (!self->awaits_report)
         end_request(self);

@@ -1,5 +1,6 @@
 #include "host/engine/embedded/chores.h"
 
+#include "host/engine/embedded/fetch.h"
 #include "host/engine/embedded/keys.h"
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
@@ -28,18 +29,18 @@ void chores_notice(embedded *self, int64_t earliest_expiry, size_t deletes) {
         atomic_fetch_add(&self->deletes, deletes);
 }
 
-void chores_mark_unfinished(embedded *self, rocksdb_writebatch_t *batch, weft_bytes prefix, bool unfinished) {
+void chores_mark_unfinished(write_batch *batch, weft_bytes prefix, bool unfinished) {
     weft_buf key = {0};
     weft_buf_add_int(&key, TAG_UNFINISHED, 1);
     weft_buf_add(&key, prefix);
-    database_put(self, batch, FAMILY_META, weft_buf_bytes(&key), unfinished ? weft_bytes_str("") : WEFT_NULL);
+    batch_put(batch, FAMILY_META, weft_buf_bytes(&key), unfinished ? weft_bytes_str("") : WEFT_NULL);
     weft_buf_free(&key);
 }
 
-void chores_cross_off(embedded *self, rocksdb_writebatch_t *batch, const void *opaque) {
+void chores_cross_off(write_batch *batch, const void *opaque) {
     const chore *done = opaque;
     for (size_t i = 0; i < done->count; i++)
-        database_put(self, batch, done->where, done->keys[i], WEFT_NULL);
+        batch_put(batch, done->where, done->keys[i], WEFT_NULL);
 }
 
 /* The cursor spares each look at the queue a walk over the keys that earlier chores deleted. */
@@ -117,12 +118,8 @@ static weft_status flush_after_deletes(embedded *self, weft_error *error) {
     if (deletes < MANY_DELETES || deletes != before)
         return WEFT_OK;
     atomic_store(&self->deletes, 0);
-    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
-    rocksdb_flushoptions_set_wait(options, false);
-    char *message = NULL;
-    rocksdb_flush_cf(self->db, options, self->families[FAMILY_ROWS], &message);
-    rocksdb_flushoptions_destroy(options);
-    return database_check(message, "flush the memtable", error);
+    WEFT_TRY(database_flush(self, FAMILY_ROWS, false, error));
+    return database_flush(self, FAMILY_DERIVED, false, error);
 }
 
 weft_status embedded_next_chore(engine *base, bool unfinished, engine_write *write, weft_arena *arena,

@@ -14,10 +14,10 @@ void expiry_key(int64_t time, weft_bytes row_key, weft_buf *out);
 /* After a commit: the earliest expiry that it queued, and how many row keys it deleted. */
 void chores_notice(embedded *self, int64_t earliest_expiry, size_t deletes);
 
-void chores_mark_unfinished(embedded *self, rocksdb_writebatch_t *batch, weft_bytes prefix, bool unfinished);
+void chores_mark_unfinished(write_batch *batch, weft_bytes prefix, bool unfinished);
 
 /* For the last batch of a chore's write, and for when that has been written. */
-void chores_cross_off(embedded *self, rocksdb_writebatch_t *batch, const void *chore);
+void chores_cross_off(write_batch *batch, const void *chore);
 void chores_done(embedded *self, const void *chore);
 
 #endif

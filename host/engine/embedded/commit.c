@@ -1,8 +1,8 @@
 #include "host/engine/embedded/commit.h"
 
 #include "host/engine/embedded/chores.h"
+#include "host/engine/embedded/group.h"
 #include "host/engine/embedded/keys.h"
-#include "host/engine/embedded/logs.h"
 #include "host/engine/embedded/row_codec.h"
 #include "host/model/clock.h"
 
@@ -10,19 +10,17 @@ commit commit_begin(embedded *self, engine_write *write, weft_error *error) {
     return (commit){.self = self,
                     .write = write,
                     .now = write->now / MICROSECONDS,
-                    .batch = rocksdb_writebatch_create(),
                     .earliest_expiry = WEFT_NEVER,
                     .error = error};
 }
 
 /* With no row, or one that holds nothing, the key is deleted. */
-static void put_row(commit *open, weft_bytes key, const weft_row *row) {
+static void put_row(commit *open, family where, weft_bytes key, const weft_row *row) {
     open->value.len = 0;
     if (row)
         row_encode(row, &open->value);
     open->deletes += !open->value.len;
-    database_put(open->self, open->batch, FAMILY_ROWS, key,
-                 open->value.len ? weft_buf_bytes(&open->value) : WEFT_NULL);
+    batch_put(&open->batch, where, key, open->value.len ? weft_buf_bytes(&open->value) : WEFT_NULL);
 }
 
 static void queue_expiry(commit *open, weft_bytes row_key, int64_t time, bool present) {
@@ -30,14 +28,14 @@ static void queue_expiry(commit *open, weft_bytes row_key, int64_t time, bool pr
         return;
     open->value.len = 0;
     expiry_key(time, row_key, &open->value);
-    database_put(open->self, open->batch, FAMILY_QUEUES, weft_buf_bytes(&open->value),
-                 present ? weft_bytes_str("") : WEFT_NULL);
+    batch_put(&open->batch, FAMILY_QUEUES, weft_buf_bytes(&open->value),
+              present ? weft_bytes_str("") : WEFT_NULL);
     if (present && time < open->earliest_expiry)
         open->earliest_expiry = time;
 }
 
 void commit_row(commit *open, weft_bytes key, const weft_row *stored, const weft_row *merged) {
-    put_row(open, key, merged);
+    put_row(open, FAMILY_ROWS, key, merged);
     int64_t was = row_next_expiry(stored), is = row_next_expiry(merged);
     if (was != is) {
         queue_expiry(open, key, was, false);
@@ -68,35 +66,35 @@ static const weft_row *derived_row(commit *open, const effect *put) {
     return row;
 }
 
-/* Adds all but the log entries, and returns whether there are any of those. */
-static bool add_effects(commit *open, const effects *pending) {
-    bool appends = false;
+static void add_effects(commit *open, const effects *pending) {
     for (size_t i = 0; i < pending->count; i++) {
         const effect *each = &pending->items[i];
         open->key.len = 0;
         if (each->kind == EFFECT_APPEND) {
-            appends = true;
+            batch_append(&open->batch, each->log, each->value);
         } else if (each->kind == EFFECT_STATE) {
             weft_buf_add_int(&open->key, TAG_STATE, 1);
             weft_buf_add(&open->key, each->key);
-            database_put(open->self, open->batch, FAMILY_META, weft_buf_bytes(&open->key), each->value);
+            batch_put(&open->batch, FAMILY_META, weft_buf_bytes(&open->key), each->value);
         } else {
             key_of_row(each->table, each->values, false, &open->key);
-            put_row(open, weft_buf_bytes(&open->key),
+            put_row(open, FAMILY_DERIVED, weft_buf_bytes(&open->key),
                     each->kind == EFFECT_PUT_ROW ? derived_row(open, each) : NULL);
         }
     }
-    return appends;
 }
 
-weft_status commit_write(commit *open) {
+weft_status commit_write(commit *open, bool hold_back) {
     const effects *pending = open->write->effects;
     if (pending->fault) {
         *open->error = *pending->fault;
         return pending->fault->status;
     }
-    WEFT_TRY(add_effects(open, pending) ? logs_write(open->self, open->batch, pending, open->error)
-                                        : database_write(open->self, open->batch, open->error));
+    add_effects(open, pending);
+    if (hold_back)
+        open->write->ticket = group_join(open->self, &open->batch);
+    else
+        WEFT_TRY(group_commit(open->self, &open->batch, open->error));
     chores_notice(open->self, open->earliest_expiry, open->deletes);
     open->earliest_expiry = WEFT_NEVER;
     open->deletes = 0;
@@ -104,7 +102,7 @@ weft_status commit_write(commit *open) {
 }
 
 void commit_end(commit *open) {
-    rocksdb_writebatch_destroy(open->batch);
+    weft_buf_free(&open->batch.steps);
     weft_buf_free(&open->key);
     weft_buf_free(&open->value);
 }

@@ -1,4 +1,4 @@
-/* A commit: one RocksDB batch of rows, with the expiry queue's entries and the effects of advice. */
+/* A commit: one batch of rows, with the expiry queue's entries and the effects of advice. */
 #ifndef HOST_ENGINE_EMBEDDED_COMMIT_H
 #define HOST_ENGINE_EMBEDDED_COMMIT_H
 
@@ -8,7 +8,7 @@ typedef struct commit {
     embedded *self;
     engine_write *write;
     int64_t now; /* In seconds. */
-    rocksdb_writebatch_t *batch;
+    write_batch batch;
     weft_buf key, value; /* Scratch. */
     int64_t earliest_expiry;
     size_t deletes;
@@ -20,8 +20,9 @@ commit commit_begin(embedded *self, engine_write *write, weft_error *error);
 /* Puts `merged` in the place of `stored`, under `key`. */
 void commit_row(commit *open, weft_bytes key, const weft_row *stored, const weft_row *merged);
 
-/* Writes all that was added, with the write's effects. The commit can then take more. */
-weft_status commit_write(commit *open);
+/* Writes all that was added, with the write's effects; with `hold_back`, only gives the write a ticket.
+ * The commit can then take more. */
+weft_status commit_write(commit *open, bool hold_back);
 
 void commit_end(commit *open);
 

@@ -43,9 +43,9 @@ static weft_status load(embedded *self, weft_bytes prefix, key_range places, cov
 weft_status covers_find(embedded *self, weft_bytes row_key, size_t prefix_len, int64_t *timestamp,
                         weft_arena *arena, weft_error *error) {
     *timestamp = NO_TIMESTAMP;
-    weft_bytes prefix = weft_bytes_of(row_key.data, prefix_len), summary;
-    WEFT_TRY(database_get(self, self->latest, FAMILY_ROWS, cover_key(prefix, WEFT_NULL, arena), &summary,
-                          arena, error));
+    weft_bytes prefix = weft_bytes_of(row_key.data, prefix_len);
+    weft_bytes summary_key = cover_key(prefix, WEFT_NULL, arena), summary;
+    WEFT_TRY(fetch_values(self, NULL, FAMILY_ROWS, &summary_key, &summary, 1, arena, error));
     if (!summary.data)
         return WEFT_OK;
 
@@ -90,14 +90,14 @@ static size_t flatten(const cover *covers, size_t count, weft_bytes **cuts_out, 
     return cut_count;
 }
 
-weft_status covers_add(embedded *self, rocksdb_writebatch_t *batch, weft_bytes prefix, const cover *added,
+weft_status covers_add(embedded *self, write_batch *batch, weft_bytes prefix, const cover *added,
                        size_t count, weft_arena *arena, weft_error *error) {
     cover *all = NULL;
     size_t all_count = 0;
     for (size_t i = 0; i < count; i++)
         WEFT_TRY(load(self, prefix, added[i].places, &all, &all_count, arena, error));
     for (size_t i = 0; i < all_count; i++)
-        database_put(self, batch, FAMILY_ROWS, cover_key(prefix, all[i].places.end, arena), WEFT_NULL);
+        batch_put(batch, FAMILY_ROWS, cover_key(prefix, all[i].places.end, arena), WEFT_NULL);
     for (size_t i = 0; i < count; i++)
         WEFT_ARENA_PUSH(arena, all, all_count, added[i]);
 
@@ -114,10 +114,9 @@ weft_status covers_add(embedded *self, rocksdb_writebatch_t *batch, weft_bytes p
         weft_buf_add_int(&value, latest[first]->made, 8);
         weft_buf_add_int(&value, latest[first]->timestamp, 8);
         weft_buf_add(&value, cuts[first]);
-        database_put(self, batch, FAMILY_ROWS, cover_key(prefix, cuts[end], arena), weft_buf_bytes(&value));
+        batch_put(batch, FAMILY_ROWS, cover_key(prefix, cuts[end], arena), weft_buf_bytes(&value));
     }
     weft_buf_free(&value);
-    database_put(self, batch, FAMILY_ROWS, cover_key(prefix, WEFT_NULL, arena),
-                 weft_arena_int(arena, added->made, 8));
+    batch_put(batch, FAMILY_ROWS, cover_key(prefix, WEFT_NULL, arena), weft_arena_int(arena, added->made, 8));
     return WEFT_OK;
 }

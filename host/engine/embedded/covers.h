@@ -6,7 +6,7 @@
 #ifndef HOST_ENGINE_EMBEDDED_COVERS_H
 #define HOST_ENGINE_EMBEDDED_COVERS_H
 
-#include "host/engine/embedded/database.h"
+#include "host/engine/embedded/fetch.h"
 #include "host/engine/embedded/keys.h"
 
 typedef struct cover {
@@ -20,7 +20,7 @@ weft_status covers_find(embedded *self, weft_bytes row_key, size_t prefix_len, i
                         weft_arena *arena, weft_error *error);
 
 /* Adds to `batch` the writes that lay new covers over the partition's present ones. */
-weft_status covers_add(embedded *self, rocksdb_writebatch_t *batch, weft_bytes prefix, const cover *added,
+weft_status covers_add(embedded *self, write_batch *batch, weft_bytes prefix, const cover *added,
                        size_t count, weft_arena *arena, weft_error *error);
 
 /* When the cover or summary with this stored value was made. */

@@ -2,6 +2,8 @@
 
 #include "host/engine/embedded/purge.h"
 
+#include <errno.h>
+
 enum { MEGABYTE = 1 << 20 };
 
 weft_status database_check(char *message, const char *doing, weft_error *error) {
@@ -45,15 +47,18 @@ static rocksdb_options_t *common_options(rocksdb_cache_t *cache) {
 }
 
 weft_status database_open(embedded *self, const char *path, size_t cache_bytes, weft_error *error) {
-    rocksdb_cache_t *cache = rocksdb_cache_create_lru(cache_bytes);
-    rocksdb_options_t *plain = common_options(cache), *rows = common_options(cache);
+    self->cache = row_cache_new(cache_bytes / 2);
+    rocksdb_cache_t *cache = rocksdb_cache_create_lru(cache_bytes / 2);
+    rocksdb_options_t *plain = common_options(cache), *rows = common_options(cache),
+                      *derived = common_options(cache);
     rocksdb_options_set_memtable_prefix_bloom_size_ratio(rows, 0.02);
     rocksdb_options_set_memtable_whole_key_filtering(rows, true);
     self->purger = purger_new();
     rocksdb_options_set_compaction_filter(rows, self->purger);
+    rocksdb_options_set_compaction_filter(derived, self->purger);
 
-    const char *names[FAMILY_COUNT] = {"default", "rows", "queues"};
-    const rocksdb_options_t *options[FAMILY_COUNT] = {plain, rows, plain};
+    const char *names[FAMILY_COUNT] = {"default", "rows", "derived", "queues"};
+    const rocksdb_options_t *options[FAMILY_COUNT] = {plain, rows, derived, plain};
     char *message = NULL;
     self->db =
         rocksdb_open_column_families(plain, path, FAMILY_COUNT, names, options, self->families, &message);
@@ -61,8 +66,12 @@ weft_status database_open(embedded *self, const char *path, size_t cache_bytes, 
     self->unsynced = rocksdb_writeoptions_create();
     rocksdb_options_destroy(plain);
     rocksdb_options_destroy(rows);
+    rocksdb_options_destroy(derived);
     rocksdb_cache_destroy(cache);
-    return database_check(message, "open the database", error);
+    WEFT_TRY(database_check(message, "open the database", error));
+    self->wal.folder = opendir(path);
+    return self->wal.folder ? WEFT_OK
+                            : weft_fail(error, WEFT_FAILED, "cannot open %s: %s", path, strerror(errno));
 }
 
 void database_close(embedded *self) {
@@ -75,83 +84,17 @@ void database_close(embedded *self) {
         rocksdb_readoptions_destroy(self->latest);
         rocksdb_writeoptions_destroy(self->unsynced);
     }
+    if (self->wal.folder)
+        closedir(self->wal.folder);
+    row_cache_free(self->cache);
+    weft_buf_free(&self->open_group.steps);
 }
 
-weft_status database_get(embedded *self, const rocksdb_readoptions_t *options, family where, weft_bytes key,
-                         weft_bytes *value, weft_arena *arena, weft_error *error) {
+weft_status database_flush(embedded *self, family where, bool wait, weft_error *error) {
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    rocksdb_flushoptions_set_wait(options, wait);
     char *message = NULL;
-    rocksdb_pinnableslice_t *found = rocksdb_get_pinned_cf(self->db, options, self->families[where],
-                                                           (const char *)key.data, key.len, &message);
-    *value = WEFT_NULL;
-    if (found) {
-        value->data = (const uint8_t *)rocksdb_pinnableslice_value(found, &value->len);
-        *value = weft_arena_copy(arena, *value);
-        rocksdb_pinnableslice_destroy(found);
-    }
-    return database_check(message, "read", error);
-}
-
-void database_put(embedded *self, rocksdb_writebatch_t *batch, family where, weft_bytes key,
-                  weft_bytes value) {
-    if (value.data)
-        rocksdb_writebatch_put_cf(batch, self->families[where], (const char *)key.data, key.len,
-                                  (const char *)value.data, value.len);
-    else
-        rocksdb_writebatch_delete_cf(batch, self->families[where], (const char *)key.data, key.len);
-}
-
-void database_erase(embedded *self, rocksdb_writebatch_t *batch, family where, weft_bytes first,
-                    weft_bytes end) {
-    rocksdb_writebatch_delete_range_cf(batch, self->families[where], (const char *)first.data, first.len,
-                                       (const char *)end.data, end.len);
-}
-
-weft_status database_write(embedded *self, rocksdb_writebatch_t *batch, weft_error *error) {
-    char *message = NULL;
-    if (rocksdb_writebatch_count(batch))
-        rocksdb_write(self->db, self->unsynced, batch, &message);
-    rocksdb_writebatch_clear(batch);
-    return database_check(message, "write", error);
-}
-
-scan scan_begin(embedded *self, family where, const void *snapshot, weft_bytes first, weft_bytes end,
-                unsigned flags) {
-    scan each = {.first = first, .flags = flags};
-    if (weft_bytes_compare(first, end) >= 0)
-        return each;
-    each.options = rocksdb_readoptions_create();
-    rocksdb_readoptions_set_snapshot(each.options, snapshot);
-    rocksdb_readoptions_set_fill_cache(each.options, !(flags & SCAN_ONCE));
-    rocksdb_readoptions_set_iterate_lower_bound(each.options, (const char *)first.data, first.len);
-    rocksdb_readoptions_set_iterate_upper_bound(each.options, (const char *)end.data, end.len);
-    each.iterator = rocksdb_create_iterator_cf(self->db, each.options, self->families[where]);
-    return each;
-}
-
-bool scan_next(scan *each) {
-    if (!each->iterator)
-        return false;
-    if (each->flags & SCAN_REVERSE)
-        (each->begun ? rocksdb_iter_prev : rocksdb_iter_seek_to_last)(each->iterator);
-    else if (each->begun)
-        rocksdb_iter_next(each->iterator);
-    else
-        rocksdb_iter_seek(each->iterator, (const char *)each->first.data, each->first.len);
-    each->begun = true;
-    if (!rocksdb_iter_valid(each->iterator))
-        return false;
-    each->key.data = (const uint8_t *)rocksdb_iter_key(each->iterator, &each->key.len);
-    each->value.data = (const uint8_t *)rocksdb_iter_value(each->iterator, &each->value.len);
-    return true;
-}
-
-weft_status scan_end(scan *each, weft_status status, weft_error *error) {
-    if (!each->iterator)
-        return status;
-    char *message = NULL;
-    if (status == WEFT_OK)
-        rocksdb_iter_get_error(each->iterator, &message);
-    rocksdb_iter_destroy(each->iterator);
-    rocksdb_readoptions_destroy(each->options);
-    return status == WEFT_OK ? database_check(message, "read", error) : status;
+    rocksdb_flush_cf(self->db, options, self->families[where], &message);
+    rocksdb_flushoptions_destroy(options);
+    return database_check(message, "flush the memtable", error);
 }

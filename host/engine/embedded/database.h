@@ -2,14 +2,14 @@
 #ifndef HOST_ENGINE_EMBEDDED_DATABASE_H
 #define HOST_ENGINE_EMBEDDED_DATABASE_H
 
+#include "host/engine/embedded/batch.h"
 #include "host/engine/embedded/directory.h"
 #include "host/engine/embedded/embedded.h"
+#include "host/engine/embedded/row_cache.h"
 
+#include <dirent.h>
 #include <rocksdb/c.h>
 #include <stdatomic.h>
-
-/* Column families. Queues are apart so that a long backlog does not slow the rows. */
-typedef enum family { FAMILY_META, FAMILY_ROWS, FAMILY_QUEUES, FAMILY_COUNT } family;
 
 /* The first byte of a key in FAMILY_META or FAMILY_QUEUES. */
 enum key_tag {
@@ -28,6 +28,14 @@ enum key_tag {
 /* From this many deleted row keys on, it is worth flushing the memtable to be rid of them. */
 enum { MANY_DELETES = 4096 };
 
+typedef struct wal_state {
+    pthread_mutex_t lock; /* Over the rest. No other is held with it. */
+    DIR *folder;
+    uint64_t number; /* The file that was last synced... */
+    off_t size;      /* ...and how far. */
+    bool torn;       /* A sync failed. */
+} wal_state;
+
 typedef struct embedded {
     engine base;
     data_directory directory;
@@ -40,14 +48,26 @@ typedef struct embedded {
 
     uint32_t next_table_id; /* Under the store's schema lock. */
 
-    /* Held from numbering a batch's log entries until it is written, and over `logs`. */
-    pthread_mutex_t append_lock;
-    struct embedded_log *logs;
+    pthread_mutex_t open_log_lock;       /* Held to add a log. */
+    _Atomic(struct embedded_log *) logs; /* They are only added, at the head. */
+
+    /* For group.c. Each lock is over the fields below it, and they are taken in this order. */
+    pthread_mutex_t commit_lock;
+    uint64_t lost;   /* The last group that failed... */
+    weft_error loss; /* ...and why. */
+
+    pthread_mutex_t join_lock;
+    write_batch open_group;
+    uint64_t closed;                  /* The group before the open one. */
+    _Atomic uint64_t joined, settled; /* The last that a batch joined; that was committed or lost. */
+
+    row_cache *cache;
+    wal_state wal;
 
     /* For chores.c. */
     _Atomic int64_t earliest_expiry; /* Queued since the chores last looked. */
     atomic_bool interrupted;         /* A wide delete failed half-way. */
-    atomic_size_t deletes;           /* Of row keys, since the memtable was last flushed for them. */
+    atomic_size_t deletes;           /* Of row keys, since the memtables were last flushed for them. */
     size_t deletes_seen;
     weft_buf expiry_cursor;
 } embedded;
@@ -58,40 +78,11 @@ weft_status database_check(char *message, const char *doing, weft_error *error);
 weft_status database_open(embedded *self, const char *path, size_t cache_bytes, weft_error *error);
 void database_close(embedded *self);
 
-/* Sets `value`, in `arena`; null if there is none. */
-weft_status database_get(embedded *self, const rocksdb_readoptions_t *options, family where, weft_bytes key,
-                         weft_bytes *value, weft_arena *arena, weft_error *error);
+/* Has a family's memtable written to a file. */
+weft_status database_flush(embedded *self, family where, bool wait, weft_error *error);
 
-/* Adds a write to a batch. A null value deletes. */
-void database_put(embedded *self, rocksdb_writebatch_t *batch, family where, weft_bytes key,
-                  weft_bytes value);
-void database_erase(embedded *self, rocksdb_writebatch_t *batch, family where, weft_bytes first,
-                    weft_bytes end);
-
-/* Writes a batch, unsynced, and empties it. */
-weft_status database_write(embedded *self, rocksdb_writebatch_t *batch, weft_error *error);
-
-/* for (scan each = scan_begin(...); scan_next(&each);) use(each.key, each.value); then scan_end. */
-typedef struct scan {
-    weft_bytes key, value; /* They live until the next step. */
-    rocksdb_readoptions_t *options;
-    rocksdb_iterator_t *iterator;
-    weft_bytes first;
-    unsigned flags;
-    bool begun;
-} scan;
-
-enum scan_flags {
-    SCAN_REVERSE = 1 << 0,
-    SCAN_ONCE = 1 << 1, /* What it reads is not worth a place in the cache. */
-};
-
-/* The keys from `first` to before `end`, both of which must outlive the scan. */
-scan scan_begin(embedded *self, family where, const void *snapshot, weft_bytes first, weft_bytes end,
-                unsigned flags);
-bool scan_next(scan *each);
-
-/* Returns `status` if that is a failure, and otherwise whether the scan itself failed. */
-weft_status scan_end(scan *each, weft_status status, weft_error *error);
+static inline family family_of(const weft_table *table) {
+    return table->owner ? FAMILY_DERIVED : FAMILY_ROWS;
+}
 
 #endif

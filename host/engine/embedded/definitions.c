@@ -1,5 +1,7 @@
 #include "host/engine/embedded/definitions.h"
 
+#include "host/engine/embedded/fetch.h"
+#include "host/engine/embedded/group.h"
 #include "host/engine/embedded/keys.h"
 #include "host/model/catalog.h"
 #include "host/model/schema_codec.h"
@@ -22,9 +24,8 @@ static weft_status load_tagged(embedded *self, enum key_tag tag, weft_arena *are
 weft_status definitions_load(embedded *self, weft_error *error) {
     static const enum key_tag in_order[] = {TAG_KEYSPACE, TAG_TYPE, TAG_TABLE};
     weft_arena arena = {0};
-    weft_bytes next;
-    weft_status status = database_get(self, self->latest, FAMILY_META, weft_bytes_of(&next_table_key, 1),
-                                      &next, &arena, error);
+    weft_bytes key = weft_bytes_of(&next_table_key, 1), next = WEFT_NULL;
+    weft_status status = fetch_values(self, NULL, FAMILY_META, &key, &next, 1, &arena, error);
     self->next_table_id = next.data ? (uint32_t)weft_bytes_int(next) : 1;
     for (size_t i = 0; status == WEFT_OK && i < WEFT_COUNT(in_order); i++)
         status = load_tagged(self, in_order[i], &arena, error);
@@ -49,15 +50,15 @@ static key_range keys_of_table(const weft_table *table, weft_arena *arena) {
     return key_range_of(weft_arena_int(arena, (int64_t)table->id, TABLE_ID_WIDTH), arena);
 }
 
-static void add_step(embedded *self, rocksdb_writebatch_t *batch, weft_ddl *step, weft_arena *arena) {
+static void add_step(embedded *self, write_batch *batch, weft_ddl *step, weft_arena *arena) {
     if (step->kind == WEFT_CREATE_TABLE) {
         step->after->id = self->next_table_id++;
-        database_put(self, batch, FAMILY_META, weft_bytes_of(&next_table_key, 1),
-                     weft_arena_int(arena, self->next_table_id, TABLE_ID_WIDTH));
+        batch_put(batch, FAMILY_META, weft_bytes_of(&next_table_key, 1),
+                  weft_arena_int(arena, self->next_table_id, TABLE_ID_WIDTH));
     }
     if (empties_table(step)) {
         key_range keys = keys_of_table(step->before, arena);
-        database_erase(self, batch, FAMILY_ROWS, keys.first, keys.end);
+        batch_erase(batch, family_of(step->before), keys.first, keys.end);
     }
     if (step->kind == WEFT_TRUNCATE)
         return;
@@ -66,8 +67,7 @@ static void add_step(embedded *self, rocksdb_writebatch_t *batch, weft_ddl *step
     record_key(step, &key);
     if (step->kind != WEFT_DROP_KEYSPACE && step->kind != WEFT_DROP_TYPE && step->kind != WEFT_DROP_TABLE)
         schema_encode(step, &definition);
-    database_put(self, batch, FAMILY_META, weft_buf_bytes(&key),
-                 weft_bytes_of(definition.data, definition.len));
+    batch_put(batch, FAMILY_META, weft_buf_bytes(&key), weft_bytes_of(definition.data, definition.len));
     weft_buf_free(&key);
     weft_buf_free(&definition);
 }
@@ -76,8 +76,9 @@ static void add_step(embedded *self, rocksdb_writebatch_t *batch, weft_ddl *step
 static void reclaim(embedded *self, const weft_table *table, weft_arena *arena) {
     key_range keys = keys_of_table(table, arena);
     char *ignored = NULL;
-    rocksdb_suggest_compact_range_cf(self->db, self->families[FAMILY_ROWS], (const char *)keys.first.data,
-                                     keys.first.len, (const char *)keys.end.data, keys.end.len, &ignored);
+    rocksdb_suggest_compact_range_cf(self->db, self->families[family_of(table)],
+                                     (const char *)keys.first.data, keys.first.len,
+                                     (const char *)keys.end.data, keys.end.len, &ignored);
     rocksdb_free(ignored);
     atomic_fetch_add(&self->deletes, MANY_DELETES);
 }
@@ -85,11 +86,10 @@ static void reclaim(embedded *self, const weft_table *table, weft_arena *arena) 
 weft_status embedded_change_schema(engine *base, weft_ddl *steps, size_t count, weft_error *error) {
     embedded *self = (embedded *)base;
     weft_arena arena = {0};
-    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    write_batch batch = {0};
     for (size_t i = 0; i < count; i++)
-        add_step(self, batch, &steps[i], &arena);
-    weft_status status = database_write(self, batch, error);
-    rocksdb_writebatch_destroy(batch);
+        add_step(self, &batch, &steps[i], &arena);
+    weft_status status = group_commit(self, &batch, error);
     for (size_t i = 0; status == WEFT_OK && i < count; i++)
         if (empties_table(&steps[i]))
             reclaim(self, steps[i].before, &arena);

@@ -2,19 +2,12 @@
 
 #include "host/engine/embedded/chores.h"
 #include "host/engine/embedded/definitions.h"
+#include "host/engine/embedded/group.h"
 #include "host/engine/embedded/logs.h"
 #include "host/engine/embedded/read.h"
 #include "host/engine/embedded/write.h"
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
-
-static void *snapshot(engine *base) {
-    return (void *)rocksdb_create_snapshot(((embedded *)base)->db);
-}
-
-static void release_snapshot(engine *base, void *taken) {
-    rocksdb_release_snapshot(((embedded *)base)->db, taken);
-}
 
 static weft_bytes tagged_key(weft_bytes key, weft_arena *arena) {
     weft_buf tagged = {0};
@@ -83,9 +76,10 @@ static void close_engine(engine *base) {
 static const engine_ops ops = {
     .read = embedded_read,
     .write = embedded_write,
+    .settle = embedded_settle,
     .flush = embedded_flush,
-    .snapshot = snapshot,
-    .release_snapshot = release_snapshot,
+    .snapshot = embedded_snapshot,
+    .release_snapshot = embedded_release_snapshot,
     .change_schema = embedded_change_schema,
     .read_state = read_state,
     .open_log = embedded_open_log,
@@ -99,17 +93,15 @@ static const engine_ops ops = {
 
 static weft_status load_host_id(embedded *self, weft_arena *arena, weft_error *error) {
     weft_bytes key = weft_arena_int(arena, TAG_HOST_ID, 1), stored;
-    WEFT_TRY(database_get(self, self->latest, FAMILY_META, key, &stored, arena, error));
+    WEFT_TRY(fetch_values(self, NULL, FAMILY_META, &key, &stored, 1, arena, error));
     if (stored.data && stored.len == sizeof self->base.host_id) {
         memcpy(self->base.host_id, stored.data, stored.len);
         return WEFT_OK;
     }
     random_uuid(self->base.host_id);
-    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
-    database_put(self, batch, FAMILY_META, key, weft_bytes_of(self->base.host_id, sizeof self->base.host_id));
-    weft_status status = database_write(self, batch, error);
-    rocksdb_writebatch_destroy(batch);
-    return status;
+    write_batch batch = {0};
+    batch_put(&batch, FAMILY_META, key, weft_bytes_of(self->base.host_id, sizeof self->base.host_id));
+    return group_commit(self, &batch, error);
 }
 
 static weft_status load(embedded *self, const embedded_options *options, weft_arena *arena,
@@ -132,7 +124,10 @@ static weft_status open_engine(const embedded_options *options, engine **opened,
     embedded *self = WEFT_NEW(embedded, 1);
     self->base = (engine){.ops = &ops, .spread = 1};
     self->directory = directory;
-    pthread_mutex_init(&self->append_lock, NULL);
+    pthread_mutex_init(&self->commit_lock, NULL);
+    pthread_mutex_init(&self->join_lock, NULL);
+    pthread_mutex_init(&self->open_log_lock, NULL);
+    pthread_mutex_init(&self->wal.lock, NULL);
 
     weft_arena arena = {0};
     weft_status status = load(self, options, &arena, error);

@@ -1,4 +1,4 @@
-/* The keys of FAMILY_ROWS (docs/format.md):
+/* The keys of FAMILY_ROWS and FAMILY_DERIVED (docs/format.md):
  *
  *     table id, SPACE_ROWS, token, partition key, PLACE_STATIC
  *     table id, SPACE_ROWS, token, partition key, PLACE_ROW, clustering values

@@ -1,6 +1,9 @@
 #include "host/engine/embedded/logs.h"
 
+#include "host/engine/embedded/fetch.h"
+#include "host/engine/embedded/group.h"
 #include "host/engine/embedded/keys.h"
+#include "host/engine/embedded/wal.h"
 #include "host/model/clock.h"
 
 #include <inttypes.h>
@@ -14,10 +17,10 @@ typedef struct log_mark {
 
 typedef struct embedded_log {
     engine_log base;
-    struct embedded_log *next; /* Logs are only added, at the head. */
+    struct embedded_log *next;
     weft_buf record_key;
     uint32_t id;
-    log_mark last, numbering; /* Under the append lock: written, and in the batch under way. */
+    log_mark last, numbering; /* Under the commit lock: written, and in the group under way. */
     pthread_mutex_t trim_lock;
     log_mark acknowledged; /* Under the trim lock. */
 } embedded_log;
@@ -39,18 +42,16 @@ static weft_entry entry_decode(weft_bytes key, weft_bytes value, uint64_t *offse
     return entry;
 }
 
-static weft_status write_record(embedded *self, rocksdb_writebatch_t *batch, embedded_log *log,
-                                log_mark acknowledged, weft_error *error) {
+static weft_status write_record(embedded *self, write_batch *batch, embedded_log *log, log_mark acknowledged,
+                                weft_error *error) {
     weft_buf record = {0};
     weft_buf_add_int(&record, log->id, 4);
     weft_buf_add_int(&record, (int64_t)log_extent(&log->base).epoch, 8);
     weft_buf_add_int(&record, (int64_t)acknowledged.number, 8);
     weft_buf_add_int(&record, (int64_t)acknowledged.offset, 8);
-    database_put(self, batch, FAMILY_META, weft_buf_bytes(&log->record_key), weft_buf_bytes(&record));
+    batch_put(batch, FAMILY_META, weft_buf_bytes(&log->record_key), weft_buf_bytes(&record));
     weft_buf_free(&record);
-    weft_status status = database_write(self, batch, error);
-    rocksdb_writebatch_destroy(batch);
-    return status;
+    return group_commit(self, batch, error);
 }
 
 static embedded_log *log_new(weft_bytes name, uint32_t id, weft_log_extent extent) {
@@ -94,8 +95,9 @@ static weft_status load_log(embedded *self, weft_bytes name, weft_bytes value, b
     if (scan_next(&each))
         log->last.number = entry_decode(each.key, each.value, &log->last.offset).number;
     WEFT_TRY(scan_end(&each, WEFT_OK, error));
+    log->numbering = log->last;
     log_committed(&log->base, log->last.number, log->last.offset - acknowledged.offset);
-    return restored ? write_record(self, rocksdb_writebatch_create(), log, acknowledged, error) : WEFT_OK;
+    return restored ? write_record(self, &(write_batch){0}, log, acknowledged, error) : WEFT_OK;
 }
 
 weft_status logs_load(embedded *self, bool restored, weft_error *error) {
@@ -124,7 +126,7 @@ static weft_status find_or_make(embedded *self, weft_bytes name, engine_log **fo
         id = log->id >= id ? log->id + 1 : id;
     }
     embedded_log *log = log_new(name, id, (weft_log_extent){.epoch = new_epoch()});
-    if (write_record(self, rocksdb_writebatch_create(), log, log->acknowledged, error) != WEFT_OK) {
+    if (write_record(self, &(write_batch){0}, log, log->acknowledged, error) != WEFT_OK) {
         log_free(log);
         return WEFT_FAILED;
     }
@@ -136,60 +138,50 @@ static weft_status find_or_make(embedded *self, weft_bytes name, engine_log **fo
 
 weft_status embedded_open_log(engine *base, weft_bytes name, engine_log **log, weft_error *error) {
     embedded *self = (embedded *)base;
-    pthread_mutex_lock(&self->append_lock);
+    pthread_mutex_lock(&self->open_log_lock);
     weft_status status = find_or_make(self, name, log, error);
-    pthread_mutex_unlock(&self->append_lock);
+    pthread_mutex_unlock(&self->open_log_lock);
     return status;
 }
 
-weft_status logs_write(embedded *self, rocksdb_writebatch_t *batch, const effects *pending,
-                       weft_error *error) {
-    pthread_mutex_lock(&self->append_lock);
-    for (embedded_log *log = self->logs; log; log = log->next)
-        log->numbering = log->last;
-
+void logs_number(embedded *self, engine_log *opened, weft_bytes data, rocksdb_writebatch_t *out) {
+    embedded_log *log = (embedded_log *)opened;
     uint8_t key[ENTRY_KEY], header[ENTRY_HEADER];
+    entry_key(key, log, ++log->numbering.number);
     weft_bytes_from_int(header, clock_microseconds(), 8);
-    for (const effect *each = pending->items; each < pending->items + pending->count; each++) {
-        if (each->kind != EFFECT_APPEND)
-            continue;
-        embedded_log *log = (embedded_log *)each->log;
-        entry_key(key, log, ++log->numbering.number);
-        weft_bytes_from_int(header + 8, (int64_t)(log->numbering.offset += each->value.len), 8);
-        const char *key_part = (const char *)key,
-                   *value_parts[] = {(const char *)header, (const char *)each->value.data};
-        size_t key_len = ENTRY_KEY, value_lens[] = {ENTRY_HEADER, each->value.len};
-        rocksdb_writebatch_putv_cf(batch, self->families[FAMILY_QUEUES], 1, &key_part, &key_len, 2,
-                                   value_parts, value_lens);
-    }
+    weft_bytes_from_int(header + 8, (int64_t)(log->numbering.offset += data.len), 8);
+    const char *key_part = (const char *)key,
+               *value_parts[] = {(const char *)header, (const char *)data.data};
+    size_t key_len = ENTRY_KEY, value_lens[] = {ENTRY_HEADER, data.len};
+    rocksdb_writebatch_putv_cf(out, self->families[FAMILY_QUEUES], 1, &key_part, &key_len, 2, value_parts,
+                               value_lens);
+}
 
-    weft_status status = database_write(self, batch, error);
-    for (embedded_log *log = self->logs; status == WEFT_OK && log; log = log->next) {
-        if (log->numbering.number != log->last.number)
+void logs_conclude(embedded *self, bool written) {
+    for (embedded_log *log = self->logs; log; log = log->next) {
+        if (written && log->numbering.number != log->last.number) {
             log_committed(&log->base, log->numbering.number, log->numbering.offset - log->last.offset);
-        log->last = log->numbering;
+            log->last = log->numbering;
+        }
+        log->numbering = log->last;
     }
-    pthread_mutex_unlock(&self->append_lock);
-    return status;
 }
 
 weft_status embedded_flush(engine *base, weft_error *error) {
     embedded *self = (embedded *)base;
+    group_settle(self);
     weft_arena arena = {0};
     uint64_t *written = NULL;
     size_t count = 0;
-    pthread_mutex_lock(&self->append_lock);
     embedded_log *log = self->logs;
-    for (const embedded_log *each = log; each; each = each->next)
-        WEFT_ARENA_PUSH(&arena, written, count, each->last.number);
-    pthread_mutex_unlock(&self->append_lock);
+    for (embedded_log *each = log; each; each = each->next)
+        WEFT_ARENA_PUSH(&arena, written, count, log_extent(&each->base).last);
 
-    char *message = NULL;
-    rocksdb_flush_wal(self->db, true, &message);
-    for (size_t i = 0; !message && i < count; i++, log = log->next)
+    weft_status status = wal_sync(self, error);
+    for (size_t i = 0; status == WEFT_OK && i < count; i++, log = log->next)
         log_published(&log->base, written[i]);
     weft_arena_free(&arena);
-    return database_check(message, "sync the write-ahead log", error);
+    return status;
 }
 
 weft_status embedded_read_log(engine *base, engine_log *log, uint64_t after, size_t limit, size_t byte_limit,
@@ -204,7 +196,7 @@ weft_status embedded_read_log(engine *base, engine_log *log, uint64_t after, siz
     uint8_t first[ENTRY_KEY], end[ENTRY_KEY];
     scan each =
         scan_begin((embedded *)base, FAMILY_QUEUES, NULL, entry_key(first, (embedded_log *)log, after + 1),
-                   entry_key(end, (embedded_log *)log, extent.durable + 1), SCAN_ONCE);
+                   entry_key(end, (embedded_log *)log, extent.durable + 1), SCAN_ONCE | SCAN_SETTLED);
     for (size_t bytes = 0; *count < limit && (!*count || bytes < byte_limit) && scan_next(&each);) {
         uint64_t offset;
         weft_entry entry = entry_decode(each.key, weft_arena_copy(arena, each.value), &offset);
@@ -217,27 +209,25 @@ weft_status embedded_read_log(engine *base, engine_log *log, uint64_t after, siz
 static weft_status trim(embedded *self, embedded_log *log, uint64_t through, weft_error *error) {
     uint8_t key[ENTRY_KEY], end[ENTRY_KEY];
     weft_arena arena = {0};
-    weft_bytes value;
+    weft_bytes last = entry_key(key, log, through), value = WEFT_NULL;
     log_mark mark = {through, 0};
-    weft_status status =
-        database_get(self, self->latest, FAMILY_QUEUES, entry_key(key, log, through), &value, &arena, error);
+    weft_status status = fetch_values(self, NULL, FAMILY_QUEUES, &last, &value, 1, &arena, error);
     bool found = value.data;
-    entry_decode(weft_bytes_of(key, ENTRY_KEY), value, &mark.offset);
+    entry_decode(last, value, &mark.offset);
     weft_arena_free(&arena);
     WEFT_TRY(status);
     if (!found)
         return weft_fail(error, WEFT_FAILED, "entry %" PRIu64 " is missing from its log", through);
 
     /* Range deletes slow every later read until they are compacted, so they are for the rare leap. */
-    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    write_batch batch = {0};
     uint64_t first = log->acknowledged.number + 1;
     if (through - first >= MOST_SINGLE_DELETES)
-        database_erase(self, batch, FAMILY_QUEUES, entry_key(key, log, first),
-                       entry_key(end, log, through + 1));
+        batch_erase(&batch, FAMILY_QUEUES, entry_key(key, log, first), entry_key(end, log, through + 1));
     else
         for (uint64_t number = first; number <= through; number++)
-            database_put(self, batch, FAMILY_QUEUES, entry_key(key, log, number), WEFT_NULL);
-    WEFT_TRY(write_record(self, batch, log, mark, error));
+            batch_put(&batch, FAMILY_QUEUES, entry_key(key, log, number), WEFT_NULL);
+    WEFT_TRY(write_record(self, &batch, log, mark, error));
     log_trimmed(&log->base, through, mark.offset - log->acknowledged.offset);
     log->acknowledged = mark;
     return WEFT_OK;

@@ -8,9 +8,10 @@
 weft_status logs_load(embedded *self, bool restored, weft_error *error);
 void logs_free(embedded *self);
 
-/* Numbers the entries among `pending`, adds them to the batch, and writes it. */
-weft_status logs_write(embedded *self, rocksdb_writebatch_t *batch, const effects *pending,
-                       weft_error *error);
+/* For the commit of a group: the first numbers an entry and adds it to `out`, and the second says whether
+ * those entries were written. */
+void logs_number(embedded *self, engine_log *opened, weft_bytes data, rocksdb_writebatch_t *out);
+void logs_conclude(embedded *self, bool written);
 
 /* The engine's calls. `flush` is here since it decides which entries can be read. */
 weft_status embedded_flush(engine *base, weft_error *error);

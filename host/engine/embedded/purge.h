@@ -5,7 +5,7 @@
 
 #include <rocksdb/c.h>
 
-/* The compaction filter of FAMILY_ROWS. */
+/* The compaction filter of FAMILY_ROWS and FAMILY_DERIVED. */
 rocksdb_compactionfilter_t *purger_new(void);
 
 #endif

@@ -1,6 +1,7 @@
 #include "host/engine/embedded/read.h"
 
 #include "host/engine/embedded/covers.h"
+#include "host/engine/embedded/group.h"
 #include "host/engine/embedded/row_codec.h"
 #include "host/engine/prefix.h"
 
@@ -9,7 +10,6 @@ enum { PAGE_BYTES = 1 << 20 };
 typedef struct reading {
     embedded *self;
     const engine_read *read;
-    const rocksdb_readoptions_t *options;
     weft_buf key; /* Scratch. */
     weft_error *error;
 } reading;
@@ -22,10 +22,10 @@ weft_status row_from_scan(const weft_table *table, const scan *at, weft_row **ro
     return row_decode(weft_arena_copy(arena, at->value), *row, arena, error);
 }
 
-weft_status row_load(embedded *self, const rocksdb_readoptions_t *options, weft_bytes key, weft_row *row,
-                     weft_arena *arena, weft_error *error) {
+weft_status row_load(embedded *self, const snapshot *moment, weft_bytes key, weft_row *row, weft_arena *arena,
+                     weft_error *error) {
     weft_bytes value;
-    WEFT_TRY(database_get(self, options, FAMILY_ROWS, key, &value, arena, error));
+    WEFT_TRY(fetch_values(self, moment, family_of(row->table), &key, &value, 1, arena, error));
     return row_decode(value, row, arena, error);
 }
 
@@ -53,7 +53,7 @@ static weft_status load_statics(reading *state, const weft_bytes *partition, con
     weft_row *row = row_new(read->table, partition, true, read->arena);
     key_of_row(read->table, partition, true, &state->key);
     weft_bytes key = keep_key(state);
-    WEFT_TRY(row_load(state->self, state->options, key, row, read->arena, state->error));
+    WEFT_TRY(row_load(state->self, read->snapshot, key, row, read->arena, state->error));
     if (read->flags & ROW_DEAD)
         WEFT_TRY(covers_find(state->self, key, key.len - 1, &row->covered, read->arena, state->error));
     *statics = resolve(read, row) ? row : NULL;
@@ -90,7 +90,7 @@ static weft_status finish_point(reading *state, const point *wanted, weft_bytes 
     weft_row *row = wanted->row;
     if (!value.data && !(read->flags & ROW_DEAD))
         return WEFT_OK;
-    WEFT_TRY(row_decode(weft_arena_copy(read->arena, value), row, read->arena, state->error));
+    WEFT_TRY(row_decode(value, row, read->arena, state->error));
     WEFT_TRY(load_statics(state, row->values, &row->statics));
     if (read->flags & ROW_DEAD && table_has_clustering(read->table))
         WEFT_TRY(covers_find(state->self, key, wanted->prefix_len, &row->covered, read->arena, state->error));
@@ -99,38 +99,22 @@ static weft_status finish_point(reading *state, const point *wanted, weft_bytes 
     return WEFT_OK;
 }
 
-static weft_status fetch_points(reading *state, const point *points, const char **keys, const size_t *lens,
-                                size_t count) {
-    weft_arena *arena = state->read->arena;
-    rocksdb_pinnableslice_t **found = WEFT_ARENA_NEW(arena, rocksdb_pinnableslice_t *, count);
-    char **messages = WEFT_ARENA_NEW(arena, char *, count);
-    rocksdb_column_family_handle_t *rows = state->self->families[FAMILY_ROWS];
-    if (count == 1)
-        *found = rocksdb_get_pinned_cf(state->self->db, state->options, rows, *keys, *lens, messages);
-    else
-        rocksdb_batched_multi_get_cf(state->self->db, state->options, rows, count, keys, lens, found,
-                                     messages, false);
-
-    weft_status status = WEFT_OK;
-    for (size_t i = 0; i < count; i++) {
-        weft_bytes value;
-        value.data = (const uint8_t *)rocksdb_pinnableslice_value(found[i], &value.len);
-        if (messages[i])
-            status = database_check(messages[i], "read", state->error);
-        if (status == WEFT_OK)
-            status = finish_point(state, &points[i], weft_bytes_of(keys[i], lens[i]), value);
-        if (found[i])
-            rocksdb_pinnableslice_destroy(found[i]);
-    }
-    return status;
+static weft_status fetch_points(reading *state, const point *points, const weft_bytes *keys, size_t count) {
+    const engine_read *read = state->read;
+    weft_bytes *values = weft_arena_alloc(read->arena, sizeof *values * count);
+    WEFT_TRY(fetch_values(state->self, read->snapshot, family_of(read->table), keys, values, count,
+                          read->arena, state->error));
+    for (size_t i = 0; i < count; i++)
+        WEFT_TRY(finish_point(state, &points[i], keys[i], values[i]));
+    return WEFT_OK;
 }
 
 static weft_status read_points(reading *state) {
     const engine_read *read = state->read;
     const weft_table *table = read->table;
     point *points = weft_arena_alloc(read->arena, sizeof *points * read->count);
-    const char **keys = weft_arena_alloc(read->arena, sizeof *keys * read->count);
-    size_t *lens = weft_arena_alloc(read->arena, sizeof *lens * read->count), count = 0;
+    weft_bytes *keys = weft_arena_alloc(read->arena, sizeof *keys * read->count);
+    size_t count = 0;
     for (size_t i = 0; i < read->count; i++) {
         const weft_slice *slice = &read->slices[i].rows;
         if (!names_one_row(read, &read->slices[i]))
@@ -143,10 +127,9 @@ static weft_status read_points(reading *state) {
         key_of_partition(table, row->values, &state->key);
         points[count] = (point){&read->pages[i], row, state->key.len};
         key_of_bound(table, slice->start, false, &state->key);
-        lens[count] = state->key.len;
-        keys[count++] = (const char *)keep_key(state).data;
+        keys[count++] = keep_key(state);
     }
-    return count ? fetch_points(state, points, keys, lens, count) : WEFT_OK;
+    return count ? fetch_points(state, points, keys, count) : WEFT_OK;
 }
 
 /* ---- Other slices, which are scanned ---- */
@@ -270,7 +253,8 @@ static weft_status read_slice(reading *state, const engine_slice *slice, weft_pa
     if (rows->after)
         skip_what_was_read(state, slice, reverse, &range);
     unsigned flags = (reverse ? SCAN_REVERSE : 0) | (rows->partition ? 0 : SCAN_ONCE);
-    scan each = scan_begin(state->self, FAMILY_ROWS, read->snapshot, range.first, range.end, flags);
+    scan each =
+        scan_begin(state->self, family_of(read->table), read->snapshot, range.first, range.end, flags);
     return scan_end(&each, walk_rows(state, &each, rows->limit, &walk, page), state->error);
 }
 
@@ -287,20 +271,16 @@ static weft_status read_all(reading *state) {
 weft_status embedded_read(engine *base, const engine_read *read, weft_error *error) {
     embedded *self = (embedded *)base;
 
-    /* A row and its static values are under two keys, and must be of one moment. */
+    /* What is under several keys, such as a row and its static values, must be of one moment. */
     engine_read steady = *read;
-    if (!read->snapshot && read->table->has_statics)
-        steady.snapshot = base->ops->snapshot(base);
-    rocksdb_readoptions_t *options = steady.snapshot ? rocksdb_readoptions_create() : NULL;
-    if (options)
-        rocksdb_readoptions_set_snapshot(options, steady.snapshot);
-
-    reading state = {self, &steady, options ? options : self->latest, {0}, error};
+    if (!read->snapshot && (read->count > 1 || read->table->has_statics)) {
+        group_settle(self);
+        steady.snapshot = embedded_snapshot(base);
+    }
+    reading state = {self, &steady, {0}, error};
     weft_status status = read_all(&state);
     weft_buf_free(&state.key);
-    if (options)
-        rocksdb_readoptions_destroy(options);
     if (steady.snapshot != read->snapshot)
-        base->ops->release_snapshot(base, steady.snapshot);
+        embedded_release_snapshot(base, steady.snapshot);
     return status;
 }

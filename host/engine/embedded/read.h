@@ -2,7 +2,7 @@
 #ifndef HOST_ENGINE_EMBEDDED_READ_H
 #define HOST_ENGINE_EMBEDDED_READ_H
 
-#include "host/engine/embedded/database.h"
+#include "host/engine/embedded/fetch.h"
 #include "host/model/row.h"
 
 weft_status embedded_read(engine *base, const engine_read *read, weft_error *error);
@@ -12,7 +12,7 @@ weft_status row_from_scan(const weft_table *table, const scan *at, weft_row **ro
                           weft_arena *arena, weft_error *error);
 
 /* Fills in the empty `row` from what is stored under `key`, if anything is. */
-weft_status row_load(embedded *self, const rocksdb_readoptions_t *options, weft_bytes key, weft_row *row,
-                     weft_arena *arena, weft_error *error);
+weft_status row_load(embedded *self, const snapshot *moment, weft_bytes key, weft_row *row, weft_arena *arena,
+                     weft_error *error);
 
 #endif

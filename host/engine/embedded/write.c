@@ -77,7 +77,7 @@ static weft_status apply(commit *open, partition_write *partition, weft_bytes ke
 
 static weft_status load(writing *state, const partition_write *partition, weft_bytes key, weft_row *row) {
     commit *open = &state->commit;
-    WEFT_TRY(row_load(open->self, open->self->latest, key, row, &state->arena, open->error));
+    WEFT_TRY(row_load(open->self, NULL, key, row, &state->arena, open->error));
     if (!table_has_clustering(partition->table))
         return WEFT_OK;
     return covers_find(open->self, key, partition->prefix.len, &row->covered, &state->arena, open->error);
@@ -180,15 +180,14 @@ static weft_status write_partition(writing *state, partition_write *partition) {
     }
     if (!partition->wide_count || open->write->chore)
         return WEFT_OK;
-    return covers_add(open->self, open->batch, partition->prefix, partition->covers, partition->wide_count,
+    return covers_add(open->self, &open->batch, partition->prefix, partition->covers, partition->wide_count,
                       &state->arena, open->error);
 }
 
 static void mark_unfinished(writing *state, bool unfinished) {
     for (size_t i = 0; i < state->partition_count; i++)
         if (state->partitions[i].wide_count)
-            chores_mark_unfinished(state->commit.self, state->commit.batch, state->partitions[i].prefix,
-                                   unfinished);
+            chores_mark_unfinished(&state->commit.batch, state->partitions[i].prefix, unfinished);
 }
 
 static weft_status commit_part(writing *state) {
@@ -196,7 +195,7 @@ static weft_status commit_part(writing *state) {
         mark_unfinished(state, true);
     state->in_parts = true;
     state->part_rows = state->part_bytes = 0;
-    WEFT_TRY(commit_write(&state->commit));
+    WEFT_TRY(commit_write(&state->commit, false));
     effects_clear(state->commit.write->effects);
     return WEFT_OK;
 }
@@ -283,8 +282,8 @@ static weft_status write_all(writing *state) {
     if (state->in_parts)
         mark_unfinished(state, false);
     if (open->write->chore)
-        chores_cross_off(open->self, open->batch, open->write->chore);
-    WEFT_TRY(commit_write(open));
+        chores_cross_off(&open->batch, open->write->chore);
+    WEFT_TRY(commit_write(open, open->write->may_hold_back && !state->in_parts));
     if (open->write->chore)
         chores_done(open->self, open->write->chore);
     return WEFT_OK;

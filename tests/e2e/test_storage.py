@@ -1,6 +1,8 @@
 """The embedded engine: its data directory, tombstones, space, backups and disk faults."""
 
+import contextlib
 import errno
+import itertools
 import os
 import random
 import shutil
@@ -188,3 +190,55 @@ def test_a_failing_disk_fails_writes_keeps_reads_and_loses_nothing(new_host, num
     kept = sorted(host.start().rows("SELECT k FROM ks.t"))
     assert {(1,), (3,)} <= set(kept)
     assert sorted(host.rows("SELECT k FROM ks.t WHERE v = 1")) == kept
+
+
+def test_a_disk_that_fills_under_load_and_compaction_loses_no_acknowledged_write(new_host):
+    host = new_host(plugins=[{"name": "index", "indexes": {"by_v": {"table": "ks.t", "columns": ["v"]}}}])
+    disk = FaultyDisk(host)
+    host.start(disk.env).new_keyspace("ks")
+    host.execute("CREATE TABLE ks.t (k int PRIMARY KEY, v int)")
+    wait_until(lambda: host.rows("SELECT state FROM weft.indexes") == [("ready",)])
+    insert, acknowledged = host.session.prepare("INSERT INTO ks.t (k, v) VALUES (?, 1)"), set()
+    keys = itertools.count()
+
+    def burst(meanwhile=lambda: None):
+        """Whether all of it was acknowledged."""
+        sent = {key: host.session.execute_async(insert, [key]) for key in itertools.islice(keys, 100)}
+        meanwhile()
+        for key, reply in sent.items():
+            with contextlib.suppress(NoHostAvailable):
+                reply.result()
+                acknowledged.add((key,))
+        return all((key,) in acknowledged for key in sent)
+
+    assert burst()
+    burst(lambda: disk.fail_with(errno.ENOSPC))
+    assert not burst(lambda: host.command("cql", "-e", "CALL weft.compact()"))
+    disk.mend()
+    wait_until(burst, "the host to take writes again")
+    disk.fail_with(errno.ENOSPC)  # This time a flush is the first to meet it.
+    host.command("cql", "-e", "CALL weft.compact()")
+    disk.mend()
+    wait_until(burst, "the host to take writes again")
+
+    for _ in range(2):
+        kept = set(host.rows("SELECT k FROM ks.t"))
+        assert acknowledged <= kept == set(host.rows("SELECT k FROM ks.t WHERE v = 1"))
+        lost = {key for key in range(next(keys)) if (key,) not in kept}
+        assert not host.rows(f"SELECT k FROM ks.t WHERE k IN ({', '.join(map(str, lost))})")
+        host.kill()
+        host.start()
+
+
+def test_a_small_cache_gives_the_rows_that_were_written(new_host):
+    """Point reads come through the row cache, and scans do not."""
+    host, rng = new_host(storage={"path": "data", "cache_size": "512KB"}).start(), random.Random(SEED)
+    host.new_keyspace("ks")
+    host.execute("CREATE TABLE ks.t (k int PRIMARY KEY, v text)")
+    for _ in range(scaled(6)):
+        fill(host, "UPDATE ks.t SET v = ? WHERE k = ?", 4000, f"r%999:{rng.randint(3, 250)}", "r%3000")
+        fill(host, "DELETE FROM ks.t WHERE k = ?", 300, f"r/{rng.randint(1, 99)}%3000")
+        if rng.random() < 0.3:
+            host.execute("TRUNCATE ks.t")
+        every_key = f"SELECT * FROM ks.t WHERE k IN ({', '.join(map(str, range(3000)))})"
+        assert sorted(host.rows(every_key)) == sorted(host.rows("SELECT * FROM ks.t"))

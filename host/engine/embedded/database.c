@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-enum { MEGABYTE = 1 << 20 };
+enum { MEGABYTE = 1 << 20, LOG_HEADER_ONLY = 5 };
 
 weft_status database_check(char *message, const char *doing, weft_error *error) {
     if (!message)
@@ -18,12 +18,16 @@ static rocksdb_options_t *common_options(rocksdb_cache_t *cache) {
     rocksdb_options_t *options = rocksdb_options_create();
     rocksdb_options_set_create_if_missing(options, true);
     rocksdb_options_set_create_missing_column_families(options, true);
-    rocksdb_options_set_keep_log_file_num(options, 2);
-    rocksdb_options_set_max_log_file_size(options, MEGABYTE);
     rocksdb_options_set_max_open_files(options, 512);
     rocksdb_options_set_max_background_jobs(options, 3);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, true);
     rocksdb_options_set_compression(options, rocksdb_lz4_compression);
+
+    /* RocksDB's own log is kept to its header. A line that a full disk refused would make the next trip
+     * an assertion, which Debian's build keeps. */
+    rocksdb_options_set_info_log_level(options, LOG_HEADER_ONLY);
+    rocksdb_options_set_keep_log_file_num(options, 1);
+    rocksdb_options_set_stats_dump_period_sec(options, 0);
 
     /* Small write buffers and a short write-ahead log keep the start after a kill short. */
     rocksdb_options_set_write_buffer_size(options, 16 * MEGABYTE);

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 static const char label_file[] = "FORMAT", label_draft[] = "FORMAT.new", label_start[] = "weft format ";
@@ -66,10 +67,19 @@ static weft_status read_label(data_directory *directory, const partitioner *want
     return status;
 }
 
+/* Opening the database writes to it, and RocksDB would not fail cleanly. */
+static weft_status check_room(const data_directory *directory, weft_error *error) {
+    struct statvfs disk;
+    if (fstatvfs(directory->fd, &disk) == 0 && disk.f_blocks && disk.f_bavail * disk.f_frsize < 1 << 20)
+        return weft_fail(error, WEFT_FAILED, "its disk is full: make room there, and start again");
+    return WEFT_OK;
+}
+
 static weft_status take(data_directory *directory, const partitioner *wanted, weft_error *error) {
     if (flock(directory->fd, LOCK_EX | LOCK_NB) != 0)
         return errno == EWOULDBLOCK ? weft_fail(error, WEFT_FAILED, "another weft is already using it")
                                     : system_failure("lock it", error);
+    WEFT_TRY(check_room(directory, error));
     WEFT_TRY(read_label(directory, wanted, error));
     return fchmod(directory->fd, 0700) == 0 ? WEFT_OK : system_failure("make it private", error);
 }

@@ -50,10 +50,14 @@ static weft_bytes keep_key(writing *state) {
 }
 
 static void report(commit *open, const weft_row *stored, const weft_row *merged, weft_arena *arena) {
-    const weft_row *before = row_at(stored, open->now, arena);
-    if (row_next_expiry(stored) <= open->now)
-        open->write->changed(open->write, row_at(stored, 0, arena), before, WEFT_BY_EXPIRY);
-    open->write->changed(open->write, before, row_at(merged, open->now, arena), WEFT_BY_WRITE);
+    if (row_next_expiry(stored) <= open->now) {
+        weft_row expiring = *stored;
+        expiring.statics = merged->statics; /* Their change has been reported already. */
+        open->write->changed(open->write, row_at(&expiring, 0, arena), row_at(&expiring, open->now, arena),
+                             WEFT_BY_EXPIRY);
+    }
+    open->write->changed(open->write, row_at(stored, open->now, arena), row_at(merged, open->now, arena),
+                         WEFT_BY_WRITE);
 }
 
 static weft_status apply(commit *open, partition_write *partition, weft_bytes key, weft_row *stored,

@@ -5,6 +5,8 @@
 #include "host/model/schema_text.h"
 #include "host/system/system.h"
 
+#include <strings.h>
+
 enum { PAGING_VERSION = 1 };
 
 typedef struct describe_statement describe_statement;
@@ -32,7 +34,6 @@ struct describe_statement {
     const describe_form *form;
     qualified_name name;
     bool internals;
-    const column_spec *columns;
 };
 
 static const struct {
@@ -104,15 +105,30 @@ static void add_table(description *self, const weft_table *table) {
         add_index(self, table, &table->indexes[i]);
 }
 
+static int compare_tables(const void *a, const void *b) {
+    const weft_table *x = *(const weft_table *const *)a, *y = *(const weft_table *const *)b;
+    int order = strcmp(x->keyspace, y->keyspace);
+    order = order ? order : strcasecmp(x->name, y->name);
+    return order ? order : strcmp(x->name, y->name);
+}
+
+/* In Cassandra's order, which ignores letter case. */
+static void add_tables(description *self, const char *keyspace_name, bool with_derived) {
+    const weft_table **tables;
+    size_t count = catalog_tables(keyspace_name, &tables, self->arena);
+    if (count)
+        qsort(tables, count, sizeof *tables, compare_tables);
+    for (size_t i = 0; i < count; i++)
+        if (with_derived || !tables[i]->owner)
+            add_table(self, tables[i]);
+}
+
 static void dump_keyspace(description *self, const keyspace *space) {
     add_keyspace(self, space);
     const weft_type **types;
     for (size_t i = 0, count = catalog_types_in_order(space->name, &types, self->arena); i < count; i++)
         add_type(self, types[i]);
-    const weft_table **tables;
-    for (size_t i = 0, count = catalog_tables(space->name, &tables, self->arena); i < count; i++)
-        if (!tables[i]->owner)
-            add_table(self, tables[i]);
+    add_tables(self, space->name, false);
 }
 
 static weft_status dump_keyspaces(description *self, bool with_virtual) {
@@ -139,9 +155,7 @@ static weft_status list_keyspaces(description *self, weft_error *error) {
 }
 
 static weft_status list_tables(description *self, weft_error *error) {
-    const weft_table **tables;
-    for (size_t i = 0, count = catalog_tables(self->keyspace, &tables, self->arena); i < count; i++)
-        add_table(self, tables[i]);
+    add_tables(self, self->keyspace, true);
     return WEFT_OK;
 }
 
@@ -272,15 +286,11 @@ static void *parse_describe(parser *p) {
     return asked;
 }
 
-static weft_status prepare_describe(void *body, preparation *prep, weft_error *error) {
-    describe_statement *asked = body;
-    layout shape = asked->form->layout;
-    column_spec *columns = WEFT_ARENA_NEW(prep->arena, column_spec, layouts[shape].count);
+static const column_spec *columns_of(layout shape, weft_arena *arena) {
+    column_spec *columns = WEFT_ARENA_NEW(arena, column_spec, layouts[shape].count);
     for (size_t i = 0; i < layouts[shape].count; i++)
         columns[i] = (column_spec){"system", "describe", layouts[shape].names[i], type_scalar(WEFT_TEXT)};
-    asked->columns = prep->shape->columns = columns;
-    prep->shape->column_count = layouts[shape].count;
-    return WEFT_OK;
+    return columns;
 }
 
 /* The paging state is a version, the schema's version and the number of rows already sent. */
@@ -314,7 +324,7 @@ static weft_status run_describe(const void *body, const execution *run, weft_err
     size_t width = layouts[asked->form->layout].count, row_count = all.count / width;
     size_t limit = run->options->page_size > 0 ? (size_t)run->options->page_size : row_count;
     out->kind = RESULT_ROWS;
-    out->columns = asked->columns;
+    out->columns = columns_of(asked->form->layout, all.arena);
     out->column_count = width;
     for (; row < row_count && out->row_count < limit; row++, out->row_count++)
         for (size_t i = 0; i < width; i++)
@@ -329,4 +339,4 @@ static weft_status run_describe(const void *body, const execution *run, weft_err
     return WEFT_OK;
 }
 
-const statement_class describe_class = {ACCESS_READ, parse_describe, prepare_describe, run_describe};
+const statement_class describe_class = {ACCESS_READ, parse_describe, NULL, run_describe};

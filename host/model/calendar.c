@@ -34,6 +34,11 @@ static int64_t days_within_month(civil_date date) {
     return days < last ? days : last;
 }
 
+int64_t calendar_month(int64_t days) {
+    civil_date date = date_of(days);
+    return date.year * 12 + date.month - 1;
+}
+
 int64_t calendar_add_months(int64_t days, int64_t months) {
     civil_date date = date_of(days);
     return days_within_month((civil_date){date.year + months / 12, date.month + months % 12, date.day});
@@ -141,6 +146,8 @@ static const char *timestamp_parse(const char *text, size_t width, weft_buf *out
     self.at += has_clock;
     __int128 milliseconds = has_clock ? scan_clock(&self) : 0;
     milliseconds -= scan_zone(&self) * 60000;
+    if (self.failed && has_clock && isupper((uint8_t)*self.at))
+        return "named time zones other than UTC are not supported by Weft: give the offset, as in -08:00";
     if (self.failed)
         return "write it like 2024-05-17 09:30:00.000+02:00; the time and the offset can be left out";
     milliseconds += (__int128)days_within_month(date) * MILLISECONDS_A_DAY;

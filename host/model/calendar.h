@@ -18,6 +18,9 @@ static inline int64_t floor_divide(int64_t number, int64_t divisor) {
     return number / divisor - (number % divisor < 0);
 }
 
+/* The month of a day, counted from the year 0. */
+int64_t calendar_month(int64_t days);
+
 /* The same day of a later or earlier month, or that month's last. Both count days from 1970. */
 int64_t calendar_add_months(int64_t days, int64_t months);
 

@@ -74,6 +74,15 @@ weft_bytes option_value(const option_set *set, const schema_option *given, size_
     return value;
 }
 
+bool options_agree(const option_set *set, const schema_option *a, size_t a_count, const schema_option *b,
+                   size_t b_count, weft_arena *arena) {
+    for (const option_rule *rule = set->rules; rule < set->rules + set->count; rule++)
+        if (!weft_bytes_equal(option_value(set, a, a_count, rule->name, arena),
+                              option_value(set, b, b_count, rule->name, arena)))
+            return false;
+    return true;
+}
+
 static struct text_pair *find_pair(const text_map *map, const char *key) {
     for (size_t i = 0; i < map->count; i++)
         if (strcmp(map->pairs[i].key, key) == 0)

@@ -28,6 +28,10 @@ const weft_type *option_type(const option_rule *rule, weft_arena *arena);
 weft_bytes option_value(const option_set *set, const schema_option *given, size_t count, const char *name,
                         weft_arena *arena);
 
+/* Whether two lists of given options come to the same values. */
+bool options_agree(const option_set *set, const schema_option *a, size_t a_count, const schema_option *b,
+                   size_t b_count, weft_arena *arena);
+
 /* A map<text, text> that is being put together. Starts as {0}. */
 typedef struct text_map {
     struct text_pair {

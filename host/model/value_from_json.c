@@ -82,6 +82,10 @@ static weft_status convert(const weft_type *type, json_t *node, weft_bytes *valu
 /* A string is opened once. Opening what it holds again would never end for a number that load() quotes. */
 static weft_status convert_string(const weft_type *type, weft_bytes text, weft_bytes *value,
                                   weft_arena *arena, weft_error *error) {
+    if (!text.len && (type->kind == WEFT_VARINT || type->kind == WEFT_BLOB))
+        return mismatch(type, "string that is not empty", arena, error);
+    if (!text.len && type->kind == WEFT_BOOLEAN)
+        text = weft_bytes_str("false");
     if (scalar_of(type->kind))
         return value_from_text(type, text, value, arena, error);
     json_t *node;
@@ -97,6 +101,10 @@ static weft_status convert_scalar(const weft_type *type, json_t *node, weft_byte
     bool takes_bare = scalar_of(type->kind)->written->bare_in_json || type->kind == WEFT_TIMESTAMP;
     if (!takes_bare || json_is_array(node) || json_is_object(node))
         return mismatch(type, takes_bare ? "string, number or boolean" : "string", arena, error);
+    /* Cassandra's parser makes these another class of number, which its timestamps do not take. */
+    if (type->kind == WEFT_TIMESTAMP && json_is_integer(node) &&
+        json_integer_value(node) == (int32_t)json_integer_value(node))
+        return mismatch(type, "string if it is this near 1970", arena, error);
     weft_buf text = {0};
     if (json_is_integer(node))
         weft_buf_printf(&text, "%" JSON_INTEGER_FORMAT, json_integer_value(node));

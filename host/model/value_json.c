@@ -46,13 +46,12 @@ static void quote_tail(size_t start, weft_buf *out) {
 
 static bool has_no_json(const weft_type *type, weft_bytes value) {
     if (!value.len)
-        return !value.data ||
-               (type->kind != WEFT_TEXT && type->kind != WEFT_ASCII && type->kind != WEFT_BLOB);
+        return !value.data || !scalar_of(type->kind);
     return (type->kind == WEFT_FLOAT || type->kind == WEFT_DOUBLE) && !isfinite(real_read(value));
 }
 
 static void scalar_json(const scalar *row, weft_bytes value, weft_buf *out) {
-    if (!row->written->format) {
+    if (!row->written->format || (!value.len && row->type.kind != WEFT_BLOB)) {
         quote_json(value, out);
         return;
     }

@@ -192,8 +192,14 @@ static const system_table schema_tables[] = {
      "keyspace_name text, type_name text, field_names list<text>, field_types list<text>",
      {fill_types}},
     {"views", 2,
-     "keyspace_name text, view_name text, base_table_id uuid, base_table_name text, id uuid, "
-     "include_all_columns boolean, where_clause text"},
+     "keyspace_name text, view_name text, additional_write_policy text, allow_auto_snapshot boolean, "
+     "base_table_id uuid, base_table_name text, bloom_filter_fp_chance double, caching map<text, text>, "
+     "cdc boolean, comment text, compaction map<text, text>, compression map<text, text>, "
+     "crc_check_chance double, dclocal_read_repair_chance double, default_time_to_live int, "
+     "extensions map<text, blob>, gc_grace_seconds int, id uuid, include_all_columns boolean, "
+     "incremental_backups boolean, max_index_interval int, memtable text, "
+     "memtable_flush_period_in_ms int, min_index_interval int, read_repair text, "
+     "read_repair_chance double, speculative_retry text, where_clause text"},
     {"functions", 3,
      "keyspace_name text, function_name text, argument_types list<text>, argument_names list<text>, "
      "body text, called_on_null_input boolean, language text, return_type text"},

@@ -56,16 +56,10 @@ system_host system_local(weft_arena *arena) {
     return local;
 }
 
-static void output_address(weft_output *output, const system_host *host) {
-    const struct sockaddr_in *four = (const struct sockaddr_in *)&host->address;
-    const struct sockaddr_in6 *six = (const struct sockaddr_in6 *)&host->address;
-    output_api.value(output, host->address.ss_family == AF_INET6 ? weft_bytes_of(&six->sin6_addr, 16)
-                                                                 : weft_bytes_of(&four->sin_addr, 4));
-}
-
-/* The port is at the same place in both families. */
-static void output_port(weft_output *output, const system_host *host) {
-    output_api.integer(output, ntohs(((const struct sockaddr_in *)&host->address)->sin_port));
+static weft_bytes address_of(const system_host *host) {
+    if (host->address.ss_family == AF_INET6)
+        return weft_bytes_of(&((const struct sockaddr_in6 *)&host->address)->sin6_addr, 16);
+    return weft_bytes_of(&((const struct sockaddr_in *)&host->address)->sin_addr, 4);
 }
 
 /* Every host serves every row. Tokens only spread a driver's requests, and cut up cqlsh's COPY TO. */
@@ -89,67 +83,83 @@ static weft_bytes tokens_of(const system_host *host, weft_arena *arena) {
     return value;
 }
 
-#define MEMBER_COLUMNS                                                                                       \
-    "data_center text, host_id uuid, rack text, release_version text, schema_version uuid, tokens set<text>"
+/* A host has one address and one port, whichever a column asks for. */
+static weft_bytes host_property(const system_host *host, const weft_column *shown, weft_arena *arena) {
+    const struct {
+        const char *name;
+        weft_bytes value;
+    } properties[] = {
+        {"key", weft_bytes_str("local")},
+        {"bootstrapped", weft_bytes_str("COMPLETED")},
+        {"cluster_name", weft_bytes_str(host->cluster_name)},
+        {"cql_version", weft_bytes_str(SYSTEM_CQL_VERSION)},
+        {"data_center", weft_bytes_str(host->data_center)},
+        {"host_id", weft_bytes_of(host->id, sizeof host->id)},
+        {"native_protocol_version", weft_bytes_str("4")},
+        {"partitioner", weft_bytes_str(catalog_partitioner()->class_name)},
+        {"rack", weft_bytes_str(host->rack)},
+        {"release_version", weft_bytes_str(SYSTEM_RELEASE_VERSION)},
+        {"schema_version", weft_bytes_of(host->schema_version, sizeof host->schema_version)},
+    };
+    for (size_t i = 0; i < WEFT_COUNT(properties); i++)
+        if (strcmp(properties[i].name, shown->name) == 0)
+            return properties[i].value;
+    if (strcmp(shown->name, "tokens") == 0)
+        return tokens_of(host, arena);
+    if (strstr(shown->name, "_port")) /* It is at the same place in both families. */
+        return weft_arena_int(arena, ntohs(((const struct sockaddr_in *)&host->address)->sin_port), 4);
+    return shown->type->kind == WEFT_INET ? address_of(host) : WEFT_NULL;
+}
 
-static void output_member(const virtual_fill *fill, system_host host) {
+static void output_host(const virtual_fill *fill, system_host host) {
     static const uint8_t unknown[sizeof host.schema_version];
     if (memcmp(host.schema_version, unknown, sizeof unknown) == 0)
         catalog_version(host.schema_version);
-    output_api.text(fill->output, host.data_center);
-    output_api.value(fill->output, weft_bytes_of(host.id, sizeof host.id));
-    output_api.text(fill->output, host.rack);
-    output_api.text(fill->output, SYSTEM_RELEASE_VERSION);
-    output_api.value(fill->output, weft_bytes_of(host.schema_version, sizeof host.schema_version));
-    output_api.value(fill->output, tokens_of(&host, fill->arena));
+    for (size_t i = 0; i < fill->table->column_count; i++)
+        output_api.value(fill->output, host_property(&host, &fill->table->columns[i], fill->arena));
 }
 
 static weft_status fill_local(const virtual_fill *fill, weft_error *error) {
-    system_host local = system_local(fill->arena);
-    const char *texts[] = {
-        "local", "COMPLETED", local.cluster_name, SYSTEM_CQL_VERSION, "4", catalog_partitioner()->class_name};
-    for (size_t i = 0; i < WEFT_COUNT(texts); i++)
-        output_api.text(fill->output, texts[i]);
-    for (int i = 0; i < 3; i++) {
-        output_address(fill->output, &local);
-        output_port(fill->output, &local);
-    }
-    output_member(fill, local);
+    output_host(fill, system_local(fill->arena));
     return WEFT_OK;
 }
 
-/* system.peers_v2 has a port after each address, and system.peers has none. */
 static weft_status fill_peers(const virtual_fill *fill, weft_error *error) {
     pthread_mutex_lock(&lock);
     size_t count = peer_hosts.count;
     const system_host *peers = copy_hosts(peer_hosts.hosts, count, fill->arena);
     pthread_mutex_unlock(&lock);
-
-    bool with_ports = fill->table->key_count > 1;
-    for (size_t i = 0; i < count; i++) {
-        for (int repeat = 0; repeat < 3; repeat++) {
-            output_address(fill->output, &peers[i]);
-            if (with_ports)
-                output_port(fill->output, &peers[i]);
-        }
-        output_member(fill, peers[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        output_host(fill, peers[i]);
     return WEFT_OK;
 }
 
+/* Bulk readers split a scan by the estimates, and take a table that has none to be small. */
 static const system_table tables[] = {
     {"local",
      1,
-     "key text, bootstrapped text, cluster_name text, cql_version text, native_protocol_version text, "
-     "partitioner text, broadcast_address inet, broadcast_port int, listen_address inet, listen_port int, "
-     "rpc_address inet, rpc_port int, " MEMBER_COLUMNS,
+     "key text, bootstrapped text, broadcast_address inet, broadcast_port int, cluster_name text, "
+     "cql_version text, data_center text, gossip_generation int, host_id uuid, listen_address inet, "
+     "listen_port int, native_protocol_version text, partitioner text, rack text, release_version text, "
+     "rpc_address inet, rpc_port int, schema_version uuid, tokens set<text>, truncated_at map<uuid, blob>",
      {fill_local}},
-    {"peers", 1, "peer inet, preferred_ip inet, rpc_address inet, " MEMBER_COLUMNS, {fill_peers}},
+    {"peers",
+     1,
+     "peer inet, data_center text, host_id uuid, preferred_ip inet, rack text, release_version text, "
+     "rpc_address inet, schema_version uuid, tokens set<text>",
+     {fill_peers}},
     {"peers_v2",
      2,
-     "peer inet, peer_port int, preferred_ip inet, preferred_port int, native_address inet, "
-     "native_port int, " MEMBER_COLUMNS,
+     "peer inet, peer_port int, data_center text, host_id uuid, native_address inet, native_port int, "
+     "preferred_ip inet, preferred_port int, rack text, release_version text, schema_version uuid, "
+     "tokens set<text>",
      {fill_peers}},
+    {"size_estimates", 4,
+     "keyspace_name text, table_name text, range_start text, range_end text, mean_partition_size bigint, "
+     "partitions_count bigint"},
+    {"table_estimates", 5,
+     "keyspace_name text, table_name text, range_type text, range_start text, range_end text, "
+     "mean_partition_size bigint, partitions_count bigint"},
 };
 
 const system_keyspace ring_keyspace = {"system", tables, WEFT_COUNT(tables)};

@@ -1,11 +1,12 @@
 """Schema statements, each with the way that Cassandra 5 answers it.
 
 Each script runs in order in a keyspace of its own, which `KS` stands for. test_schema.py holds the host
-to these answers, and tests/cassandra/test_ddl.py holds Cassandra to them.
+to these answers, and tests/cassandra/referee compares them with Cassandra's.
 """
 
-from cassandra import AlreadyExists, InvalidRequest, Unauthorized
 from cassandra.protocol import ConfigurationException, SyntaxException
+
+from cassandra import AlreadyExists, InvalidRequest, Unauthorized
 
 ERRORS = {
     AlreadyExists: "exists",
@@ -247,13 +248,18 @@ invalid DESCRIBE TYPE nothing
 }
 
 
+def cases(script, keyspace):
+    """Pairs of an answer and a statement."""
+    lines = SCRIPTS[script].strip().replace("\n        ", " ").replace("KS", keyspace).splitlines()
+    return [line.split(maxsplit=1) for line in lines]
+
+
 def wrong_answers(session, keyspace, script):
     """Runs a script in a new keyspace, and returns each statement that was answered otherwise."""
     session.execute(f"CREATE KEYSPACE {keyspace} WITH replication = {SIMPLE}")
     session.execute(f"USE {keyspace}")
     wrong = []
-    for line in SCRIPTS[script].strip().replace("\n        ", " ").replace("KS", keyspace).splitlines():
-        expected, statement = line.split(maxsplit=1)
+    for expected, statement in cases(script, keyspace):
         try:
             session.execute(statement)
             answer, why = "ok", ""

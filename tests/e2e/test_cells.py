@@ -206,10 +206,10 @@ def test_wrong_tables_keys_and_files_are_refused(shared_host, make_table, tmp_pa
 
 def test_loads_pass_the_join_points_and_an_index_is_a_wide_row(new_host):
     index = {"name": "index", "indexes": {"by_place": {"table": "shop.users", "columns": ["state", "zip"]}}}
-    guard = {"name": "example", "pointcut": {"columns": ["zip"]}, "max_length": 5}
+    guard = {"name": "example", "column": "email"}
     host = new_host(plugins=[guard, index]).start()
     host.new_keyspace("shop")
-    host.execute("CREATE TABLE shop.users (id text PRIMARY KEY, state text, zip text)")
+    host.execute("CREATE TABLE shop.users (id text PRIMARY KEY, state text, zip text, email text)")
     wait_until(lambda: host.rows("SELECT state FROM weft.indexes") == [("ready",)], "the index")
 
     state, code = f"=> (name=state, value={b'PA'.hex()})\n", "=> (name=zip, value={})\n".format
@@ -217,7 +217,7 @@ def test_loads_pass_the_join_points_and_an_index_is_a_wide_row(new_host):
         load(host, "shop.users", f"RowKey: u42\n{state}{code(b'18964'.hex())}RowKey: u7\n{state}").returncode
         == 0
     )
-    refused = load(host, "shop.users", f"RowKey: u9\n{state}{code(b'too long'.hex())}")
+    refused = load(host, "shop.users", f"RowKey: u9\n{state}=> (name=email, value={b'nobody'.hex()})")
     assert refused.returncode == 1 and "the first 0 of 2 cells were loaded" in refused.stderr
 
     assert [cell["name"] for cell in host.json("cells", "shop.by_place")] == ["PA:\\N:u7:", "PA:18964:u42:"]

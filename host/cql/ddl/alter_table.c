@@ -158,7 +158,7 @@ static weft_status rename_columns(const alteration *self, table_edit *work, weft
 }
 
 static weft_status set_options(const alteration *self, table_edit *work, weft_error *error) {
-    weft_table *table = &work->draft;
+    weft_table *table = &work->draft, before = *table;
     WEFT_TRY(apply_properties(self->properties, &table_options, &table->options, &table->option_count,
                               work->arena, error));
     if (property_named(self->properties, "id"))
@@ -166,7 +166,8 @@ static weft_status set_options(const alteration *self, table_edit *work, weft_er
     if (table->has_counters &&
         weft_bytes_int(option_given(table->options, table->option_count, "default_time_to_live")))
         return weft_fail(error, WEFT_INVALID, "Cannot set default_time_to_live on a table with counters");
-    work->changed = true;
+    work->changed = !options_agree(&table_options, before.options, before.option_count, table->options,
+                                   table->option_count, work->arena);
     return WEFT_OK;
 }
 
@@ -193,8 +194,8 @@ static void parse_alter(parser *p, ddl_statement *ddl) {
     } else if (parser_accept(p, "DROP")) {
         *change = (alteration){drop_columns, parser_accept(p, "IF EXISTS")};
         parse_columns(p, change, false);
-        if (parser_accept(p,
-                          "USING TIMESTAMP")) { /* All of a dropped column goes, whatever its timestamps. */
+        /* All of a dropped column goes, whatever its timestamps. */
+        if (parser_accept(p, "USING TIMESTAMP")) {
             if (p->next.kind != LEX_INTEGER)
                 parser_expected(p, "a timestamp");
             parser_take(p);

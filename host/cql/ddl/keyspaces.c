@@ -50,7 +50,9 @@ static weft_status plan_alter(const ddl_statement *ddl, ddl_plan *plan, weft_err
                               plan->arena, error));
     if (!space)
         return ddl->tolerant ? WEFT_OK : catalog_no_keyspace(ddl->name.keyspace, error);
-    plan_definition(plan, WEFT_ALTER_KEYSPACE, &draft);
+    if (!options_agree(&keyspace_options, space->options, space->option_count, draft.options,
+                       draft.option_count, plan->arena))
+        plan_definition(plan, WEFT_ALTER_KEYSPACE, &draft);
     return WEFT_OK;
 }
 

@@ -218,6 +218,8 @@ static weft_status plan_alter(const ddl_statement *ddl, ddl_plan *plan, weft_err
         return WEFT_OK;
     WEFT_TRY(change->count ? add_field(&work, change->fields, plan->arena, error)
                            : rename_fields(&work, &change->renames, plan->arena, error));
+    if (!change->count && memcmp(work.fields, type->fields, type->count * sizeof *work.fields) == 0)
+        return WEFT_OK; /* IF EXISTS found nothing to rename. */
     WEFT_TRY(plan_type_change(plan, WEFT_ALTER_TYPE, work.type, error));
     return plan_followers(work.type, change->count > 0, plan, error);
 }

@@ -69,6 +69,21 @@ static native_argument describe_untyped(const term *source) {
     return wider ? other : shown;
 }
 
+/* The type of a constant, or of a collection literal by its first items; otherwise NULL. */
+static const weft_type *literal_type(const term *source, weft_arena *arena) {
+    if (source->kind == TERM_CONSTANT)
+        return constant_type(term_constant_kind(source), source->text);
+    weft_kind kind = term_collection_kind(source);
+    if (!kind || !source->count)
+        return NULL;
+    const weft_type *parameters[2] = {0};
+    size_t count = kind == WEFT_MAP ? 2 : 1;
+    for (size_t i = 0; i < count; i++)
+        if (!(parameters[i] = literal_type(source->items[i], arena)))
+            return NULL;
+    return type_compose(arena, kind, true, parameters, count);
+}
+
 static bool is_aggregate(const weft_expr *node, void *context) {
     return node->kind == EXPR_AGGREGATE;
 }
@@ -90,6 +105,7 @@ static weft_status compile_native(const compiler *c, const term *call, const cha
     for (size_t i = 0; i < call->count; i++) {
         if (term_is_untyped(call->items[i])) {
             arguments[i] = describe_untyped(call->items[i]);
+            arguments[i].literal = c->selecting ? literal_type(call->items[i], c->arena) : NULL;
             continue;
         }
         WEFT_TRY(expr_compile(c, call->items[i], untargeted, &made->operands[i]));

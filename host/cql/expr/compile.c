@@ -119,7 +119,7 @@ static weft_status compile_items(const compiler *c, const term *source, const ch
 
 static weft_status compile_collection(const compiler *c, const term *source, receiver target,
                                       weft_expr **expr) {
-    weft_kind kind = source->kind == TERM_LIST ? WEFT_LIST : source->kind == TERM_SET ? WEFT_SET : WEFT_MAP;
+    weft_kind kind = term_collection_kind(source);
     const char *literal = kind == WEFT_LIST ? "list" : kind == WEFT_SET ? "set" : "map";
     *expr = expr_new(c, EXPR_COMPOSE, target.type, NULL, source->count);
     if (!target.type)
@@ -167,8 +167,7 @@ static weft_status compile_fields(const compiler *c, const term *source, receive
         size_t field;
         const char *name = source->items[i]->name.name;
         WEFT_TRY(find_field(c, target.type, name, &field));
-        receiver item = {weft_arena_printf(c->arena, "%s.%s", target.name, name),
-                         target.type->parameters[field]};
+        receiver item = receiver_of_field(c, target.name, name, target.type->parameters[field]);
         WEFT_TRY(expr_compile(c, source->items[i + 1], item, &(*expr)->operands[field]));
     }
     weft_expr *null = expr_new(c, EXPR_CONSTANT, type_scalar(WEFT_BLOB), NULL, 0);

@@ -89,8 +89,9 @@ bool term_counts_rows(const term *source);
 /* Fails unless the expression gives one value, of a type that `target` takes. */
 weft_status expr_check_assignable(const compiler *c, const weft_expr *expr, receiver target);
 
-/* The receiver for a part of another's value: "value(tags)". */
+/* The receivers for a part of another's value: "value(tags)" and "home.zip". */
 receiver receiver_within(const compiler *c, const char *part, const char *name, const weft_type *type);
+receiver receiver_of_field(const compiler *c, const char *name, const char *field, const weft_type *type);
 
 /* For messages, in the compiler's arena. */
 const char *term_text(const compiler *c, const term *source);

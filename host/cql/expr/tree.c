@@ -43,10 +43,11 @@ weft_status expr_of_parts(const compiler *c, weft_expr *collection, collection_p
 }
 
 receiver receiver_within(const compiler *c, const char *part, const char *name, const weft_type *type) {
-    size_t size = strlen(part) + strlen(name) + sizeof "()";
-    char *text = weft_arena_alloc(c->arena, size);
-    (void)snprintf(text, size, name[0] == '(' ? "%s%s" : "%s(%s)", part, name);
-    return (receiver){text, type};
+    return (receiver){weft_arena_printf(c->arena, name[0] == '(' ? "%s%s" : "%s(%s)", part, name), type};
+}
+
+receiver receiver_of_field(const compiler *c, const char *name, const char *field, const weft_type *type) {
+    return (receiver){weft_arena_printf(c->arena, "%s.%s", name, field), type};
 }
 
 const char *term_text(const compiler *c, const term *source) {

@@ -1,6 +1,8 @@
-/* count, min, max, sum and avg. Each adds in Cassandra's way, so that the last digit is the same. */
+/* count, min, max, sum and avg, of rows and of a collection's elements. Each adds in Cassandra's way, so
+ * that the last digit is the same. */
 #include "host/cql/functions/decimal.h"
 #include "host/cql/functions/family.h"
+#include "host/model/elements.h"
 #include "host/model/scalar.h"
 #include "host/model/value.h"
 
@@ -126,6 +128,26 @@ weft_bytes aggregate_finish(aggregate *self, weft_arena *arena) {
     return result;
 }
 
+static weft_status count_elements(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
+                                  weft_arena *arena, weft_error *error) {
+    const weft_type *type = call->parameters[0];
+    *result = weft_arena_int(arena, (int64_t)(elements_of(type, arguments[0]).count / type->count), 4);
+    return WEFT_OK;
+}
+
+static weft_status aggregate_elements(const native_call *call, const weft_bytes *arguments,
+                                      weft_bytes *result, weft_arena *arena, weft_error *error) {
+    native_call of_elements = *call;
+    of_elements.parameters[0] = call->result;
+    aggregate *total = aggregate_start(&of_elements);
+    weft_status status = WEFT_OK;
+    for (elements each = elements_of(call->parameters[0], arguments[0]); !status && elements_next(&each);)
+        status = aggregate_add(total, each.value, error);
+    *result = aggregate_finish(total, arena);
+    aggregate_free(total);
+    return status;
+}
+
 const family aggregate_families[] = {
     {"count", {KIND(WEFT_BLOB)}, WEFT_BIGINT, NULL, AGGREGATE, COUNT},
     {"count", {ANY_TYPE}, WEFT_BIGINT, NULL, AGGREGATE, COUNT},
@@ -133,5 +155,10 @@ const family aggregate_families[] = {
     {"max", {ANY_TYPE}, RESULT_OF_ARGUMENT, NULL, AGGREGATE, MAX},
     {"sum", {NUMBERS}, RESULT_OF_ARGUMENT, NULL, AGGREGATE, SUM},
     {"avg", {NUMBERS}, RESULT_OF_ARGUMENT, NULL, AGGREGATE, AVG},
+    {"collection_count", {SEQUENCES | KIND(WEFT_MAP)}, WEFT_INT, count_elements},
+    {"collection_min", {SEQUENCES}, RESULT_ELEMENT, aggregate_elements, .variant = MIN},
+    {"collection_max", {SEQUENCES}, RESULT_ELEMENT, aggregate_elements, .variant = MAX},
+    {"collection_sum", {SEQUENCES}, RESULT_NUMBER, aggregate_elements, .variant = SUM},
+    {"collection_avg", {SEQUENCES}, RESULT_NUMBER, aggregate_elements, .variant = AVG},
     {NULL},
 };

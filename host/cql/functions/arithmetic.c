@@ -116,8 +116,8 @@ static weft_status operate(const native_call *call, const weft_bytes *arguments,
     return fault ? native_fail(call, fault, error) : WEFT_OK;
 }
 
-static weft_status negate(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
-                          weft_arena *arena, weft_error *error) {
+weft_status negate(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
+                   weft_arena *arena, weft_error *error) {
     weft_bytes value = arguments[0];
     weft_kind kind = call->result->kind;
     weft_buf out = {0};

@@ -1,6 +1,7 @@
-/* Conversions: to and from blobs and JSON, and CAST. Those between kinds of time are in time.c. */
+/* Conversions: to and from blobs and JSON, from maps, and CAST. Those between kinds of time are in time.c. */
 #include "host/cql/functions/decimal.h"
 #include "host/cql/functions/family.h"
+#include "host/model/elements.h"
 #include "host/model/scalar.h"
 #include "host/model/value.h"
 #include "host/model/value_json.h"
@@ -19,7 +20,8 @@ weft_status convert_blob(const native_call *call, const weft_bytes *arguments, w
 static weft_status to_json(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
                            weft_arena *arena, weft_error *error) {
     weft_buf json = {0};
-    value_json(call->parameters[0], arguments[0], &json);
+    bool says_nothing = !arguments[0].len && !(KIND(call->parameters[0]->kind) & (STRINGS | KIND(WEFT_BLOB)));
+    value_json(call->parameters[0], says_nothing ? WEFT_NULL : arguments[0], &json);
     *result = weft_arena_take(arena, &json);
     return WEFT_OK;
 }
@@ -31,7 +33,20 @@ static weft_status from_json(const native_call *call, const weft_bytes *argument
     return WEFT_OK;
 }
 
+enum { KEYS, VALUES };
+
+static weft_status map_half(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
+                            weft_arena *arena, weft_error *error) {
+    weft_values all = elements_split(call->parameters[0], arguments[0], arena);
+    for (size_t i = 0; i < all.count / 2; i++)
+        all.items[i] = all.items[2 * i + call->variant];
+    *result = elements_join(call->result, all.items, all.count / 2, arena);
+    return WEFT_OK;
+}
+
 const family conversion_families[] = {
+    {"map_keys", {KIND(WEFT_MAP)}, RESULT_KEYS, map_half, .variant = KEYS},
+    {"map_values", {KIND(WEFT_MAP)}, RESULT_VALUES, map_half, .variant = VALUES},
     {"to_json", {ANY_TYPE}, WEFT_TEXT, to_json, TAKES_NULL | TWO_SPELLINGS},
     {"from_json", {KIND(WEFT_TEXT)}, RESULT_RECEIVER, from_json, TWO_SPELLINGS},
     {NULL},
@@ -45,15 +60,16 @@ static weft_status to_text(const native_call *call, const weft_bytes *arguments,
     return WEFT_OK;
 }
 
-/* As Java narrows: a float or double stops at the ends of an int or, if `is_long`, of a long. */
-static int64_t whole_part(const weft_type *type, weft_bytes value, bool is_long) {
-    if (KIND(type->kind) & REALS) {
-        double number = real_read(value);
-        int64_t largest = is_long ? INT64_MAX : INT32_MAX;
-        if (isnan(number) || fabs(number) >= (double)largest + 1)
-            return isnan(number) ? 0 : number > 0 ? largest : -largest - 1;
-        return (int64_t)number;
-    }
+int64_t real_narrow(double number, size_t width) {
+    int64_t largest = width == 8 ? INT64_MAX : INT32_MAX;
+    if (isnan(number) || fabs(number) >= (double)largest + 1)
+        return isnan(number) ? 0 : number > 0 ? largest : -largest - 1;
+    return (int64_t)number;
+}
+
+static int64_t whole_part(const weft_type *type, weft_bytes value, size_t width) {
+    if (KIND(type->kind) & REALS)
+        return real_narrow(real_read(value), width);
     if (type->kind != WEFT_DECIMAL)
         return weft_bytes_int(value);
     decimal number;
@@ -66,7 +82,7 @@ static int64_t whole_part(const weft_type *type, weft_bytes value, bool is_long)
 static weft_status to_integer(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
                               weft_arena *arena, weft_error *error) {
     size_t width = scalar_of(call->result->kind)->width;
-    int64_t whole = whole_part(call->parameters[0], arguments[0], !width || width == 8);
+    int64_t whole = whole_part(call->parameters[0], arguments[0], width ? width : 8);
     *result = width ? weft_arena_int(arena, whole, width) : varint_shortest(weft_arena_int(arena, whole, 8));
     return WEFT_OK;
 }

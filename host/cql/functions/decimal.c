@@ -144,6 +144,17 @@ const char *decimal_divide(decimal *a, const decimal *b) {
     return fault;
 }
 
+const char *decimal_round(decimal *a) {
+    mpz_t divisor;
+    mpz_init_set_ui(divisor, 1);
+    const char *fault =
+        a->scale < 0 ? shift(a->unscaled, a->unscaled, -a->scale) : shift(divisor, divisor, a->scale);
+    decimal_share(a, divisor, false);
+    a->scale = 0;
+    mpz_clear(divisor);
+    return fault;
+}
+
 const char *decimal_finish(decimal *a) {
     /* Twice, if rounding up adds a digit. */
     for (int64_t excess; (excess = digit_count(a->unscaled) - RESULT_DIGITS) > 0; a->scale -= excess) {

@@ -21,6 +21,9 @@ const char *decimal_divide(decimal *a, const decimal *b);
 /* Divides the digits and keeps the scale. A half goes to the even neighbour, or else away from zero. */
 void decimal_share(decimal *a, const mpz_t divisor, bool half_even);
 
+/* To a whole number, with a half going away from zero. */
+const char *decimal_round(decimal *a);
+
 /* Rounds to the 10,000 digits that an operator's result may have, and checks the scale. */
 const char *decimal_finish(decimal *a);
 

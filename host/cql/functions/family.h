@@ -14,8 +14,10 @@ typedef uint64_t kind_set;
      KIND(WEFT_VARINT))
 #define REALS (KIND(WEFT_FLOAT) | KIND(WEFT_DOUBLE))
 #define NUMBERS (INTEGERS | REALS | KIND(WEFT_DECIMAL))
+#define SEQUENCES (KIND(WEFT_LIST) | KIND(WEFT_SET))
 
-/* A parameter that takes the type of its argument, whatever that is. */
+/* A parameter that takes the type of its argument, whatever that is. A collection's kind does the same
+ * for arguments of that kind. */
 #define ANY_TYPE KIND(0)
 
 /* Results that depend on the call. */
@@ -23,6 +25,10 @@ enum {
     RESULT_OF_ARGUMENT = -1,
     RESULT_WIDEST = -2,   /* The type that holds both arguments. */
     RESULT_RECEIVER = -3, /* Whatever the result is wanted as. */
+    RESULT_ELEMENT = -4,  /* Of a list or a set... */
+    RESULT_NUMBER = -5,   /* ...that must hold numbers. */
+    RESULT_KEYS = -6,     /* A set of a map's keys. */
+    RESULT_VALUES = -7,   /* A list of its values. */
 };
 
 enum {
@@ -43,12 +49,16 @@ typedef struct family {
 } family;
 
 /* Each ends with a row that has no name. */
-extern const family aggregate_families[], arithmetic_families[], conversion_families[], time_families[];
+extern const family aggregate_families[], arithmetic_families[], conversion_families[], math_families[],
+    time_families[];
 
 /* Those of CAST, which are found by their result. */
 extern const family cast_families[];
 
-native_body convert_blob, convert_time;
+native_body convert_blob, convert_time, negate;
+
+/* The whole part as Java narrows it: it stops at the ends of a long or, below 8 bytes, of an int. */
+int64_t real_narrow(double number, size_t width);
 
 /* The type of a sum or product of numbers, or of two strings joined. */
 const weft_type *type_widest(const weft_type *a, const weft_type *b);

@@ -37,6 +37,7 @@ typedef struct choice {
     const native_argument *arguments;
     size_t count;
     const weft_type *receiver;
+    weft_arena *arena;
     const weft_type *natural[NATIVE_MAX_PARAMETERS]; /* Each argument's own type, if it has one. */
 
     bool has_exact, has_preferred;
@@ -55,11 +56,25 @@ static match match_argument(const choice *self, size_t index, const weft_type *p
 
 static const weft_type *result_type(const choice *self, const family *row,
                                     const weft_type *const *parameters) {
-    if (row->result == RESULT_WIDEST)
-        return type_widest(parameters[0], parameters[self->count - 1]);
-    if (row->result == RESULT_OF_ARGUMENT)
-        return parameters[0];
-    return row->result == RESULT_RECEIVER ? self->receiver : type_scalar(row->result);
+    const weft_type *first = parameters[0];
+    switch (row->result) {
+    case RESULT_OF_ARGUMENT:
+        return first;
+    case RESULT_WIDEST:
+        return type_widest(first, parameters[self->count - 1]);
+    case RESULT_RECEIVER:
+        return self->receiver;
+    case RESULT_ELEMENT:
+        return first->parameters[0];
+    case RESULT_NUMBER:
+        return KIND(first->parameters[0]->kind) & NUMBERS ? first->parameters[0] : NULL;
+    case RESULT_KEYS:
+        return type_compose(self->arena, WEFT_SET, false, &first->parameters[0], 1);
+    case RESULT_VALUES:
+        return type_compose(self->arena, WEFT_LIST, false, &first->parameters[1], 1);
+    default:
+        return type_scalar(row->result);
+    }
 }
 
 /* Where an operator is ambiguous, the overload whose operands have the receiver's type wins. */
@@ -95,7 +110,9 @@ static void try_parameters(choice *self, const family *row, native_call call, si
         return;
     }
     for (kind_set rest = row->parameters[index]; rest; rest &= rest - 1) {
-        const weft_type *type = rest == ANY_TYPE ? self->natural[index] : type_scalar(__builtin_ctzll(rest));
+        weft_kind kind = __builtin_ctzll(rest);
+        const weft_type *own = self->natural[index];
+        const weft_type *type = own && (rest == ANY_TYPE || own->kind == kind) ? own : type_scalar(kind);
         match fit = type ? match_argument(self, index, type) : NO_MATCH;
         call.parameters[index] = type;
         if (fit != NO_MATCH)
@@ -104,7 +121,9 @@ static void try_parameters(choice *self, const family *row, native_call call, si
 }
 
 static void try_family(choice *self, const family *row) {
-    size_t count = (row->parameters[0] != 0) + (row->parameters[1] != 0);
+    size_t count = 0;
+    while (count < NATIVE_MAX_PARAMETERS && row->parameters[count])
+        count++;
     native_call call = {.name = row->name,
                         .parameter_count = count,
                         .is_pure = !(row->flags & IMPURE),
@@ -159,7 +178,7 @@ static bool blob_family(const char *name, family *row) {
 /* Returns whether the name is known. */
 static bool try_name(choice *self, const char *name) {
     static const family *const lists[] = {arithmetic_families, time_families, conversion_families,
-                                          aggregate_families};
+                                          math_families, aggregate_families};
     family conversion;
     bool is_known = blob_family(name, &conversion);
     if (is_known)
@@ -200,11 +219,11 @@ static weft_status explain(const choice *self, const char *name, weft_arena *are
 weft_status native_resolve(const char *name, const native_argument *arguments, size_t count,
                            const weft_type *receiver, native_call *call, weft_arena *arena,
                            weft_error *error) {
-    choice self = {arguments, count, receiver};
+    choice self = {arguments, count, receiver, arena};
     for (size_t i = 0; i < count && i < NATIVE_MAX_PARAMETERS; i++)
-        self.natural[i] = arguments[i].is_constant && !arguments[i].type
-                              ? constant_type(arguments[i].constant, arguments[i].text)
-                              : arguments[i].type;
+        self.natural[i] = arguments[i].type          ? arguments[i].type
+                          : arguments[i].is_constant ? constant_type(arguments[i].constant, arguments[i].text)
+                                                     : arguments[i].literal;
     if (!try_name(&self, name))
         return weft_fail(error, WEFT_INVALID, "there is no function %s", name);
     if (!chosen(&self, call))

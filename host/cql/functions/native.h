@@ -7,16 +7,17 @@
 
 #include "host/model/constant.h"
 
-enum { NATIVE_MAX_PARAMETERS = 2 };
+enum { NATIVE_MAX_PARAMETERS = 3 };
 
-/* What is known of an argument before its function is chosen. {0} is a null, or a collection, tuple
- * or user type literal. */
+/* What is known of an argument before its function is chosen. {0} is a null, or a literal that shows
+ * no type. */
 typedef struct native_argument {
     const weft_type *type; /* Of a column, a call, a cast or a type hint. */
     bool is_marker;
     bool is_constant;
     constant_kind constant;
-    weft_bytes text; /* Of the constant. */
+    weft_bytes text;          /* Of the constant. */
+    const weft_type *literal; /* What a collection of constants is, left to itself. */
 } native_argument;
 
 typedef struct native_call native_call;

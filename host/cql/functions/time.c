@@ -1,4 +1,4 @@
-/* The present time, new UUIDs, and conversions and sums of times. */
+/* The present time, new UUIDs, and conversions, sums and floors of times. */
 #include "host/cql/functions/family.h"
 #include "host/model/calendar.h"
 #include "host/model/clock.h"
@@ -65,26 +65,85 @@ static weft_status edge_timeuuid(const native_call *call, const weft_bytes *argu
     return WEFT_OK;
 }
 
+/* Why a duration is too fine for values of the type, or NULL. */
+static const char *precision_fault(const weft_type *type, duration span) {
+    if (type->kind == WEFT_DATE && span.nanoseconds)
+        return "the duration must be whole days";
+    return span.nanoseconds % NANOSECONDS_A_MILLISECOND ? "the duration must be whole milliseconds" : NULL;
+}
+
+/* The moment that is `times` spans after `start`. */
+static __int128 advance(int64_t start, duration span, int64_t times) {
+    int64_t day = floor_divide(start, MILLISECONDS_A_DAY);
+    __int128 days = calendar_add_months(day, times * span.months) - day + (__int128)times * span.days;
+    return start + days * MILLISECONDS_A_DAY +
+           (__int128)times * (span.nanoseconds / NANOSECONDS_A_MILLISECOND);
+}
+
 static weft_status add_duration(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
                                 weft_arena *arena, weft_error *error) {
     duration span = duration_read(arguments[1]);
-    if (call->result->kind == WEFT_DATE && span.nanoseconds)
-        return native_fail(call, "the duration must be whole days", error);
-    if (span.nanoseconds % NANOSECONDS_A_MILLISECOND)
-        return native_fail(call, "the duration must be whole milliseconds", error);
-
-    int64_t sign = call->variant, start = milliseconds_of(call->parameters[0], arguments[0]);
-    int64_t day = floor_divide(start, MILLISECONDS_A_DAY);
-    int64_t days = calendar_add_months(day, sign * span.months) - day + sign * span.days;
-    int64_t milliseconds = sign * (span.nanoseconds / NANOSECONDS_A_MILLISECOND);
-    __int128 end = (__int128)start + (__int128)days * MILLISECONDS_A_DAY + milliseconds;
+    const char *fault = precision_fault(call->result, span);
+    if (fault)
+        return native_fail(call, fault, error);
+    __int128 end = advance(milliseconds_of(call->parameters[0], arguments[0]), span, call->variant);
     *result = moment_as(call->result, (int64_t)end, arena);
+    return WEFT_OK;
+}
+
+/* Where the span begins that holds `moment`, of those that follow each other from `start`. As in
+ * Cassandra, a span of whole months holds all of its first month. */
+static int64_t span_start(int64_t moment, duration span, int64_t start) {
+    if (!span.months) {
+        __int128 length = advance(0, span, 1);
+        return length ? (int64_t)(moment - ((__int128)moment - start) % length) : moment;
+    }
+    int64_t months = calendar_month(floor_divide(moment, MILLISECONDS_A_DAY)) -
+                     calendar_month(floor_divide(start, MILLISECONDS_A_DAY));
+    int64_t most = months / span.months, least = span.days || span.nanoseconds ? 0 : most;
+    while (least < most) {
+        int64_t middle = most - (most - least) / 2;
+        if (advance(start, span, middle) <= moment)
+            least = middle;
+        else
+            most = middle - 1;
+    }
+    return (int64_t)advance(start, span, least);
+}
+
+static bool is_negative(duration span) {
+    return span.months < 0 || span.days < 0 || span.nanoseconds < 0;
+}
+
+static weft_status floor_moment(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
+                                weft_arena *arena, weft_error *error) {
+    duration span = duration_read(arguments[1]);
+    int64_t moment = milliseconds_of(call->parameters[0], arguments[0]);
+    int64_t start = call->parameter_count == 3 ? milliseconds_of(call->parameters[2], arguments[2]) : 0;
+    const char *fault = is_negative(span) ? "the duration cannot be negative"
+                        : moment < start  ? "the time is before the start, which by default is 1970"
+                                          : precision_fault(call->result, span);
+    if (fault)
+        return weft_fail(error, WEFT_INVALID, "floor: %s", fault);
+    *result = moment_as(call->result, span_start(moment, span, start), arena);
+    return WEFT_OK;
+}
+
+static weft_status floor_time(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
+                              weft_arena *arena, weft_error *error) {
+    duration span = duration_read(arguments[1]);
+    if (is_negative(span) || span.months || span.days ||
+        span.nanoseconds > (int64_t)MILLISECONDS_A_DAY * NANOSECONDS_A_MILLISECOND)
+        return weft_fail(error, WEFT_INVALID, "floor: for a time of day the duration must be from 0 to 24h");
+    int64_t time = weft_bytes_int(arguments[0]);
+    *result = weft_arena_int(arena, span.nanoseconds ? time - time % span.nanoseconds : time, 8);
     return WEFT_OK;
 }
 
 #define TIMEUUID KIND(WEFT_TIMEUUID)
 #define TIMESTAMP KIND(WEFT_TIMESTAMP)
 #define DATE KIND(WEFT_DATE)
+#define DURATION KIND(WEFT_DURATION)
 
 const family time_families[] = {
     {"uuid", {0}, WEFT_UUID, new_uuid, IMPURE},
@@ -98,7 +157,12 @@ const family time_families[] = {
     {"to_date", {TIMEUUID | TIMESTAMP}, WEFT_DATE, convert_time, TWO_SPELLINGS},
     {"to_timestamp", {TIMEUUID | DATE}, WEFT_TIMESTAMP, convert_time, TWO_SPELLINGS},
     {"to_unix_timestamp", {TIMEUUID | TIMESTAMP | DATE}, WEFT_BIGINT, convert_time, TWO_SPELLINGS},
-    {"+", {TIMESTAMP | DATE, KIND(WEFT_DURATION)}, RESULT_OF_ARGUMENT, add_duration, .variant = 1},
-    {"-", {TIMESTAMP | DATE, KIND(WEFT_DURATION)}, RESULT_OF_ARGUMENT, add_duration, .variant = -1},
+    {"floor", {TIMEUUID | TIMESTAMP, DURATION}, WEFT_TIMESTAMP, floor_moment},
+    {"floor", {TIMEUUID | TIMESTAMP, DURATION, TIMESTAMP}, WEFT_TIMESTAMP, floor_moment},
+    {"floor", {DATE, DURATION}, WEFT_DATE, floor_moment},
+    {"floor", {DATE, DURATION, DATE}, WEFT_DATE, floor_moment},
+    {"floor", {KIND(WEFT_TIME), DURATION}, WEFT_TIME, floor_time},
+    {"+", {TIMESTAMP | DATE, DURATION}, RESULT_OF_ARGUMENT, add_duration, .variant = 1},
+    {"-", {TIMESTAMP | DATE, DURATION}, RESULT_OF_ARGUMENT, add_duration, .variant = -1},
     {NULL},
 };

@@ -202,6 +202,8 @@ static weft_status fill(page *self, const execution *run, weft_error *error) {
     weft_query *query = &self->query;
     size_t limit;
     WEFT_TRY(query_begin(query, plan, run, error));
+    for (size_t i = 0; i < plan->constants.count; i++)
+        WEFT_TRY(expr_value(plan->constants.items[i], &query->scope, &(weft_bytes){0}));
     WEFT_TRY(bind_limit(plan->limit, &query->scope, &limit));
     WEFT_TRY(bind_limit(plan->partition_limit, &query->scope, &self->partition_limit));
     if (query->resumed.returned >= limit)

@@ -5,10 +5,13 @@
 
 /* JSON and DISTINCT can also be the names of columns. */
 static bool accept_modifier(parser *p, const char *word) {
+    static const char *const after_column[] = {"FROM", "AS", ",", ".", "+", "/", "%"};
     parser ahead = *p;
-    if (!parser_accept(&ahead, word) || parser_sees(&ahead, "FROM") || parser_sees(&ahead, ",") ||
-        parser_sees(&ahead, "AS") || parser_sees(&ahead, "."))
+    if (!parser_accept(&ahead, word))
         return false;
+    for (size_t i = 0; i < WEFT_COUNT(after_column); i++)
+        if (parser_sees(&ahead, after_column[i]))
+            return false;
     *p = ahead;
     return true;
 }
@@ -160,8 +163,7 @@ static const char *find_order_fault(const compiler *c, select_plan *plan) {
                                      expr->text);
         if (!may_skip(plan, next, expr->column->position))
             return "Order by currently only supports the ordering of columns following their declared order "
-                   "in "
-                   "the PRIMARY KEY";
+                   "in the PRIMARY KEY";
         next = expr->column->position + 1;
         bool reversed = plan->orderings[i].descending != expr->column->descending;
         if (i && reversed != plan->reversed)

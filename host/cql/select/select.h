@@ -42,6 +42,7 @@ typedef struct select_plan {
     unsigned read_flags;
     expr_list aggregates; /* The EXPR_AGGREGATEs of `outputs`. Rows are combined if there are any... */
     expr_list groups;     /* ...or these, the values that the rows of a group share. */
+    expr_list constants;  /* The calls in `outputs` that read no row, and can fail without one. */
     where where;
     weft_expr *limit, *partition_limit;
 
@@ -57,7 +58,7 @@ weft_status select_prepare(void *body, preparation *prep, weft_error *error);
 /* Sets `outputs`, `columns` and the statement's shape. */
 weft_status selection_compile(const compiler *c, select_plan *plan);
 
-/* Once `outputs` and `groups` are complete: sets `aggregates` and `read_flags`. */
+/* Once `outputs` and `groups` are complete: sets `constants`, `aggregates` and `read_flags`. */
 void selection_finish(const compiler *c, select_plan *plan);
 
 static inline bool select_combines(const select_plan *plan) {

@@ -80,6 +80,16 @@ static bool outputs_have(const select_plan *plan, expr_kind kind) {
     return false;
 }
 
+static void collect_constants(const compiler *c, weft_expr *node, expr_list *constants) {
+    if (node->kind == EXPR_NATIVE && !node->multi_valued && !expr_roles(node) &&
+        !expr_find(node, is_kind, &(expr_kind){EXPR_AGGREGATE})) {
+        WEFT_ARENA_PUSH(c->arena, constants->items, constants->count, node);
+        return;
+    }
+    for (size_t i = 0; i < node->count; i++)
+        collect_constants(c, node->operands[i], constants);
+}
+
 /* Numbers the aggregates. Whatever else reads a row becomes one too: its value in the group's first row. */
 static void collect_aggregates(const compiler *c, weft_expr **node, expr_list *aggregates) {
     if ((*node)->kind == EXPR_COLUMN || (*node)->kind == EXPR_CELL_TIME)
@@ -94,6 +104,8 @@ static void collect_aggregates(const compiler *c, weft_expr **node, expr_list *a
 }
 
 void selection_finish(const compiler *c, select_plan *plan) {
+    for (size_t i = 0; i < plan->outputs.count; i++)
+        collect_constants(c, plan->outputs.items[i], &plan->constants);
     plan->read_flags = outputs_have(plan, EXPR_CELL_TIME) ? ROW_CELLS : 0;
     if (plan->groups.count || outputs_have(plan, EXPR_AGGREGATE))
         for (size_t i = 0; i < plan->outputs.count; i++)

@@ -3,6 +3,8 @@
 
 #include "host/model/quote.h"
 
+#include <math.h>
+
 static const term *parse_sum(parser *p, bool columns);
 static const term *parse_simple(parser *p, bool columns);
 
@@ -115,15 +117,18 @@ static bool sees_call(const parser *p) {
 static const term *parse_call(parser *p, bool columns) {
     /* These are reserved words, and yet names of functions. */
     static const char *const reserved[] = {"token", "entries", "full"};
-    qualified_name name = {0};
+    qualified_name name = {parser_accept(p, "system .") ? "system" : NULL};
     for (size_t i = 0; i < WEFT_COUNT(reserved) && !name.name; i++)
         if (parser_accept(p, reserved[i]))
             name.name = reserved[i];
-    if (!name.name)
+    if (!name.name && name.keyspace)
+        name.name = parse_name(p, "a function");
+    else if (!name.name)
         name = parse_qualified_name(p, "a value");
     parser_expect(p, "(");
 
-    bool counts_rows = columns && strcmp(name.name, "count") == 0 && parser_accept(p, "* )");
+    bool counts_rows =
+        columns && !name.keyspace && strcmp(name.name, "count") == 0 && parser_accept(p, "* )");
     term *call = counts_rows ? term_new(p, TERM_CALL, NULL, 0) : parse_items(p, TERM_CALL, ")", columns);
     call->name = name;
     call->symbol = counts_rows ? '*' : 0;
@@ -138,6 +143,10 @@ static const term *accept_constant(parser *p) {
     if (sees_constant(p))
         found.text = found.constant == LEX_WORD ? weft_arena_copy(p->arena, parser_take(p).text)
                                                 : lexeme_value(parser_take(p), p->arena);
+    if (found.constant == LEX_FLOAT && isinf(strtod((const char *)found.text.data, NULL)))
+        parser_fail(
+            p, WEFT_SYNTAX,
+            "the number before this is past the range of a double; a decimal that large must be bound");
     for (size_t i = 0; i < WEFT_COUNT(floats) && !found.text.data; i++)
         if (parser_accept(p, floats[i][0]))
             found = (term){TERM_CONSTANT, LEX_FLOAT, weft_bytes_str(floats[i][1])};
@@ -264,6 +273,12 @@ constant_kind term_constant_kind(const term *constant) {
         [LEX_UUID] = CONSTANT_UUID,
     };
     return kinds[constant->constant];
+}
+
+weft_kind term_collection_kind(const term *source) {
+    if (source->kind == TERM_MAP || source->kind == TERM_FIELDS)
+        return WEFT_MAP;
+    return source->kind == TERM_LIST ? WEFT_LIST : source->kind == TERM_SET ? WEFT_SET : 0;
 }
 
 /* How each kind is written: a digit is that item, * all of them, and : all of them in pairs; n is the

@@ -69,6 +69,9 @@ term *term_new(parser *p, term_kind kind, const term *const *items, size_t count
 
 constant_kind term_constant_kind(const term *constant);
 
+/* The kind of a list, set or map literal, or 0. */
+weft_kind term_collection_kind(const term *source);
+
 /* Appends the term as CQL that parses back to it. */
 void term_write(const term *source, weft_buf *out);
 

@@ -118,6 +118,11 @@ static weft_status prepare_batch(void *body, preparation *prep, weft_error *erro
     if (self->count)
         WEFT_TRY(
             using_compile(&(compiler){prep->arena, error, self->steps[0].plan->table, prep}, &self->using));
+    /* Cassandra does not tell drivers how to route a batch whose timestamp is bound. */
+    for (size_t i = 0;
+         self->using.timestamp && self->using.timestamp->kind == EXPR_MARKER && i < prep->shape->marker_count;
+         i++)
+        prep->receivers[i] = NULL;
     return check_batch(self->kind, self->steps, self->count, self->using.timestamp_source, error);
 }
 

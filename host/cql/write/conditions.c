@@ -19,7 +19,9 @@ static weft_status compile_subject(const compiler *c, const relation *source, we
     const weft_column *column = expr_input(*subject, 0);
     if (column->role <= WEFT_CLUSTERING)
         return cql_invalid(c->error, "PRIMARY KEY column '%s' cannot have IF conditions", column->name);
-    *each = (receiver){is_part ? term_text(c, written) : column->name, (*subject)->type};
+    *each = written->kind == TERM_FIELD
+                ? receiver_of_field(c, column->name, written->name.name, (*subject)->type)
+                : (receiver){column->name, (*subject)->type};
     if (written->kind != TERM_ELEMENT)
         return WEFT_OK;
     if (column->type->kind == WEFT_SET)
@@ -133,11 +135,13 @@ static weft_status decide(void *context, request *asker, bool *apply, weft_error
         return error->status;
     }
 
-    /* Stamped under the lock, so that writes win in the order in which they were decided. */
+    /* Stamped under the lock, so that writes win in the order in which they were decided. As in
+     * Cassandra, a delete of a range or a partition comes just before the rest of its batch. */
     int64_t timestamp = clock_timestamp();
     for (size_t i = 0; i < self->batch->count; i++) {
         weft_mutation *mutation = &self->batch->mutations[i];
-        mutation->timestamp = timestamp;
+        mutation->timestamp =
+            timestamp - (mutation->kind == WEFT_DELETE_RANGE || mutation->kind == WEFT_DELETE_PARTITION);
         for (size_t e = 0; e < mutation->edit_count; e++)
             mutation->edits[e].timestamp = timestamp;
     }

@@ -136,10 +136,20 @@ static void check_compatible(parser *p, const modification *self) {
             parser_fail(p, WEFT_SYNTAX, "Multiple incompatible setting of column %s", column_of(&sorted[i]));
 }
 
+/* EXISTS can also be the name of a column, which an operator or a subscript then follows. */
+static bool accept_if_exists(parser *p) {
+    parser ahead = *p;
+    if (!parser_accept(&ahead, "IF EXISTS") || (ahead.next.kind == LEX_SYMBOL && !parser_sees(&ahead, ";")) ||
+        parser_sees(&ahead, "IN") || parser_sees(&ahead, "CONTAINS"))
+        return false;
+    *p = ahead;
+    return true;
+}
+
 static void parse_where_and_if(parser *p, modification *self) {
     parser_expect(p, "WHERE");
     self->where_source = parse_relations(p);
-    if (parser_accept(p, "IF EXISTS"))
+    if (accept_if_exists(p))
         self->existence = EXISTS_REQUIRED;
     else if (parser_accept(p, "IF"))
         self->if_source = parse_relations(p);

@@ -16,7 +16,7 @@ static weft_status compile_part(const compiler *c, assignment *self, weft_expr *
         WEFT_TRY(expr_compile(c, self->target, (receiver){0}, &part));
         self->element = expr_new(c, EXPR_CONSTANT, type_scalar(WEFT_SMALLINT), NULL, 0);
         self->element->value = weft_arena_int(c->arena, (int64_t)part->index, 2);
-        *target = (receiver){term_text(c, self->target), part->type};
+        *target = receiver_of_field(c, self->column->name, self->target->name.name, part->type);
         return WEFT_OK;
     }
     if (!type_is_collection(type) || type->frozen || (self->source && type->kind == WEFT_SET))

@@ -19,6 +19,8 @@ class Value:
     literal: str
     wire: bytes
     json: str
+    unsorted: bool = False  # The wire bytes may have a set or a map that is out of order.
+    bindable: bool = True  # Cassandra sorts one in a bound value, unless it is inside a tuple or a user type.
 
 
 NULL = Value("null", None, "null")
@@ -238,7 +240,11 @@ class Type:
         else:
             literals, texts = [item.literal for item in items], [item.json for item in items]
         literal = {"list": "[%s]", "tuple": "(%s)"}.get(self.kind, "{%s}") % ", ".join(literals)
-        return Value(literal, wire, ("{%s}" if self.kind in ("map", "udt") else "[%s]") % ", ".join(texts))
+        text = ("{%s}" if self.kind in ("map", "udt") else "[%s]") % ", ".join(texts)
+        unsorted = any(item.unsorted for item in items)
+        bindable = all(item.bindable for item in items) if self.kind in COLLECTIONS else not unsorted
+        unsorted |= self.kind in ("set", "map") and len(items) > len(self.parameters)
+        return Value(literal, wire, text, unsorted, bindable)
 
 
 def scalar(rng, ordered=False):

@@ -39,6 +39,8 @@ def statements():
     )
     for type, constants in CONSTANTS.items():
         documents = [] if type == "inet" else JSON  # Cassandra would look a string up as a host name.
+        if type in ("tinyint", "smallint", "duration"):  # It would store a value that it holds to be invalid.
+            documents = [each for each in documents if each != '""']
         writes = [f"(k, a_{type}) VALUES (0, {each})" for each in [*constants, f"blobAs{type}(0x)"]]
         for write in writes + [f"""JSON '{{"k": 0, "a_{type}": {each}}}'""" for each in documents]:
             yield Statement(f"INSERT INTO t {write}", {type})

@@ -1,6 +1,7 @@
 """Sends each statement to both servers, compares the answers, and shortens the replay of a difference."""
 
 import contextlib
+import dataclasses
 import itertools
 import os
 import re
@@ -10,6 +11,8 @@ from protocol import Connection, Reader
 
 PATIENCE = 60
 MOST_PAGES = 10000
+CRASHES = ("ServerError", "ReadFailure", "WriteFailure")
+NAN = {"float": bytes.fromhex("7fc00000"), "double": bytes.fromhex("7ff8000000000000")}
 _keyspaces = itertools.count()
 
 
@@ -21,10 +24,12 @@ def ask_once(connection, statement, text):
     send, subject = connection.query, text
     if statement.prepared:
         send, subject = connection.execute, connection.prepare(text)
-        if not subject.ok:
+        if not subject.ok or not statement.runs:
             return subject
     reply = page = send(subject, **options)
     for _ in range(MOST_PAGES):
+        if len(page.rows) > (statement.page_size or len(page.rows)):
+            reply.detail = (f"a page of {len(page.rows)} rows",)
         if not page.token:
             break
         page = send(subject, paging_state=page.token, **options)
@@ -61,6 +66,8 @@ def comparable(column, value):
     name, type = column
     if name == "varies":
         return value and len(value)
+    if value and type in NAN and value[0] & 0x80 and b"\x7f" + value[1:] == NAN[type]:
+        return NAN[type]  # The sign of a NaN that Cassandra computes is its processor's choice.
     return rough_ttl(type, value) if name.startswith("ttl(") else value
 
 
@@ -75,7 +82,7 @@ def show(rows):
 
 def difference(statement, weft, cassandra):
     """What differs, then each side's version of it; or None."""
-    if weft.kind != cassandra.kind:
+    if weft.kind != cassandra.kind or weft.kind in CRASHES:
         return "outcome", *(f"{reply.kind} {reply.message[:200]}" for reply in (weft, cassandra))
     for aspect in ("columns", "markers", "detail"):
         if getattr(weft, aspect) != getattr(cassandra, aspect):
@@ -118,7 +125,11 @@ class Pair:
 
     def ask(self, statement):
         text = statement.text.replace("{keyspace}", self.keyspace)
-        return [ask(connection, statement, text) for connection in self.connections]
+        weft, cassandra = (ask(connection, statement, text) for connection in self.connections)
+        if cassandra.message == "Invalid value for the paging state":
+            # After some pages of a GROUP BY it cannot read its own, so it is asked for all rows at once.
+            cassandra = ask(self.connections[1], dataclasses.replace(statement, page_size=None), text)
+        return weft, cassandra
 
     def close(self):
         self.both(f"DROP KEYSPACE {self.keyspace}")

@@ -84,7 +84,10 @@ class Reader:
         if code == 0x30:
             name = f"{self.string()}.{self.string()}"
             return f"{name}({', '.join(f'{self.string()} {self.type()}' for _ in range(self.short()))})"
-        return self.string() if code == 0 else SCALARS[code]
+        name = self.string() if code == 0 else SCALARS[code]
+        return (
+            "timeuuid" if name.endswith(".LegacyTimeUUIDType") else name
+        )  # As min and max of one are typed.
 
     def columns(self, flags, count):
         if flags & 4:

@@ -1,7 +1,7 @@
 """Random SELECT statements."""
 
 from cqltypes import COLLECTIONS, MAKERS, NUMBERS, Type
-from statement import Builder
+from statement import Builder, json_function
 
 TIME_FUNCTIONS = {
     "timeuuid": ["toDate", "to_timestamp", "toUnixTimestamp"],
@@ -9,6 +9,13 @@ TIME_FUNCTIONS = {
     "date": ["toTimestamp", "toUnixTimestamp"],
 }
 CASTS = {"timeuuid": ["date", "timestamp"], "timestamp": ["date"], "date": ["timestamp"]}
+# The kinds that meet in one sum. A bigint or a real becomes a decimal by way of its digits as a double,
+# and Java 17 prints some doubles with more digits than they need.
+OPERANDS = [
+    ["tinyint", "smallint", "int", "bigint", "counter", "float", "double"],
+    ["tinyint", "smallint", "int", "bigint", "counter", "varint"],
+    ["tinyint", "smallint", "int", "varint", "decimal"],
+]
 NEW_VALUES = ["now", "uuid", "currentTimestamp", "current_date", "currentTime", "current_timeuuid"]
 
 
@@ -49,20 +56,40 @@ class Read(Builder):
         self.uses("CAST")
         return f"CAST({column} AS {self.rng.choice(NUMBERS if self.slip() else [*targets, 'text', 'ascii'])})"
 
-    def operand(self, depth):
-        column = self.of_kind([*NUMBERS, "counter"])
+    def operand(self, kinds, depth):
+        column = self.of_kind(kinds)
         if depth and self.chance(0.25):
-            return f"({self.operand(depth - 1)} {self.rng.choice('+-*')} {self.operand(0)})"
+            return f"({self.operand(kinds, depth - 1)} {self.rng.choice('+-*')} {self.operand(kinds, 0)})"
         if column and self.chance(0.6):
             return self.rng.choice(["", "", "", "-"]) + str(column)
-        kind = self.rng.choice(NUMBERS)
-        return self.rng.choice([f"({kind}){self.value(Type(kind).fresh(self.rng))}", "7", "2.5", "0"])
+        kind = self.rng.choice([kind for kind in kinds if kind != "counter"])
+        constants = ["7", "0", *["2.5"] * ("double" in kinds)]
+        return self.rng.choice([f"({kind}){self.value(Type(kind).fresh(self.rng))}", *constants])
 
     def arithmetic(self):
         if self.as_json:  # Java 17 prints some results with a digit more than they need.
             return None
         self.uses("arithmetic")
-        return f"{self.operand(1)} {self.rng.choice('+-*/%')} {self.operand(1)}"
+        kinds = self.rng.choice(OPERANDS)
+        return f"{self.operand(kinds, 1)} {self.rng.choice('+-*/%')} {self.operand(kinds, 1)}"
+
+    def number_function(self):
+        column = self.of_kind([*NUMBERS, "counter"])
+        if not column or self.as_json:
+            return None
+        self.uses("abs and round")
+        return f"{self.rng.choice(['abs', 'round'])}({column})"
+
+    def collection_function(self):
+        column = self.of_kind(COLLECTIONS)
+        if not column or not column.type.parameters or self.as_json:
+            return None
+        if (column, True) in zip(self.table.clustering, self.table.descending, strict=True):
+            return None  # Cassandra does not see that a descending column is a collection.
+        self.uses("collection functions")
+        if column.type.kind == "map":
+            return f"{self.rng.choice(['collection_count', 'map_keys', 'map_values'])}({column})"
+        return f"collection_{self.rng.choice(['count', 'min', 'max', 'sum', 'avg'])}({column})"
 
     def concatenation(self):
         column = self.of_kind(["text", "ascii"])
@@ -75,6 +102,10 @@ class Read(Builder):
         if column.type.kind != "timeuuid" and self.chance(0.4):
             self.uses("time arithmetic")
             return f"{column} {self.rng.choice('+-')} {MAKERS['duration'](self.rng).literal.lstrip('-')}"
+        if self.chance(0.2):
+            self.uses("floor")
+            start = self.rng.choice(["", ", '1700-03-05'"])
+            return f"floor({column}, {MAKERS['duration'](self.rng).literal}{start})"
         self.uses("time conversions")
         return f"{self.rng.choice(TIME_FUNCTIONS.get(column.type.kind, ['toDate']))}({column})"
 
@@ -82,7 +113,7 @@ class Read(Builder):
         column = self.column(self.table.columns)
         if column.type.parameters or self.chance(0.5):
             self.uses("toJson")
-            return f"{self.rng.choice(['toJson', 'to_json'])}({column})"
+            return f"{json_function('to', column.type)}({column})"
         self.uses("blob conversions")
         return f"blobAsInt({column})" if column.type.kind == "blob" else f"{column.type}AsBlob({column})"
 
@@ -118,7 +149,8 @@ class Read(Builder):
     def selector(self, make):
         text = "nosuch" if self.slip(0.03) else make() or self.plain()
         # The judge knows the columns that vary by their names.
-        if not text.startswith("ttl") and not text.endswith("varies") and self.chance(0.15):
+        may_alias = not text.startswith("ttl") and not text.endswith("varies")
+        if may_alias and (self.chance(0.15) or "\0" in text):  # A name cannot hold NUL.
             self.uses("aliases")
             return f"{text} AS " + self.rng.choice(["a{}", "B{}", '"Quoted {}"']).format(
                 self.rng.randrange(1000)
@@ -130,6 +162,7 @@ class Read(Builder):
             return "*"
         makers = [self.plain] * 4 + [self.cell_time, self.cast, self.arithmetic, self.part] * 2
         makers += [self.token, self.concatenation, self.time_function, self.conversion, self.new_value]
+        makers += [self.number_function, self.collection_function]
         if aggregates:
             makers = [self.aggregate] * 4 + [self.plain]
         return ", ".join(self.selector(self.rng.choice(makers)) for _ in range(self.rng.randint(1, 4)))

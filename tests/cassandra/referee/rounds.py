@@ -1,8 +1,9 @@
 """A round: one random table, and a few hundred statements against it."""
 
+import itertools
 import random
 
-import edges
+import written
 from cqltypes import COLLECTIONS, MAKERS
 from reads import await_indexes, read
 from statement import Statement
@@ -31,17 +32,23 @@ FEATURES = [
     *["aliases", "element selection", "field selection", "count", "min", "max", "sum", "avg"],
     *["CAST", "arithmetic", "arithmetic in terms", "time arithmetic", "type hints"],
     *["token", "writetime", "maxwritetime", "ttl", "now", "uuid", "current time", "time conversions"],
-    *["blob conversions", "toJson", "fromJson"],
+    *["blob conversions", "toJson", "fromJson", "floor", "abs and round", "collection functions"],
     *["markers", "named markers", "unset", "prepared", "paging", "LZ4"],
     *[f"index on {target}" for target in ("a column", "VALUES", "KEYS", "ENTRIES", "FULL")],
 ]
 
 
-def statements(seed, number):
+def names():
+    """Of all rounds: those that are written out, and then the random ones, which are numbered."""
+    return itertools.chain(written.ROUNDS, map(str, itertools.count(1)))
+
+
+def statements(seed, name):
     """Depends on nothing but its arguments, so that any round can be run again alone."""
-    if number == 0:
-        yield from edges.statements()
-        return
+    return written.ROUNDS[name]() if name in written.ROUNDS else random_statements(seed, int(name))
+
+
+def random_statements(seed, number):
     rng = random.Random(f"{seed}/{number}")
     table, clock = Table(rng, STYLES[number % len(STYLES)], FEATURED[number % len(FEATURED)]), Clock()
     yield from table.create()

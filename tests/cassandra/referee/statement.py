@@ -18,6 +18,11 @@ WRONG_CONSTANTS = [
 ]
 
 
+def json_function(direction, type):
+    """For each type Cassandra keeps the spelling that it met first, and names results and markers by that."""
+    return f"{direction}_json" if type.parameters else f"{direction}Json"
+
+
 @dataclass
 class Statement:
     text: str
@@ -25,6 +30,7 @@ class Statement:
     changes: bool = True  # It may change the schema or the data.
     bound: list = field(default_factory=list)  # Or a dict, by name.
     prepared: bool = False
+    runs: bool = True  # Or it is only prepared.
     page_size: int = None
     timestamp: int = None
     batch: tuple = None  # The protocol's kind of batch and its statements, in place of `text`.
@@ -94,13 +100,19 @@ class Builder:
         return re.sub("\1([0-9]+)\2", place, text), bound
 
     def value(self, value):
-        return self.marker(value.wire) if self.markers and self.chance(0.7) else value.literal
+        return (
+            self.marker(value.wire) if self.markers and value.bindable and self.chance(0.7) else value.literal
+        )
 
     def wrong_term(self, type):
         if self.markers:
             # Where any bytes would do, these could be a second spelling of a key.
             cut = [] if type.kind in ("varint", "boolean", "decimal", "duration") else [b"\xff\0\1"]
-            return self.marker(self.rng.choice([None, UNSET, *cut, *[b""] * (not type.parameters)]))
+            malformed = [*cut, *[b""] * (not type.parameters)]
+            # Cassandra does not look at what a write holds unless its conditions do.
+            return self.marker(
+                self.rng.choice([None, UNSET, *malformed * (self.table.style != "conditional")])
+            )
         # No string, which Cassandra would look up as a host name.
         choices = WRONG_CONSTANTS + [MAKERS[self.rng.choice(list(MAKERS))](self.rng).literal] * 6
         has_inet = any(part.kind == "inet" for part in type.walk())
@@ -121,7 +133,7 @@ class Builder:
             return f"{self.rng.choice(['blobAs', 'blob_as_'])}{type}(0x{value.wire.hex()})"
         if self.chance(0.03) and type.kind != "counter":
             self.uses("fromJson")
-            return f"{self.rng.choice(['fromJson', 'from_json'])}({self.string(value.json)})"
+            return f"{json_function('from', type)}({self.string(value.json)})"
         if self.chance(0.03) and not type.parameters:
             self.uses("type hints")
             return f"({type}){self.value(value)}"
@@ -141,10 +153,9 @@ class Builder:
         """What follows IN."""
         self.uses("IN")
         count = self.rng.choice([0, 1, 2, 2, 3, 3, 4])
-        if self.markers and self.chance(0.4):
-            return self.marker(
-                Type("list", [type]).compose([type.value(self.rng) for _ in range(count)]).wire
-            )
+        whole = Type("list", [type]).compose([type.value(self.rng) for _ in range(count)])
+        if self.markers and whole.bindable and self.chance(0.4):
+            return self.marker(whole.wire)
         return f"({', '.join(self.term(type) for _ in range(count))})"
 
     def equal(self, columns, allow_in=0.15):
@@ -165,9 +176,10 @@ class Builder:
         return self.rng.choice([[lower], [upper], [lower, upper]])
 
     def tuple_of(self, columns):
-        if self.markers and self.chance(0.3):
-            type = Type("tuple", [column.type for column in columns])
-            return self.marker(type.compose([column.type.value(self.rng) for column in columns]).wire)
+        types = [column.type for column in columns]
+        whole = Type("tuple", types).compose([type.value(self.rng) for type in types])
+        if self.markers and whole.bindable and self.chance(0.3):
+            return self.marker(whole.wire)
         return f"({', '.join(self.term(column.type) for column in columns)})"
 
     def slice(self):

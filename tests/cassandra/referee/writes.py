@@ -66,7 +66,10 @@ class Write(Builder):
         """A term, sometimes one that has to be worked out."""
         if type.kind in NUMBERS and self.chance(0.08):
             self.uses("arithmetic in terms")
-            return f"{type.value(self.rng).literal} {self.rng.choice('+-*/%')} {self.rng.randint(0, 9)}"
+            left, sign = type.value(self.rng).literal, self.rng.choice("+-*/%")
+            if type.kind in ("float", "double"):  # Make no NaN, whose sign depends on the processor.
+                return f"{left} {'/' if 'Infinity' in left else sign} {self.rng.randint(1, 9)}"
+            return f"{left} {sign} {self.rng.randint(0, 9)}"
         if type.kind == "timeuuid" and self.chance(0.1):
             self.uses("time conversions")
             return f"{self.rng.choice(['minTimeuuid', 'max_timeuuid'])}({self.term(Type('timestamp'))})"
@@ -145,7 +148,7 @@ class Write(Builder):
         )
         return f"{column} {sign}= {operand}" if self.chance(0.2) else f"{column} = {column} {sign} {operand}"
 
-    def condition(self, statics_only):
+    def condition(self, statics_only, alone):
         column = self.column([c for c in self.table.others if c.static or not statics_only])
         subject, type = str(column), column.type
         if type.kind in ("list", "map", "udt") and self.chance(0.4):
@@ -157,7 +160,8 @@ class Write(Builder):
         operator = self.rng.choice(["=", "=", "!=", "!=", "<", "<=", ">", ">=", "IN"])
         if operator == "IN":
             return f"{subject} IN {self.choices(type)}"
-        return f"{subject} {operator} {'null' if self.chance(0.15) else self.term(type)}"
+        is_null = self.chance(0.15) and (alone or operator in ("=", "!="))
+        return f"{subject} {operator} {'null' if is_null else self.term(type)}"
 
     def conditions(self, key):
         if not self.is_conditional:
@@ -167,7 +171,14 @@ class Write(Builder):
             return " IF EXISTS"
         self.uses("IF")
         statics_only = len(key) < len(self.table.key) and any(c.static for c in self.table.others)
-        return " IF " + " AND ".join(self.condition(statics_only) for _ in range(self.rng.choice([1, 1, 2])))
+        # Cassandra tries conditions in the order of their hashes and stops at one that fails, so only a
+        # condition that is alone is sure to have its mistake found.
+        count = self.rng.choice([1, 1, 2])
+        alone = count == 1 and "BATCH" not in self.features
+        may_slip, self.may_slip = self.may_slip, self.may_slip and alone
+        conditions = [self.condition(statics_only, alone) for _ in range(count)]
+        self.may_slip = self.may_slip if alone else may_slip
+        return " IF " + " AND ".join(conditions)
 
     def update(self):
         self.uses("UPDATE")

@@ -3,6 +3,7 @@
 
 #include "host/api/api.h"
 #include "host/cells/name.h"
+#include "host/model/token.h"
 #include "host/model/value.h"
 #include "host/model/value_text.h"
 #include "host/store/store.h"
@@ -79,10 +80,8 @@ static weft_status read_partition(const weft_call *call, const weft_table *table
                            error))
             return weft_fail(error, WEFT_INVALID, "%s: %s", column->name, error->message);
     }
-    if (count == 1 && !key[0].len)
-        return weft_fail(error, WEFT_INVALID, "a partition key cannot be empty");
     slice->partition = key;
-    return WEFT_OK;
+    return key_check(table, key, count, error);
 }
 
 /* Between steps the client holds the table's id, and the primary key of the last row. */

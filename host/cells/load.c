@@ -6,7 +6,9 @@
 
 #include "host/api/api.h"
 #include "host/cells/name.h"
+#include "host/cql/limits.h"
 #include "host/model/clock.h"
+#include "host/model/token.h"
 #include "host/model/value.h"
 #include "host/model/value_text.h"
 #include "host/store/store.h"
@@ -16,7 +18,6 @@
 #include <strings.h>
 
 enum { TABLE, ACTION, PLACE, FIRST_LINE, TEXT, ARGUMENT_COUNT };
-enum { MAX_TTL = 20 * 365 * 86400 };
 
 typedef struct loader {
     const weft_table *table;
@@ -120,10 +121,9 @@ static weft_status read_cell(const loader *self, weft_bytes text, cell_line *lin
     *line = (cell_line){.timestamp = self->timestamp};
     WEFT_TRY(read_number(timestamp, "timestamp", NO_TIMESTAMP + 1, INT64_MAX, &line->timestamp, self->arena,
                          error));
-    WEFT_TRY(read_number(ttl, "ttl", 0, MAX_TTL, &line->ttl, self->arena, error));
+    WEFT_TRY(read_number(ttl, "ttl", 0, TTL_LIMIT, &line->ttl, self->arena, error));
     WEFT_TRY(cell_name_read(self->table, self->key, text, &line->name, self->arena, error));
-    if (self->table->partition_count == 1 && !line->name.key[0].len)
-        return weft_fail(error, WEFT_INVALID, "a partition key cannot be empty");
+    WEFT_TRY(key_check(self->table, line->name.key, self->table->key_count, error));
     return read_value(line, value, self->arena, error);
 }
 

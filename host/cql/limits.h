@@ -13,9 +13,10 @@ enum {
     /* The partitions and rows that IN names together, and the mutations of one write. */
     COMBINATION_LIMIT = 65536,
 
-    KEY_BYTE_LIMIT = 65535,
     VALUE_BYTE_LIMIT = 16 * MEBIBYTE,
     WRITE_BYTE_LIMIT = 64 * MEBIBYTE, /* The keys and values of a statement or a batch. */
+
+    TTL_LIMIT = 630720000, /* Twenty years, as in Cassandra. */
 
     PAGE_BYTES = 4 * MEBIBYTE,          /* A page ends with the row that passes this. */
     RESULT_BYTE_LIMIT = 128 * MEBIBYTE, /* Of a result that is not paged, or of one row. */

@@ -35,10 +35,6 @@ duration duration_read(weft_bytes value) {
     return take_duration(&(weft_reader){value});
 }
 
-static bool is_negative(duration span) {
-    return span.months < 0 || span.days < 0 || span.nanoseconds < 0;
-}
-
 const char *duration_fault(weft_bytes value) {
     weft_reader reader = {value};
     duration span = take_duration(&reader);
@@ -46,7 +42,7 @@ const char *duration_fault(weft_bytes value) {
         return "it does not hold months, days and nanoseconds";
     if (span.months != (int32_t)span.months || span.days != (int32_t)span.days)
         return "its months and days must fit in 32 bits";
-    if (is_negative(span) && (span.months > 0 || span.days > 0 || span.nanoseconds > 0))
+    if (duration_is_negative(span) && (span.months > 0 || span.days > 0 || span.nanoseconds > 0))
         return "its months, days and nanoseconds differ in sign";
     return NULL;
 }
@@ -169,15 +165,15 @@ static const char *duration_parse(const char *text, size_t width, weft_buf *out)
     return NULL;
 }
 
-static void duration_format(weft_bytes value, weft_buf *out) {
+/* Writes nothing for a duration of no length, as Cassandra's JSON has it. */
+static void add_parts(weft_bytes value, weft_buf *out) {
     duration span = duration_read(value);
     uint64_t parts[PART_COUNT] = {span.months, span.days, span.nanoseconds};
-    if (is_negative(span)) {
+    if (duration_is_negative(span)) {
         weft_buf_add_str(out, "-");
         for (int i = 0; i < PART_COUNT; i++)
             parts[i] = -parts[i];
     }
-    size_t start = out->len;
     for (int i = 0; i < UNIT_COUNT; i++) {
         uint64_t *part = &parts[units[i].part];
         if (i != WEEK && *part >= units[i].size) {
@@ -185,9 +181,14 @@ static void duration_format(weft_bytes value, weft_buf *out) {
             *part %= units[i].size;
         }
     }
+}
+
+static void duration_format(weft_bytes value, weft_buf *out) {
+    size_t start = out->len;
+    add_parts(value, out);
     if (out->len == start)
         weft_buf_add_str(out, "0s");
 }
 
-const notation notation_duration = {duration_parse, duration_format,
+const notation notation_duration = {duration_parse, duration_format, add_parts,
                                     .constants = 1U << CONSTANT_DURATION | 1U << CONSTANT_INTEGER};

@@ -10,6 +10,10 @@ typedef struct duration {
 
 duration duration_read(weft_bytes value);
 
+static inline bool duration_is_negative(duration span) {
+    return span.months < 0 || span.days < 0 || span.nanoseconds < 0;
+}
+
 /* What is wrong with the bytes of a duration, or NULL. */
 const char *duration_fault(weft_bytes value);
 

@@ -1,7 +1,7 @@
 #include "host/model/expand.h"
 
 #include "host/model/clock.h"
-#include "host/model/value.h"
+#include "host/model/elements.h"
 
 #include <inttypes.h>
 
@@ -42,44 +42,58 @@ static void put_elements(expansion *into, const edit *change) {
         return;
     }
     size_t first = into->count;
-    weft_reader elements = {change->value, false};
-    for (int64_t left = weft_read_int(&elements, 4); left > 0; left--) {
-        weft_bytes path = kind == WEFT_LIST ? WEFT_NULL : weft_read_value(&elements);
-        put(into, change, path, kind == WEFT_SET ? weft_bytes_str("") : weft_read_value(&elements));
+    weft_reader items = {change->value, false};
+    for (int64_t left = weft_read_int(&items, 4); left > 0; left--) {
+        weft_bytes path = kind == WEFT_LIST ? WEFT_NULL : weft_read_value(&items);
+        put(into, change, path, kind == WEFT_SET ? weft_bytes_str("") : weft_read_value(&items));
     }
     bool prepend = change->op == EDIT_PREPEND;
     for (size_t i = 0; kind == WEFT_LIST && i < into->count - first; i++)
         into->cells[prepend ? into->count - 1 - i : first + i].path = list_path(into, prepend);
 }
 
-static void subtract(expansion *into, const edit *change) {
-    const weft_type *type = change->column->type;
+/* Sets `into->listed` to the live cells of a stored list. */
+static void read_list(expansion *into, const weft_column *column) {
+    if (into->listed_column == column)
+        return;
     const cell *stored;
-    size_t stored_count = row_cells_of(into->stored, change->column, &stored);
-    weft_reader elements = {change->value, false};
-    for (int64_t left = weft_read_int(&elements, 4); left > 0; left--) {
-        weft_bytes element = weft_read_value(&elements);
-        if (type->kind != WEFT_LIST)
-            put(into, change, element, WEFT_NULL);
-        for (size_t i = 0; type->kind == WEFT_LIST && i < stored_count; i++)
-            if (cell_is_live(&stored[i], into->now) && weft_bytes_equal(stored[i].value, element))
-                put(into, change, stored[i].path, WEFT_NULL);
+    size_t count = row_cells_of(into->stored, column, &stored);
+    into->listed_column = column;
+    into->listed_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (cell_is_live(&stored[i], into->now))
+            WEFT_ARENA_PUSH(into->arena, into->listed, into->listed_count, &stored[i]);
+}
+
+static int compare_bytes(const void *a, const void *b) {
+    return weft_bytes_compare(*(const weft_bytes *)a, *(const weft_bytes *)b);
+}
+
+static void subtract(expansion *into, const edit *change) {
+    /* A list, a set, or the set of a map's keys: they are all laid out alike. */
+    const weft_type *type = change->column->type,
+                    *run = type_compose(into->arena, WEFT_LIST, true, type->parameters, 1);
+    weft_values gone = elements_split(run, change->value, into->arena);
+    if (type->kind != WEFT_LIST) {
+        for (size_t i = 0; i < gone.count; i++)
+            put(into, change, gone.items[i], WEFT_NULL);
+    } else if (gone.count) {
+        qsort(gone.items, gone.count, sizeof *gone.items, compare_bytes);
+        read_list(into, change->column);
+        for (size_t i = 0; i < into->listed_count; i++)
+            if (bsearch(&into->listed[i]->value, gone.items, gone.count, sizeof *gone.items, compare_bytes))
+                put(into, change, into->listed[i]->path, WEFT_NULL);
     }
 }
 
 static weft_status put_at_index(expansion *into, const edit *change, weft_error *error) {
-    const cell *stored;
-    size_t stored_count = row_cells_of(into->stored, change->column, &stored);
-    int64_t index = weft_bytes_int(change->element), size = 0;
-    for (size_t i = 0; i < stored_count; i++) {
-        if (cell_is_live(&stored[i], into->now) && size++ == index) {
-            put(into, change, stored[i].path, change->value);
-            return WEFT_OK;
-        }
-    }
-    return weft_fail(error, WEFT_INVALID,
-                     "list index %" PRId64 " is out of range: %s has %" PRId64 " elements", index,
-                     change->column->name, size);
+    read_list(into, change->column);
+    int64_t index = weft_bytes_int(change->element);
+    if (index < 0 || (size_t)index >= into->listed_count)
+        return weft_fail(error, WEFT_INVALID, "list index %" PRId64 " is out of range: %s has %zu elements",
+                         index, change->column->name, into->listed_count);
+    put(into, change, into->listed[index]->path, change->value);
+    return WEFT_OK;
 }
 
 weft_status expand_edit(expansion *into, const edit *change, weft_error *error) {

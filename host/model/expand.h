@@ -13,6 +13,11 @@ typedef struct expansion {
     weft_arena *arena;
     cell *cells; /* In no order. */
     size_t count;
+
+    /* The live cells of the list that was last edited by position or by value. */
+    const weft_column *listed_column;
+    const cell **listed;
+    size_t listed_count;
 } expansion;
 
 /* Adds the edit's cells. Fails with WEFT_INVALID for a list index that is out of range. */

@@ -158,3 +158,18 @@ bool partition_key_split(const weft_table *table, weft_bytes serialized, weft_by
         key[i] = table->partition_count == 1 ? weft_read(&reader, serialized.len) : composite_read(&reader);
     return !reader.failed && !reader.rest.len;
 }
+
+weft_status key_check(const weft_table *table, const weft_bytes *key, size_t count, weft_error *error) {
+    if (table->partition_count == 1 && !key[0].len)
+        return weft_fail(error, WEFT_INVALID, "Key may not be empty: %s is the partition key of %s",
+                         table->columns[0].name, table->full_name);
+    size_t partition = 0, clustering = 0;
+    for (size_t i = 0; i < table->partition_count; i++)
+        partition += key[i].len + (table->partition_count > 1 ? 3 : 0); /* A length and an end mark. */
+    for (size_t i = table->partition_count; i < count; i++)
+        clustering += key[i].len;
+    if (partition > KEY_BYTE_LIMIT || clustering > KEY_BYTE_LIMIT)
+        return weft_fail(error, WEFT_INVALID, "Key length of %zu is longer than maximum of %d",
+                         partition > clustering ? partition : clustering, KEY_BYTE_LIMIT);
+    return WEFT_OK;
+}

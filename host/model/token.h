@@ -32,4 +32,10 @@ void partition_key_serialize(const weft_table *table, const weft_bytes *key, wef
 /* The inverse: points each of `key` into `serialized`. False if that is no key of the table. */
 bool partition_key_split(const weft_table *table, weft_bytes serialized, weft_bytes *key);
 
+/* Of a serialized partition key, and of the clustering values together. */
+enum { KEY_BYTE_LIMIT = 65535 };
+
+/* Fails for what Cassandra would refuse as the first `count` values of a primary key. */
+weft_status key_check(const weft_table *table, const weft_bytes *key, size_t count, weft_error *error);
+
 #endif

@@ -84,8 +84,8 @@ static weft_status convert_string(const weft_type *type, weft_bytes text, weft_b
                                   weft_arena *arena, weft_error *error) {
     if (!text.len && (type->kind == WEFT_VARINT || type->kind == WEFT_BLOB))
         return mismatch(type, "string that is not empty", arena, error);
-    if (!text.len && type->kind == WEFT_BOOLEAN)
-        text = weft_bytes_str("false");
+    if (!text.len && (type->kind == WEFT_BOOLEAN || type->kind == WEFT_DURATION))
+        text = weft_bytes_str(type->kind == WEFT_BOOLEAN ? "false" : "0s");
     if (scalar_of(type->kind))
         return value_from_text(type, text, value, arena, error);
     json_t *node;

@@ -1,6 +1,7 @@
 /* What each option may be set to. Most mean nothing to the embedded engine, but a schema that Weft
  * takes should load into Cassandra too, and read back as it would from there. */
 #include "host/cql/ddl/properties.h"
+#include "host/cql/limits.h"
 #include "host/system/system.h"
 
 #include <strings.h>
@@ -229,7 +230,7 @@ static const struct {
     {"extensions", check_extensions},
     {"bloom_filter_fp_chance", NULL, 0.0000672, 1},
     {"crc_check_chance", NULL, 0, 1},
-    {"default_time_to_live", NULL, 0, 630720000},
+    {"default_time_to_live", NULL, 0, TTL_LIMIT},
     {"gc_grace_seconds", NULL, 0, INT32_MAX},
     {"min_index_interval", NULL, 1, INT32_MAX},
     {"memtable_flush_period_in_ms", NULL, 0, INT32_MAX},

@@ -34,16 +34,20 @@ static weft_status check_arity(const compiler *c, const term *call, size_t wante
                        call->name.name, wanted, call->count);
 }
 
+static const char *argument_name(const compiler *c, const char *function, size_t index) {
+    return c->selecting ? "[selection]" : weft_arena_printf(c->arena, "arg%zu(%s)", index, function);
+}
+
 /* Compiles the argument at `index` as `type`, unless `made` has it already. One argument may be
  * multi-valued where `spreads`: the function is then called for each value. */
 static weft_status compile_argument(const compiler *c, const term *call, const char *name, size_t index,
                                     const weft_type *type, bool spreads, weft_expr *made) {
     const term *source = call->items[index];
     weft_expr **operand = &made->operands[index];
-    receiver target = {c->selecting ? "[selection]" : weft_arena_printf(c->arena, "arg%zu(%s)", index, name),
-                       type};
+    receiver target = {argument_name(c, name, index), type};
     if (!*operand)
-        WEFT_TRY(expr_compile(c, source, term_is_untyped(source) ? target : untargeted, operand));
+        WEFT_TRY(
+            expr_compile(c, source, term_is_untyped(source) ? target : (receiver){target.name}, operand));
     weft_expr each = **operand;
     if (spreads && each.multi_valued && !made->multi_valued) {
         made->multi_valued = true;
@@ -102,13 +106,15 @@ static weft_status compile_native(const compiler *c, const term *call, const cha
                                   weft_expr **expr) {
     weft_expr *made = *expr = expr_new(c, EXPR_NATIVE, NULL, NULL, call->count);
     native_argument *arguments = WEFT_ARENA_NEW(c->arena, native_argument, call->count);
+    const char *full_name = weft_arena_printf(c->arena, "system.%s", reported_name(call));
     for (size_t i = 0; i < call->count; i++) {
         if (term_is_untyped(call->items[i])) {
             arguments[i] = describe_untyped(call->items[i]);
             arguments[i].literal = c->selecting ? literal_type(call->items[i], c->arena) : NULL;
             continue;
         }
-        WEFT_TRY(expr_compile(c, call->items[i], untargeted, &made->operands[i]));
+        WEFT_TRY(
+            expr_compile(c, call->items[i], (receiver){argument_name(c, full_name, i)}, &made->operands[i]));
         arguments[i].type = made->operands[i]->type;
     }
     native_call *native = WEFT_ARENA_NEW(c->arena, native_call, 1);
@@ -116,7 +122,6 @@ static weft_status compile_native(const compiler *c, const term *call, const cha
     made->native = native;
     made->type = native->result;
 
-    const char *full_name = weft_arena_printf(c->arena, "system.%s", reported_name(call));
     for (size_t i = 0; i < call->count; i++)
         WEFT_TRY(compile_argument(c, call, full_name, i, native->parameters[i], !native->is_aggregate, made));
     return native->is_aggregate ? make_aggregate(c, made) : WEFT_OK;
@@ -258,6 +263,12 @@ weft_status expr_compile_call(const compiler *c, const term *source, receiver ta
     return compile_plugin_call(c, source, expr);
 }
 
+bool function_is_built_in(const char *name) {
+    const term call = {TERM_CALL, .name.name = name};
+    return native_exists(name) || is_parts(&call) || is_named(&call, "token") || term_counts_rows(&call) ||
+           name_index(&call, cell_time_names, TIME_COUNT) < TIME_COUNT;
+}
+
 bool term_counts_rows(const term *source) {
     if (source->kind != TERM_CALL)
         return false;
@@ -268,7 +279,7 @@ bool term_counts_rows(const term *source) {
 
 weft_status expr_check_calls(const compiler *c, const term *source) {
     const weft_function *function = NULL;
-    if (source->kind == TERM_CALL && !is_parts(source) && !native_exists(source->name.name))
+    if (source->kind == TERM_CALL && !function_is_built_in(source->name.name))
         WEFT_TRY(find_plugin_function(c, source, &function));
     for (size_t i = 0; i < source->count; i++) {
         const term *item = source->items[i];

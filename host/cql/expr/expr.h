@@ -77,6 +77,9 @@ weft_status expr_of_element(const compiler *c, weft_expr *whole, const term *key
 /* Compiles a call, an operation or a cast. */
 weft_status expr_compile_call(const compiler *c, const term *source, receiver target, weft_expr **expr);
 
+/* Whether CQL has a function of this lower-case name, which no other function can then have. */
+bool function_is_built_in(const char *name);
+
 /* Checks the functions of a term whose columns cannot be looked up yet. */
 weft_status expr_check_calls(const compiler *c, const term *source);
 

@@ -249,6 +249,15 @@ weft_status native_resolve_cast(const weft_type *from, const weft_type *to, nati
     return WEFT_INVALID;
 }
 
+bool native_sum_of(const weft_type *type, native_call *call) {
+    choice self = {(native_argument[]){{type}, {type}}, 2, .natural = {type, type}};
+    for (const family *row = arithmetic_families; row->name; row++)
+        if (is_named(row, "+"))
+            try_family(&self, row);
+    *call = self.exact;
+    return self.has_exact;
+}
+
 weft_status native_apply(const native_call *call, const weft_bytes *arguments, weft_bytes *value,
                          weft_arena *arena, weft_error *error) {
     *value = WEFT_NULL;

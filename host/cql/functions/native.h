@@ -57,6 +57,9 @@ weft_status native_resolve_cast(const weft_type *from, const weft_type *to, nati
  * as uuid, anything as blob, and so on. */
 bool native_assignable(const weft_type *from, const weft_type *to);
 
+/* The + of two numbers or two strings of this type, or false if it is neither. */
+bool native_sum_of(const weft_type *type, native_call *call);
+
 /* The result is in `arena`, or points into an argument. */
 weft_status native_apply(const native_call *call, const weft_bytes *arguments, weft_bytes *value,
                          weft_arena *arena, weft_error *error);

@@ -15,7 +15,7 @@ static int64_t milliseconds_of(const weft_type *type, weft_bytes value) {
         return weft_bytes_int(value);
     uint64_t high = (uint64_t)weft_bytes_int(weft_bytes_of(value.data, 8));
     uint64_t ticks = (high & 0xfff) << 48 | (high >> 16 & 0xffff) << 32 | high >> 32;
-    return (int64_t)(ticks / TICKS_A_MILLISECOND) + UUID_EPOCH;
+    return ((int64_t)(ticks / 10) + UUID_EPOCH * 1000) / 1000; /* As in Cassandra, rounded towards 1970. */
 }
 
 /* Before 1970 Cassandra rounds a moment's date towards 1970, so this does too. */
@@ -111,18 +111,14 @@ static int64_t span_start(int64_t moment, duration span, int64_t start) {
     return (int64_t)advance(start, span, least);
 }
 
-static bool is_negative(duration span) {
-    return span.months < 0 || span.days < 0 || span.nanoseconds < 0;
-}
-
 static weft_status floor_moment(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
                                 weft_arena *arena, weft_error *error) {
     duration span = duration_read(arguments[1]);
     int64_t moment = milliseconds_of(call->parameters[0], arguments[0]);
     int64_t start = call->parameter_count == 3 ? milliseconds_of(call->parameters[2], arguments[2]) : 0;
-    const char *fault = is_negative(span) ? "the duration cannot be negative"
-                        : moment < start  ? "the time is before the start, which by default is 1970"
-                                          : precision_fault(call->result, span);
+    const char *fault = duration_is_negative(span) ? "the duration cannot be negative"
+                        : moment < start           ? "the time is before the start, which by default is 1970"
+                                                   : precision_fault(call->result, span);
     if (fault)
         return weft_fail(error, WEFT_INVALID, "floor: %s", fault);
     *result = moment_as(call->result, span_start(moment, span, start), arena);
@@ -132,7 +128,7 @@ static weft_status floor_moment(const native_call *call, const weft_bytes *argum
 static weft_status floor_time(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
                               weft_arena *arena, weft_error *error) {
     duration span = duration_read(arguments[1]);
-    if (is_negative(span) || span.months || span.days ||
+    if (duration_is_negative(span) || span.months || span.days ||
         span.nanoseconds > (int64_t)MILLISECONDS_A_DAY * NANOSECONDS_A_MILLISECOND)
         return weft_fail(error, WEFT_INVALID, "floor: for a time of day the duration must be from 0 to 24h");
     int64_t time = weft_bytes_int(arguments[0]);

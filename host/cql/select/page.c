@@ -201,24 +201,25 @@ static weft_status fill(page *self, const execution *run, weft_error *error) {
     const select_plan *plan = self->plan;
     weft_query *query = &self->query;
     size_t limit;
-    WEFT_TRY(query_begin(query, plan, run, error));
+    scope rowless = {&run->request->arena, error, run->values};
+    WEFT_TRY(bind_limit(plan->limit, &rowless, &limit));
+    WEFT_TRY(bind_limit(plan->partition_limit, &rowless, &self->partition_limit));
     for (size_t i = 0; i < plan->constants.count; i++)
-        WEFT_TRY(expr_value(plan->constants.items[i], &query->scope, &(weft_bytes){0}));
-    WEFT_TRY(bind_limit(plan->limit, &query->scope, &limit));
-    WEFT_TRY(bind_limit(plan->partition_limit, &query->scope, &self->partition_limit));
+        WEFT_TRY(expr_value(plan->constants.items[i], &rowless, &(weft_bytes){0}));
+    WEFT_TRY(query_begin(query, plan, run, error));
     if (query->resumed.returned >= limit)
         return paging_state_invalid(error);
     self->limit = limit == UNLIMITED || plan->sorts ? UNLIMITED : limit - query->resumed.returned;
     self->size = run->options->page_size > 0 ? (size_t)run->options->page_size : UNLIMITED;
-    if (plan->sorts && self->size != UNLIMITED)
-        return cql_invalid(error,
-                           "Cannot page queries with both ORDER BY and a IN restriction on the partition "
-                           "key; you must either remove the ORDER BY or the IN and sort client side, or "
-                           "disable paging for this query");
     if (plan->sorts && !select_combines(plan))
         self->partition_limit = least(self->partition_limit, limit);
 
     WEFT_TRY(open_source(self));
+    if (plan->sorts && self->size != UNLIMITED && (!self->source->is_empty || select_combines(plan)))
+        return cql_invalid(error,
+                           "Cannot page queries with both ORDER BY and a IN restriction on the partition "
+                           "key; you must either remove the ORDER BY or the IN and sort client side, or "
+                           "disable paging for this query");
     WEFT_TRY(take_rows(self));
     if (plan->sorts)
         output_sort(plan, limit, query->scope.arena, self->out);

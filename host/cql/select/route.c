@@ -10,6 +10,9 @@ typedef weft_status plan_advice(void *self, weft_query *query, weft_error *error
 
 static weft_status collect_bids(weft_query *query) {
     const where *clause = &query->plan->where;
+    for (size_t i = 0; i < clause->count; i++)
+        if (query->bound[i].value_count && !query->bound[i].values[0].data)
+            return WEFT_OK; /* Plugins are promised that no value is null. */
     query->claimable = WEFT_ARENA_NEW(query->scope.arena, size_t, clause->count);
     for (size_t i = 0; i < clause->count && query->claimable_count < CLAIMABLE_LIMIT; i++)
         if (clause->items[i].target == ON_COLUMN || clause->items[i].target == ON_CALL)
@@ -139,7 +142,7 @@ weft_status query_begin(weft_query *query, const select_plan *plan, const execut
     request *asker = run->request;
     *query = (weft_query){plan, asker, {&asker->arena, error, run->values, .now = asker->view.now}};
     WEFT_TRY(paging_state_read(run->options->paging_state, &query->resumed, error));
-    WEFT_TRY(where_bind(&plan->where, &query->scope, &query->bound));
+    WEFT_TRY(where_bind(&plan->where, true, &query->scope, &query->bound));
     if (plan->order_fault || plan->where.filter_fault)
         WEFT_TRY(choose(query));
     if (query->resumed.offer.data && !query->uses_cursor)

@@ -1,6 +1,6 @@
 /* Rows in the order of the primary key: the ranges of the partitions that are named, or a range of tokens. */
-#include "host/cql/limits.h"
 #include "host/cql/select/select.h"
+#include "host/model/token.h"
 #include "host/model/value.h"
 #include "host/store/store.h"
 
@@ -173,6 +173,7 @@ weft_status scan_open(weft_query *query, row_source **source) {
     if (clause->names_partitions) {
         WEFT_TRY(where_keys(clause, query->bound, &query->scope, &self->keys));
         self->slice_count = self->keys.partitions.count * self->keys.range_count;
+        self->source.is_empty = !self->slice_count;
         if (self->slice_count)
             WEFT_TRY(partition_keys_check(clause->table, self->keys.partitions, query->scope.error));
     } else {

@@ -126,6 +126,7 @@ struct row_source {
     void (*skip_partition)(row_source *self);
 
     const weft_bytes *resumed_key; /* Of the row at which a scan's earlier page ended, or NULL. */
+    bool is_empty;                 /* The restrictions name no row at all. */
     weft_arena rows;               /* The user frees it. */
 };
 

@@ -2,6 +2,7 @@
 #include "host/cql/limits.h"
 #include "host/cql/where/where.h"
 #include "host/model/elements.h"
+#include "host/model/token.h"
 #include "host/model/value.h"
 
 static int compare_values(const void *a, const void *b, void *type) {
@@ -49,17 +50,25 @@ static weft_status bind_pattern(weft_restriction *bound, weft_bytes *pattern, we
     return WEFT_OK;
 }
 
-weft_status where_bind(const where *clause, const scope *in, weft_restriction **bound) {
+static weft_status check_values(const where *clause, const restriction *source, bool reading,
+                                weft_values values, weft_error *error) {
+    if (values.count > COMBINATION_LIMIT)
+        return cql_invalid(error, "IN has %zu values, over the limit of %d", values.count, COMBINATION_LIMIT);
+    bool may_be_null =
+        reading && source->target == ON_COLUMN && source->in_slices && operator_is_slice((int)source->op);
+    for (size_t i = 0; i < values.count; i++)
+        if (!may_be_null || values.items[i].data || is_unset(values.items[i]))
+            WEFT_TRY(check_value(clause, source, values.items[i], error));
+    return WEFT_OK;
+}
+
+weft_status where_bind(const where *clause, bool reading, const scope *in, weft_restriction **bound) {
     *bound = weft_arena_alloc(in->arena, clause->count * sizeof **bound);
     for (size_t i = 0; i < clause->count; i++) {
         const restriction *source = &clause->items[i];
         weft_values values;
         WEFT_TRY(comparand_values(&source->value, in, &values));
-        if (values.count > COMBINATION_LIMIT)
-            return cql_invalid(in->error, "IN has %zu values, over the limit of %d", values.count,
-                               COMBINATION_LIMIT);
-        for (size_t v = 0; v < values.count; v++)
-            WEFT_TRY(check_value(clause, source, values.items[v], in->error));
+        WEFT_TRY(check_values(clause, source, reading, values, in->error));
         values.count = values_sort_distinct(source->subject->type, values.items, values.count);
         (*bound)[i] = (weft_restriction){source->subject, source->op, values.items, values.count};
         if (source->op == WEFT_PREFIX)

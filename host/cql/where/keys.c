@@ -140,25 +140,17 @@ static value_slice slice_of(const where *clause, const weft_restriction *bound, 
                           each->op == WEFT_LT || each->op == WEFT_GT};
         if (each->target == ON_TUPLE)
             end.values = elements_split(each->subject->type, end.values[0], arena).items;
-        *(each->op >= WEFT_GT ? &slice.lower : &slice.upper) = end;
+        bool is_lower = each->op >= WEFT_GT;
+        if (!end.values[0].data) /* Null is before every row, so this end lets in all or none. */
+            end = (weft_bound){.exclusive = is_lower == clause->table->columns[each->first].descending};
+        *(is_lower ? &slice.lower : &slice.upper) = end;
     }
     return slice;
 }
 
-static weft_status check_partition_key(const weft_table *table, const weft_bytes *key, weft_error *error) {
-    if (table->partition_count == 1 && !key[0].len)
-        return cql_invalid(error, "Key may not be empty");
-    size_t len = 0;
-    for (size_t i = 0; i < table->partition_count; i++)
-        len += key[i].len + (table->partition_count > 1 ? 3 : 0); /* A length and an end mark. */
-    if (len > KEY_BYTE_LIMIT)
-        return cql_invalid(error, "Key length of %zu is longer than maximum of %d", len, KEY_BYTE_LIMIT);
-    return WEFT_OK;
-}
-
 weft_status partition_keys_check(const weft_table *table, key_list keys, weft_error *error) {
     for (size_t i = 0; i < keys.count; i++)
-        WEFT_TRY(check_partition_key(table, key_list_at(keys, i), error));
+        WEFT_TRY(key_check(table, key_list_at(keys, i), keys.width, error));
     return WEFT_OK;
 }
 
@@ -177,7 +169,6 @@ weft_status where_keys(const where *clause, const weft_restriction *bound, const
     range_builder builder = {table->columns + table->partition_count, keys, in->arena};
     for (size_t i = 0; i < prefixes.count; i++)
         add_ranges(&builder, (weft_bound){key_list_at(prefixes, i), prefixes.width}, slice);
-
     return WEFT_OK;
 }
 

@@ -41,8 +41,9 @@ static inline bool where_restricts(const where *clause, weft_role role) {
 /* Whether = restricts the column at this position. */
 bool where_fixes(const where *clause, size_t position);
 
-/* The restrictions with their values, in the same order, in the scope's arena. */
-weft_status where_bind(const where *clause, const scope *in, weft_restriction **bound);
+/* The restrictions with their values, in the same order, in the scope's arena. No value is null but, where
+ * `reading`, an end of a clustering column's slice: as in Cassandra, that comes before every row. */
+weft_status where_bind(const where *clause, bool reading, const scope *in, weft_restriction **bound);
 
 /* Sorts values and drops their repeats. Returns how many are left. */
 size_t values_sort_distinct(const weft_type *type, weft_bytes *values, size_t count);

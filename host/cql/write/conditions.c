@@ -1,6 +1,7 @@
 /* IF, IF EXISTS and IF NOT EXISTS: decided on the stored rows while their partition is locked. */
 #include "host/cql/write/decision.h"
 #include "host/model/clock.h"
+#include "host/model/elements.h"
 #include "host/model/value.h"
 #include "host/store/store.h"
 
@@ -41,20 +42,18 @@ weft_status condition_compile(const compiler *c, const relation *source, conditi
     return comparand_compile(c, source, each, &compiled->value);
 }
 
-/* Unlike a restriction, a condition can ask for null. A collection that is not frozen is null when it
- * is empty, and compares as the empty one. */
+/* Unlike a restriction, a condition can ask for null, which an empty collection is unless it is frozen. */
 static weft_status compare(const condition *self, weft_bytes stored, weft_bytes wanted, weft_error *error,
                            bool *holds) {
-    static const uint8_t no_elements[4];
     const weft_type *type = self->subject->type;
     bool takes_null = self->op == WEFT_EQ || self->op == WEFT_IN || self->op == OP_NE;
     if (is_unset(wanted) && self->op != WEFT_IN)
         return cql_invalid(error, "Invalid 'unset' value in condition");
+    if (wanted.data && type_is_collection(type) && !type->frozen && !elements_of(type, wanted).count)
+        wanted = WEFT_NULL;
     if (!wanted.data && !takes_null)
-        return cql_invalid(error, "Invalid comparison with null for operator \"%s\"",
-                           operator_names[self->op]);
-    if (!stored.data && wanted.data && type_is_collection(type) && !type->frozen)
-        stored = weft_bytes_of(no_elements, sizeof no_elements);
+        return cql_invalid(error, "Invalid comparison with null%s for operator \"%s\"",
+                           type->frozen ? "" : " or an empty collection", operator_names[self->op]);
     if (!is_unset(wanted) && (takes_null || stored.data))
         *holds |= operator_holds(self->op, value_compare(type, stored, wanted));
     return WEFT_OK;
@@ -83,19 +82,20 @@ static int compare_targets(const void *a, const void *b) {
                               table->key_count - table->partition_count);
 }
 
+/* The row with this key, or the partition's static row. */
+static engine_slice slice_of_row(const weft_table *table, const weft_bytes *key, bool is_static) {
+    weft_bound row = {key + table->partition_count,
+                      is_static ? 0 : table->key_count - table->partition_count};
+    return (engine_slice){{key, row, row, .limit = 1}, .statics_only = is_static};
+}
+
 static weft_status read_targets(decision *self, weft_arena *arena, weft_error *error) {
     const weft_table *table = self->table;
-    const weft_bytes *partition = self->targets[0].step->key;
     engine_slice *slices = WEFT_ARENA_NEW(arena, engine_slice, self->count + 1);
     weft_page *pages = WEFT_ARENA_NEW(arena, weft_page, self->count + 1);
-    for (size_t i = 0; i < self->count + table->has_statics; i++) {
-        slices[i] = (engine_slice){{partition, .limit = 1},
-                                   .statics_only = i == self->count || self->targets[i].is_static};
-        if (!slices[i].statics_only)
-            slices[i].rows.start = slices[i].rows.end =
-                (weft_bound){self->targets[i].step->key + table->partition_count,
-                             table->key_count - table->partition_count};
-    }
+    for (size_t i = 0; i < self->count; i++)
+        slices[i] = slice_of_row(table, self->targets[i].step->key, self->targets[i].is_static);
+    slices[self->count] = slice_of_row(table, self->targets[0].step->key, true);
     WEFT_TRY(
         store_read(&self->view, table, slices, pages, self->count + table->has_statics, 0, arena, error));
     self->statics = pages[self->count].count ? pages[self->count].rows[0] : NULL;
@@ -115,6 +115,33 @@ static weft_status check_target(decision *self, const target *aim, weft_arena *a
         WEFT_TRY(condition_holds(&plan->conditions[i], &in, &holds));
         self->applied &= holds;
     }
+    return WEFT_OK;
+}
+
+/* Turns each `v = v + 1` on a number or a string into the value that it comes to. On null it does nothing. */
+static weft_status work_out_sums(const decision *self, weft_mutation *mutation, weft_arena *arena,
+                                 weft_error *error) {
+    weft_page page = {0};
+    bool is_read = false;
+    size_t kept = 0;
+    for (size_t i = 0; i < mutation->edit_count; i++) {
+        edit each = mutation->edits[i];
+        native_call sum;
+        if (each.op == EDIT_ADD && native_sum_of(each.column->type, &sum)) {
+            engine_slice slice = slice_of_row(self->table, mutation->key, mutation->statics_only);
+            if (!is_read)
+                WEFT_TRY(store_read(&self->view, self->table, &slice, &page, 1, 0, arena, error));
+            is_read = true;
+            const weft_row *row = page.count ? page.rows[0] : self->statics;
+            weft_bytes operands[] = {row ? row_value(row, each.column) : WEFT_NULL, each.value};
+            WEFT_TRY(native_apply(&sum, operands, &each.value, arena, error));
+            if (!each.value.data)
+                continue;
+            each.op = EDIT_SET;
+        }
+        mutation->edits[kept++] = each;
+    }
+    mutation->edit_count = kept;
     return WEFT_OK;
 }
 
@@ -140,6 +167,7 @@ static weft_status decide(void *context, request *asker, bool *apply, weft_error
     int64_t timestamp = clock_timestamp();
     for (size_t i = 0; i < self->batch->count; i++) {
         weft_mutation *mutation = &self->batch->mutations[i];
+        WEFT_TRY(work_out_sums(self, mutation, &asker->arena, error));
         mutation->timestamp =
             timestamp - (mutation->kind == WEFT_DELETE_RANGE || mutation->kind == WEFT_DELETE_PARTITION);
         for (size_t e = 0; e < mutation->edit_count; e++)

@@ -3,9 +3,6 @@
 #include "host/cql/write/write.h"
 #include "host/model/value_json.h"
 
-/* Twenty years, as in Cassandra. */
-enum { TTL_LIMIT = 630720000 };
-
 weft_status using_timestamp(const using_clause *using, const scope *in, int64_t *timestamp) {
     weft_bytes value;
     if (!using->timestamp)
@@ -165,7 +162,7 @@ static weft_status add_where(write_batch *batch, const modification *plan, const
                              weft_mutation *model) {
     weft_restriction *bound;
     key_space keys;
-    WEFT_TRY(where_bind(&plan->where, in, &bound));
+    WEFT_TRY(where_bind(&plan->where, false, in, &bound));
     WEFT_TRY(where_keys(&plan->where, bound, in, &keys));
     WEFT_TRY(partition_keys_check(plan->table, keys.partitions, in->error));
     batch->combinations += keys.combinations;

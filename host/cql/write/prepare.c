@@ -28,8 +28,12 @@ static weft_status compile_part(const compiler *c, assignment *self, weft_expr *
 }
 
 /* Checks that the column's type has the operation, and gives the receiver of its value. */
-static weft_status check_operation(const compiler *c, const assignment *self, receiver *target) {
+static weft_status check_operation(const compiler *c, const assignment *self, bool conditional,
+                                   receiver *target) {
     const weft_type *type = self->column->type;
+    if (self->op == EDIT_ADD && type->kind != WEFT_COUNTER && native_sum_of(type, &(native_call){0}))
+        return conditional ? WEFT_OK
+                           : invalid_operation(c, self, "a counter, or an IF so that the row is read");
     if (self->op == EDIT_SET && type->kind == WEFT_COUNTER)
         return cql_invalid(c->error,
                            "Cannot set the value of counter column %s (counters can only be "
@@ -45,14 +49,14 @@ static weft_status check_operation(const compiler *c, const assignment *self, re
     return WEFT_OK;
 }
 
-static weft_status compile_assignment(const compiler *c, assignment *self) {
+static weft_status compile_assignment(const compiler *c, assignment *self, bool conditional) {
     weft_expr *whole;
     WEFT_TRY(expr_compile(c, self->op == EDIT_ELEMENT ? self->target->items[0] : self->target, (receiver){0},
                           &whole));
     self->column = whole->column;
     receiver target = {self->column->name, self->column->type, self->column};
     WEFT_TRY(self->op == EDIT_ELEMENT ? compile_part(c, self, whole, &target)
-                                      : check_operation(c, self, &target));
+                                      : check_operation(c, self, conditional, &target));
     return self->source ? expr_compile(c, self->source, target, &self->value) : WEFT_OK;
 }
 
@@ -60,10 +64,9 @@ static weft_status compile_assignments(const compiler *c, modification *self) {
     bool *named = WEFT_ARENA_NEW(c->arena, bool, c->table->column_count);
     for (size_t i = 0; i < self->assignment_count; i++) {
         assignment *each = &self->assignments[i];
-        WEFT_TRY(compile_assignment(c, each));
+        WEFT_TRY(compile_assignment(c, each, modification_is_conditional(self)));
         if (named[each->column->position] && self->kind == WEFT_INSERT)
             return cql_invalid(c->error, "The column names contains duplicates: %s", each->column->name);
-
         if (each->column->role <= WEFT_CLUSTERING && self->kind != WEFT_INSERT)
             return cql_invalid(c->error, "PRIMARY KEY part %s cannot be set or deleted", each->column->name);
         named[each->column->position] = true;
@@ -118,7 +121,6 @@ static weft_status compile_inserted_key(const compiler *c, modification *self) {
     for (size_t i = 0; i < (self->statics_only ? table->partition_count : table->key_count); i++)
         if (!self->key[i])
             return missing_key(&table->columns[i], c->error);
-
     return WEFT_OK;
 }
 

@@ -1,6 +1,6 @@
 /* The result of a conditional write: [applied], and after a refusal what was found, as Cassandra shows
- * it. Cassandra shows only what it read, and reads only the kinds of column that the conditional
- * statements test or write. */
+ * it. Cassandra shows only what it read: the columns that are tested, the statics if a conditional
+ * statement writes one, and all others if any statement names a row. */
 #include "host/cql/write/decision.h"
 #include "host/store/store.h"
 
@@ -60,7 +60,6 @@ static bool choose_columns(const decision *self, report *found) {
     for (size_t i = 0; i < self->count; i++) {
         const modification *plan = self->targets[i].step->plan;
         whole_rows |= plan->existence != EXISTS_ANY;
-        reads_rows |= !plan->statics_only;
         for (size_t a = 0; a < plan->assignment_count; a++)
             writes_statics |= plan->assignments[a].column->role == WEFT_STATIC;
         writes_statics |= plan->json != NULL;
@@ -69,8 +68,12 @@ static bool choose_columns(const decision *self, report *found) {
     for (size_t i = 0; i < found->column_count; i++)
         found->columns[i] = &table->columns[i];
     for (size_t i = 0; i < self->batch->step_count; i++) {
-        add_tested(found, self->batch->steps[i].plan, WEFT_REGULAR, !whole_rows);
-        add_tested(found, self->batch->steps[i].plan, WEFT_STATIC, !whole_rows);
+        const modification *plan = self->batch->steps[i].plan;
+        add_tested(found, plan, WEFT_REGULAR, !whole_rows);
+        add_tested(found, plan, WEFT_STATIC, !whole_rows);
+        reads_rows |= plan->kind == WEFT_INSERT
+                          ? !plan->statics_only
+                          : !table_has_clustering(table) || where_restricts(&plan->where, WEFT_CLUSTERING);
     }
     for (size_t i = 0; i < table->column_count; i++) {
         weft_role role = table->columns[i].role;

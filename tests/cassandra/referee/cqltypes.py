@@ -20,7 +20,9 @@ class Value:
     wire: bytes
     json: str
     unsorted: bool = False  # The wire bytes may have a set or a map that is out of order.
-    bindable: bool = True  # Cassandra sorts one in a bound value, unless it is inside a tuple or a user type.
+    bindable: bool = (
+        True  # Cassandra sorts a bound one, but not in a tuple, a user type or a descending column.
+    )
 
 
 NULL = Value("null", None, "null")
@@ -195,6 +197,7 @@ class Type:
     parameters: list = field(default_factory=list)
     frozen: bool = True
     name: str = None  # Of a user type, whose fields are named f0, f1, ...
+    descending: bool = False  # Of a clustering column.
     pool: list = field(default_factory=list)
 
     def __str__(self):
@@ -244,7 +247,7 @@ class Type:
         unsorted = any(item.unsorted for item in items)
         bindable = all(item.bindable for item in items) if self.kind in COLLECTIONS else not unsorted
         unsorted |= self.kind in ("set", "map") and len(items) > len(self.parameters)
-        return Value(literal, wire, text, unsorted, bindable)
+        return Value(literal, wire, text, unsorted, not unsorted if self.descending else bindable)
 
 
 def scalar(rng, ordered=False):

@@ -28,8 +28,7 @@ def ask_once(connection, statement, text):
             return subject
     reply = page = send(subject, **options)
     for _ in range(MOST_PAGES):
-        if len(page.rows) > (statement.page_size or len(page.rows)):
-            reply.detail = (f"a page of {len(page.rows)} rows",)
+        reply.fullest = max(reply.fullest, len(page.rows))
         if not page.token:
             break
         page = send(subject, paging_state=page.token, **options)
@@ -87,6 +86,8 @@ def difference(statement, weft, cassandra):
     for aspect in ("columns", "markers", "detail"):
         if getattr(weft, aspect) != getattr(cassandra, aspect):
             return aspect, getattr(weft, aspect), getattr(cassandra, aspect)
+    if statement.page_size and weft.fullest > statement.page_size:
+        return "page sizes", weft.fullest, cassandra.fullest
     ours, theirs = (
         [[comparable(*pair) for pair in zip(reply.columns, row, strict=True)] for row in reply.rows]
         for reply in (weft, cassandra)

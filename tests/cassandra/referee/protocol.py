@@ -45,6 +45,7 @@ class Reply:
     rows: list = field(default_factory=list)
     markers: list = field(default_factory=list)
     detail: tuple = ()  # What a schema change names, or which markers route a prepared statement.
+    fullest: int = 0  # The most rows that a page had.
     token: bytes = None  # The paging state, or the prepared statement's id.
 
     @property

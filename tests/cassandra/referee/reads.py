@@ -16,13 +16,21 @@ OPERANDS = [
     ["tinyint", "smallint", "int", "bigint", "counter", "varint"],
     ["tinyint", "smallint", "int", "varint", "decimal"],
 ]
+# The ends and the middle of each partitioner's ring.
+TOKENS = [*map(str, [-(2**63), 0, 2**63 - 1, -1, 2**126, 2**127]), "0x", "0x7f"]
 NEW_VALUES = ["now", "uuid", "currentTimestamp", "current_date", "currentTime", "current_timeuuid"]
+
+
+def is_seen_as_collection(type):
+    """Cassandra does not see that a descending column is one."""
+    return type.kind in COLLECTIONS and not type.descending
 
 
 class Read(Builder):
     def __init__(self, table):
         super().__init__(table)
         self.as_json = self.chance(0.1)
+        self.subscripts = {}  # By column, whether one was a slice.
 
     def of_kind(self, kinds):
         columns = [column for column in self.table.columns if column.type.kind in kinds]
@@ -53,8 +61,11 @@ class Read(Builder):
         targets = NUMBERS if kind in (*NUMBERS, "counter") else CASTS.get(kind, [])
         if self.as_json:
             targets = [target for target in targets if target not in ("float", "double")]
+        targets = [*targets, "text", "ascii"]
+        if column.type.descending:  # Cassandra does not see that it has the type already.
+            targets = [target for target in targets if target != kind]
         self.uses("CAST")
-        return f"CAST({column} AS {self.rng.choice(NUMBERS if self.slip() else [*targets, 'text', 'ascii'])})"
+        return f"CAST({column} AS {self.rng.choice(NUMBERS if self.slip() else targets)})"
 
     def operand(self, kinds, depth):
         column = self.of_kind(kinds)
@@ -82,10 +93,8 @@ class Read(Builder):
 
     def collection_function(self):
         column = self.of_kind(COLLECTIONS)
-        if not column or not column.type.parameters or self.as_json:
+        if not column or not is_seen_as_collection(column.type) or self.as_json:
             return None
-        if (column, True) in zip(self.table.clustering, self.table.descending, strict=True):
-            return None  # Cassandra does not see that a descending column is a collection.
         self.uses("collection functions")
         if column.type.kind == "map":
             return f"{self.rng.choice(['collection_count', 'map_keys', 'map_values'])}({column})"
@@ -124,8 +133,11 @@ class Read(Builder):
         if column.type.kind == "udt":
             self.uses("field selection")
             return f"{column}.f{self.rng.randrange(len(column.type.parameters) + self.slip())}"
-        self.uses("element selection")
         ends = self.rng.choice(["{}", "{}", "{}..", "..{}", "{}..{}"])
+        if column.name in self.subscripts and (self.subscripts[column.name] or ".." in ends):
+            return None  # Of two selections that begin alike, Cassandra fetches the values of only one.
+        self.subscripts[column.name] = ".." in ends
+        self.uses("element selection")
         keys = [self.value(column.type.parameters[0].value(self.rng)) for _ in range(ends.count("{"))]
         return f"{column}[{ends.format(*keys)}]"
 
@@ -171,12 +183,15 @@ class Read(Builder):
         column = self.column(columns)
         type = column.type
         self.uses("ALLOW FILTERING")
-        if type.kind in COLLECTIONS and (not type.frozen or self.chance(0.4)) and not self.slip(0.2):
+        if is_seen_as_collection(type) and (not type.frozen or self.chance(0.4)) and not self.slip(0.2):
             return self.membership(
                 column, self.rng.choice(["KEYS", "VALUES", "ENTRIES"]) if type.kind == "map" else "VALUES"
             )
         operator = self.rng.choice(["=", "=", "<", "<=", ">", ">=", "IN"])
-        return f"{column} {operator} {self.choices(type) if operator == 'IN' else self.term(type)}"
+        if operator != "IN":
+            return f"{column} {operator} {self.term(type)}"
+        with self.carefully():  # Cassandra takes a null here, and then misses what follows it.
+            return f"{column} IN {self.choices(type)}"
 
     def membership(self, column, target):
         parameters = column.type.parameters
@@ -194,10 +209,13 @@ class Read(Builder):
         self.uses("token ranges")
         partition = self.table.partition
         subject = f"token({', '.join(map(str, partition))})"
-        return [
-            f"{subject} {operator} token({', '.join(self.term(c.type) for c in partition)})"
-            for operator in self.rng.choice([self.bounds(), self.bounds(), ["="]])
-        ]
+        operators = self.rng.choice([self.bounds(), self.bounds(), ["="]])
+        return [f"{subject} {operator} {self.token_bound()}" for operator in operators]
+
+    def token_bound(self):
+        if self.chance(0.2):
+            return self.rng.choice(TOKENS)
+        return f"token({', '.join(self.term(column.type) for column in self.table.partition)})"
 
     def restrictions(self, scope, distinct):
         """Returns the relations, and whether they need ALLOW FILTERING."""
@@ -254,7 +272,9 @@ class Read(Builder):
         relations, filtering = self.restrictions(scope, distinct)
         text += " WHERE " + " AND ".join(relations) if relations else ""
         text += self.group(distinct) if self.chance(0.5 if aggregates else 0.05) else ""
-        if table.clustering and (scope == "partition" or self.slip()) and self.chance(0.3):
+        # Cassandra would sort the rows of several partitions by their JSON.
+        may_order = table.clustering and not (self.as_json and selectors == "*" and "IN" in self.features)
+        if may_order and (scope == "partition" or self.slip()) and self.chance(0.3):
             text += self.order()
         text += self.limit("PER PARTITION LIMIT") if self.chance(0.02 if distinct else 0.15) else ""
         text += self.limit("LIMIT") if self.chance(0.25) else ""
@@ -282,5 +302,5 @@ def read(table):
 def await_indexes(table):
     for column, target in table.indexes:
         builder = Read(table)
-        builder.may_slip = False
-        yield builder.through_index(column, target, patient=True)
+        with builder.carefully():
+            yield builder.through_index(column, target, patient=True)

@@ -26,7 +26,7 @@ FEATURES = [
     *["DELETE cells", "DELETE row", "DELETE range", "DELETE partition", "element delete"],
     *["list +", "list -", "list prepend", "set +", "set -", "map +", "map -"],
     *["list element set", "map element set", "udt element set"],
-    *["IF", "IF EXISTS", "IF NOT EXISTS", "conditional BATCH"],
+    *["IF", "IF EXISTS", "IF NOT EXISTS", "conditional BATCH", "sums under IF"],
     *["SELECT", "SELECT JSON", "DISTINCT", "GROUP BY", "ORDER BY", "LIMIT", "PER PARTITION LIMIT"],
     *["IN", "slices", "multi-column slices", "token ranges", "ALLOW FILTERING", "CONTAINS", "CONTAINS KEY"],
     *["aliases", "element selection", "field selection", "count", "min", "max", "sum", "avg"],

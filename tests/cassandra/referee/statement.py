@@ -1,5 +1,6 @@
 """A statement to send to both servers, and the builder that random ones are written with."""
 
+import contextlib
 import re
 from dataclasses import dataclass, field
 
@@ -69,6 +70,13 @@ class Builder:
         self.may_slip &= not slipped
         return slipped
 
+    @contextlib.contextmanager
+    def carefully(self):
+        """Makes no mistake within."""
+        may_slip, self.may_slip = self.may_slip, False
+        yield
+        self.may_slip = may_slip
+
     def uses(self, *features):
         self.features.update(features)
 
@@ -113,8 +121,12 @@ class Builder:
             return self.marker(
                 self.rng.choice([None, UNSET, *malformed * (self.table.style != "conditional")])
             )
+        if type.kind == "tuple":  # Cassandra would read a constant as fields with colons between.
+            return self.rng.choice(["null", "[null]", "{1: 2}"])
         # No string, which Cassandra would look up as a host name.
         choices = WRONG_CONSTANTS + [MAKERS[self.rng.choice(list(MAKERS))](self.rng).literal] * 6
+        if type.kind in ("date", "timestamp"):  # Before 1582 Cassandra counts months in the Julian calendar.
+            choices = [each for each in choices if not each.lstrip("-").isdigit()]
         has_inet = any(part.kind == "inet" for part in type.walk())
         return self.rng.choice(["null"] + [each for each in choices if not (has_inet and each[0] == "'")])
 

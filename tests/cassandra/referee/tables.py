@@ -60,7 +60,8 @@ class Table:
         for column in self.partition:  # An empty key is refused, so it should be rare.
             column.type.pool = [each for each in (column.type.fresh(rng) for _ in range(4)) if each.wire]
         self.clustering = [self.key_column("c") for _ in range(rng.choice([0, 1, 1, 2, 2, 3]))]
-        self.descending = [rng.random() < 0.3 for _ in self.clustering]
+        for column in self.clustering:
+            column.type.descending = rng.random() < 0.3
         self.others = [self.other_column() for _ in range(rng.randint(2, 3 if style == "counter" else 7))]
         if style != "counter":
             self.others.append(Column("w", any_type(rng, self.type_names, frozen=False, kind=featured)))
@@ -74,6 +75,10 @@ class Table:
     @property
     def key(self):
         return self.partition + self.clustering
+
+    @property
+    def descending(self):
+        return [column.type.descending for column in self.clustering]
 
     @property
     def columns(self):

@@ -1,5 +1,6 @@
 """Random INSERT, UPDATE, DELETE and BATCH statements."""
 
+import contextlib
 import json
 
 from cqltypes import COLLECTIONS, NULL, NUMBERS, Type
@@ -132,11 +133,16 @@ class Write(Builder):
                 self.rng.choice([f"{column} = {column} + ", f"{column} = {column} - ", f"{column} += "])
                 + amount
             )
+        if self.is_conditional and type.kind in (*NUMBERS[:-2], "text", "ascii") and self.chance(0.3):
+            self.uses("sums under IF")
+            return f"{column} = {column} + {self.value(type.value(self.rng))}"
         if (type.frozen or self.chance(0.3)) and not self.slip(0.05):
             return f"{column} = {self.computed(type)}"
         if type.kind in ("list", "map", "udt") and (type.kind == "udt" or self.chance(0.35)):
             self.uses(f"{type.kind} element set")
             element, element_type = self.element(column)
+            if type.kind == "list":  # Cassandra checks the index even where the value is unset.
+                return f"{element} = {self.value(NULL if self.chance(0.1) else element_type.value(self.rng))}"
             return f"{element} = {self.term(element_type, nullable=True)}"
         if type.kind == "list" and self.chance(0.3):
             self.uses("list prepend")
@@ -157,7 +163,8 @@ class Write(Builder):
             if type.kind == "map" and self.chance(0.5):
                 return f"{subject} CONTAINS KEY {self.term(type.parameters[0])}"
             return f"{subject} CONTAINS {self.term(type.parameters[-1])}"
-        operator = self.rng.choice(["=", "=", "!=", "!=", "<", "<=", ">", ">=", "IN"])
+        may_order = alone or type.frozen  # An empty collection counts as null.
+        operator = self.rng.choice(["=", "=", "!=", "!=", "IN", *["<", "<=", ">", ">="] * may_order])
         if operator == "IN":
             return f"{subject} IN {self.choices(type)}"
         is_null = self.chance(0.15) and (alone or operator in ("=", "!="))
@@ -175,10 +182,8 @@ class Write(Builder):
         # condition that is alone is sure to have its mistake found.
         count = self.rng.choice([1, 1, 2])
         alone = count == 1 and "BATCH" not in self.features
-        may_slip, self.may_slip = self.may_slip, self.may_slip and alone
-        conditions = [self.condition(statics_only, alone) for _ in range(count)]
-        self.may_slip = self.may_slip if alone else may_slip
-        return " IF " + " AND ".join(conditions)
+        with contextlib.nullcontext() if alone else self.carefully():
+            return " IF " + " AND ".join(self.condition(statics_only, alone) for _ in range(count))
 
     def update(self):
         self.uses("UPDATE")

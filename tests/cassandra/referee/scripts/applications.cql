@@ -133,3 +133,19 @@ ALTER TABLE lines ADD COLUMN c int
 ALTER TABLE lines ADD (d int, e text STATIC)
 ALTER TABLE lines DROP d, e
 SELECT * FROM lines
+
+-- Sums that a condition makes possible, and a first page that binds null for its start.
+CREATE TABLE a (k int, c int, d int, v int, s int STATIC, t text, f float, PRIMARY KEY (k, c, d)) WITH CLUSTERING ORDER BY (c ASC, d DESC)
+INSERT INTO a (k, c, d, v, s, t, f) VALUES (1, 1, 1, 10, 20, 'x', 0.5)
+UPDATE a SET v = v + 1, s = s + 2, t = t + 'y', f += 1 WHERE k = 1 AND c = 1 AND d = 1 IF v = 10
+UPDATE a SET v = v - 3 WHERE k = 1 AND c = 1 AND d = 1 IF EXISTS
+UPDATE a SET v = v -3 WHERE k = 1 AND c = 1 AND d = 1 IF s = 22
+UPDATE a SET v = v + 1, s = s + 1 WHERE k = 1 AND c = 2 AND d = 1 IF s = 22
+UPDATE a SET s = s + 100 WHERE k = 1 IF EXISTS
+INSERT INTO a (k, c, d) VALUES (1, 3, 1)
+SELECT * FROM a
+SELECT c FROM a WHERE k = 1 AND c > null
+SELECT c FROM a WHERE k = 1 AND c <= null
+SELECT c FROM a WHERE k = 1 AND c >= null AND c < 2 AND v = 8 ALLOW FILTERING
+SELECT c FROM a WHERE k = 1 AND c IN (1, 3) AND d < null
+SELECT c FROM a WHERE k = 1 AND c = 1 AND d > null

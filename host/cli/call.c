@@ -1,4 +1,4 @@
-/* The commands that are one CALL statement: a plugin's own, `weft reload` and `weft backup`. */
+/* The commands that are one CALL statement: a plugin's own, and the host's reload, backup and compact. */
 #include "host/cli/call.h"
 
 #include "config/suggest.h"
@@ -10,8 +10,7 @@
 #include <unistd.h>
 
 /* `words` are the plugin, the command and its arguments. */
-static weft_status call_on(remote *host, cli_call *call, const char *const *words, size_t count,
-                           weft_error *error) {
+static const char *call_text(const char *const *words, size_t count, weft_arena *arena) {
     weft_buf text = {0};
     weft_buf_add_str(&text, "CALL ");
     quote_name(words[0], &text);
@@ -23,35 +22,39 @@ static weft_status call_on(remote *host, cli_call *call, const char *const *word
         quote_string(weft_bytes_str(words[i]), &text);
     }
     weft_buf_add_str(&text, ")");
+    return (const char *)weft_arena_take(arena, &text).data;
+}
 
+static weft_status print_rows(remote *host, cli_call *call, const char *text, weft_error *error) {
     printer out = {.json = cli_option_value(call, "json") != NULL};
-    weft_status status = printer_run(&out, host, weft_arena_take(&call->arena, &text), error);
+    weft_status status = printer_run(&out, host, weft_bytes_str(text), error);
     if (status == WEFT_OK || out.json_rows)
         printer_close(&out);
     call->flagged = out.flagged;
     return status;
 }
 
+static weft_status print_result(remote *host, cli_call *call, const char *text, weft_error *error) {
+    remote_rows rows;
+    WEFT_TRY(remote_all(host, text, NULL, 0, &rows, &call->arena, error));
+    for (size_t row = 0; row < rows.row_count; row++)
+        print_lines(stdout, remote_value(&rows, row, "result"));
+    return WEFT_OK;
+}
+
+/* Runs one of the host's own commands, whose result is a line of text. */
 static weft_status call_host(cli_call *call, const char *command, const char *argument, weft_error *error) {
+    const char *text = call_text((const char *[]){"weft", command, argument}, argument ? 3 : 2, &call->arena);
     remote *host;
     WEFT_TRY(remote_open(call, NULL, &host, error));
     weft_status status =
-        call_on(host, call, (const char *[]){"weft", command, argument}, argument ? 3 : 2, error);
+        (cli_option_value(call, "json") ? print_rows : print_result)(host, call, text, error);
     remote_close(host);
     return status;
 }
 
 static weft_status run_reload(cli_call *call, weft_error *error) {
-    if (cli_option_value(call, "json"))
-        return call_host(call, "reload", NULL, error);
-    remote *host;
-    remote_rows rows;
-    WEFT_TRY(remote_open(call, NULL, &host, error));
-    weft_status status = remote_all(host, "CALL weft.reload()", NULL, 0, &rows, &call->arena, error);
-    for (size_t row = 0; status == WEFT_OK && row < rows.row_count; row++)
-        print_lines(stdout, remote_value(&rows, row, "result"));
-    remote_close(host);
-    return status;
+    return call_host(call, "reload", NULL, error);
 }
 
 const cli_command reload_command = {
@@ -66,6 +69,8 @@ const cli_command reload_command = {
 
 static weft_status run_backup(cli_call *call, weft_error *error) {
     const char *folder = call->arguments[0];
+    if (!*folder)
+        return weft_fail(error, WEFT_USAGE, "the folder's name is empty");
     if (folder[0] != '/') {
         char *here = get_current_dir_name();
         if (!here)
@@ -87,6 +92,20 @@ const cli_command backup_command = {
     .most_arguments = 1,
     .talks_to_server = true,
     .run = run_backup,
+};
+
+static weft_status run_compact(cli_call *call, weft_error *error) {
+    return call_host(call, "compact", NULL, error);
+}
+
+const cli_command compact_command = {
+    .name = "compact",
+    .usage = "",
+    .summary = "Make a host give back the space of deleted and expired data now.",
+    .details =
+        "It rewrites the data directory while the host serves. The host also does this by itself, in time.",
+    .talks_to_server = true,
+    .run = run_compact,
 };
 
 static const char *text_in(const remote_rows *rows, size_t row, const char *column, weft_arena *arena) {
@@ -133,7 +152,7 @@ static weft_status run_on(remote *host, cli_call *call, weft_error *error) {
                         &call->arena, error));
     WEFT_TRY(check_command_name(call, &known, name, error));
     if (!cli_option_value(call, "help"))
-        return call_on(host, call, call->arguments, call->argument_count, error);
+        return print_rows(host, call, call_text(call->arguments, call->argument_count, &call->arena), error);
     print_commands(call, &known, name);
     return WEFT_OK;
 }

@@ -192,9 +192,9 @@ static weft_status run(cli_call *call, weft_error *error) {
 }
 
 static const cli_option options[] = {
-    {"key", 0, "VALUE", "only this partition; give it once for each column of the partition key"},
-    {"raw", 0, NULL, "print keys and names as the hex of Cassandra's CompositeType"},
-    {"load", 0, "FILE", "write the cells that FILE lists in either form; - is standard input"},
+    {"key", 0, "VALUE", "Only this partition; give it once for each column of the partition key."},
+    {"raw", 0, NULL, "Print keys and names as the hex of Cassandra's CompositeType."},
+    {"load", 0, "FILE", "Write the cells that FILE lists in either form; - is the standard input."},
 };
 
 const cli_command cells_command = {

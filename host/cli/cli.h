@@ -46,7 +46,8 @@ typedef struct cli_command {
 const char *cli_option_value(const cli_call *call, const char *name);
 
 extern const cli_command serve_command, check_command, new_command, cells_command;
-extern const cli_command cql_command, reload_command, status_command, backup_command, passwd_command;
+extern const cli_command cql_command, reload_command, status_command, passwd_command;
+extern const cli_command backup_command, compact_command;
 
 /* Runs the host of the file `config` with server_settings_throwaway and a temporary data folder,
  * calls `visit` on another thread with its ADDRESS:PORT, and then stops it and removes the folder. */

@@ -119,6 +119,20 @@ static void add_table_rows(printer *self, const remote_rows *page, weft_buf *out
     weft_arena_free(&arena);
 }
 
+/* JSON lets DEL and the C1 controls stand in a string, but a terminal obeys them. */
+static void escape_high_controls(weft_buf *json) {
+    weft_buf safe = {0};
+    for (size_t i = 0; i < json->len; i++) {
+        bool c1 = json->data[i] == 0xc2 && (json->data[i + 1] & 0xe0) == 0x80; /* A brace ends it. */
+        if (c1 || json->data[i] == 0x7f)
+            weft_buf_printf(&safe, "\\u%04X", json->data[i += c1]);
+        else
+            *weft_buf_extend(&safe, 1) = json->data[i];
+    }
+    weft_buf_free(json);
+    *json = safe;
+}
+
 static void add_json_rows(printer *self, const remote_rows *page, weft_buf *out) {
     for (size_t row = 0; row < page->row_count; row++) {
         weft_buf_add_str(out, self->json_rows++ ? ",\n  {" : "[\n  {");
@@ -130,6 +144,7 @@ static void add_json_rows(printer *self, const remote_rows *page, weft_buf *out)
         }
         weft_buf_add_str(out, "}");
     }
+    escape_high_controls(out);
 }
 
 void printer_add(printer *self, const remote_rows *page) {

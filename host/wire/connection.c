@@ -99,7 +99,8 @@ static bool is_held_back(const connection *self) {
 static weft_status admit(connection *self, frame_header header, weft_error *error) {
     if (clients.rules->tls && !self->channel.tls) {
         finish(self);
-        return wire_fail(error, CODE_PROTOCOL, "this host only speaks TLS: turn it on in the client");
+        return wire_fail(error, CODE_PROTOCOL,
+                         "this host only speaks TLS: turn it on in the client (for `weft`, --tls or --ca)");
     }
     if (self->surplus) {
         finish(self);

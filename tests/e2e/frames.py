@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import lz4.block
-from harness import BUILD, DEADLINE, build_plugin
+import pytest
+from harness import BUILD, DEADLINE, build_plugin, scaled
 
 ERROR, STARTUP, READY, AUTHENTICATE, OPTIONS, SUPPORTED, QUERY, RESULT = 0, 1, 2, 3, 5, 6, 7, 8
 PREPARE, EXECUTE, REGISTER, EVENT, BATCH, AUTH_RESPONSE, AUTH_SUCCESS = 9, 10, 11, 12, 13, 15, 16
@@ -20,6 +21,8 @@ SKIP_METADATA, METADATA_OMITTED = 2, 4
 KB, MB = 1 << 10, 1 << 20
 MEMORY_CAP = 1536 * MB
 PING = "SELECT key FROM system.local"
+
+slow = pytest.mark.skipif(scaled(1) < 2, reason="it takes many seconds: set WEFT_SCALE=2")
 
 
 def string(text):
@@ -154,9 +157,9 @@ def create_keyspace(name):
     return f"CREATE KEYSPACE {name} WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': 1}}"
 
 
-def resident_bytes(host):
+def resident_bytes(host, figure="RssAnon"):
     status = Path(f"/proc/{host.process.pid}/status").read_text()
-    return int(status.split("RssAnon:")[1].split()[0]) * 1024
+    return int(status.split(f"{figure}:")[1].split()[0]) * 1024
 
 
 def is_sanitized():
@@ -169,9 +172,9 @@ def _binary():
     return (BUILD / "weft").read_bytes()
 
 
-def start_capped(host):
+def start_capped(host, env=None):
     """Starts a host that cannot have more than MEMORY_CAP, but under a sanitizer."""
-    return host.start(wrapper=[] if is_sanitized() else ["prlimit", f"--data={MEMORY_CAP}"])
+    return host.start(env, wrapper=[] if is_sanitized() else ["prlimit", f"--data={MEMORY_CAP}"])
 
 
 _gate = []

@@ -120,7 +120,9 @@ static const weft_node *need(const weft_node *mapping, const char *key) {
 }
 
 static size_t count(const weft_node *node, weft_node_kind wanted) {
-    bool fits = wanted == WEFT_MAPPING ? open_mapping(node) : is(node, WEFT_SEQUENCE, "a list, as in [a, b]");
+    bool fits = wanted == WEFT_MAPPING
+                    ? open_mapping(node)
+                    : is(node, WEFT_SEQUENCE, "a list, as in [a, b] or lines that begin with a dash");
     return fits ? node->count : 0;
 }
 
@@ -263,7 +265,8 @@ static void report_unknown(const weft_node *mapping, const weft_node *unknown) {
             weft_buf_printf(&known, "%s%s", i ? ", " : "; the keys here are ", mapping->asked[i]);
     }
     pthread_mutex_unlock(&mapping->document->lock);
-    const char *hint = suggestion_hint(&near);
+    const char *hint =
+        strstr(unknown->text, NO_BREAK_SPACE) ? ": it holds a no-break space" : suggestion_hint(&near);
     mistake(unknown, "unknown key \"%s\"%s", unknown->text, *hint ? hint : weft_buf_str(&known));
     weft_buf_free(&known);
 }

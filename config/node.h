@@ -7,6 +7,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* It comes with text that is copied from a web page, and looks like a space. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 /* What a ${...} stood for. It may be a password, so messages show the reference instead. */
 typedef struct secret {
     const char *reference;

@@ -1,8 +1,6 @@
 /* Builds a document's tree from libyaml's events, within the limits. An alias becomes a copy, so that
  * each reader's questions are recorded apart. */
-#include "config/node.h"
-
-#include <yaml.h>
+#include "config/syntax.h"
 
 typedef struct anchor {
     const char *name;
@@ -21,36 +19,11 @@ typedef struct builder {
 
 #define MISTAKE_AT(mark, b, ...) document_mistake((b)->doc, (mark).line + 1, (mark).column + 1, __VA_ARGS__)
 
-/* For bytes that are not text, libyaml gives only an offset. */
-static yaml_mark_t mark_of_offset(weft_bytes text, size_t offset) {
-    yaml_mark_t mark = {0};
-    for (size_t i = 0; i < offset && i < text.len; i++) {
-        mark.line += text.data[i] == '\n';
-        mark.column = text.data[i] == '\n' ? 0 : mark.column + ((text.data[i] & 0xc0) != 0x80);
-    }
-    return mark;
-}
-
-static void report_syntax(builder *b) {
-    const yaml_parser_t *parser = &b->parser;
-    const char *problem = parser->problem ? parser->problem : "cannot be read";
-    if (parser->error == YAML_READER_ERROR)
-        MISTAKE_AT(mark_of_offset(b->text, parser->problem_offset), b, "%s: save the file as UTF-8 text",
-                   problem);
-    else if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t')
-        MISTAKE_AT(parser->mark, b, "YAML allows no tab here: indent with spaces");
-    else if (parser->context)
-        MISTAKE_AT(parser->problem_mark, b, "%s %s that begins on line %zu", problem, parser->context,
-                   parser->context_mark.line + 1);
-    else
-        MISTAKE_AT(parser->problem_mark, b, "%s", problem);
-}
-
 static bool advance(builder *b) {
     yaml_event_delete(&b->event);
     if (yaml_parser_parse(&b->parser, &b->event))
         return true;
-    report_syntax(b);
+    syntax_report(b->doc, b->text, &b->parser);
     return false;
 }
 

@@ -88,6 +88,18 @@ plugins:
             "2:7: did not find expected ',' or '}' while parsing a flow mapping that begins on line 1",
         ),
         (b"# ok\n# caf\xe9\n", "save the file as UTF-8 text"),
+        (
+            "log: {level: ${X}}\n",
+            "flow mapping: within {...} or [...], put a value that has ${...} in quotes",
+        ),
+        ("plugins:\n- name: trace\n  join_points: *.pre\n", "put a pattern that begins with * in quotes"),
+        (
+            "plugins:\n- name: trace\n   slow: 1\n",
+            "3:8: mapping values are not allowed in this context: check",
+        ),
+        ("```yaml\nlog: {}\n", "remove it, or put the value in quotes"),
+        ("plugin_dir:\xa0x\nlog: {}\n", "line 1 has a no-break space"),
+        ("log:\n\xa0\xa0level: info\n", "it holds a no-break space"),
         ("- a\n", "1:1: the file must be a mapping"),
         ("log: {}\n---\nlog: {}\n", "2:1: a second document begins here"),
         ("log: *other\n", "1:6: no anchor &other"),

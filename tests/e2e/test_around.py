@@ -2,21 +2,18 @@
 
 import pytest
 from cassandra import InvalidRequest
-from harness import Host
-from weaving import built, events, install, probe, stamp, start_with_table
+from weaving import built, events, install, probe, stamp, with_table
 
 READ = "SELECT k FROM ks.t WHERE k = 0"
 WRITE = "INSERT INTO ks.t (k, v) VALUES (0, 'plain')"
 
 
 @pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    host = Host(tmp_path_factory.mktemp("host"))
-    install(host, built("meddler"), "meddler")
-    install(host, probe())
-    stamp(start_with_table(host))
-    yield host
-    host.stop()
+def running(shared_host):
+    install(shared_host, built("meddler"), "meddler")
+    install(shared_host, probe())
+    stamp(with_table(shared_host))
+    return shared_host
 
 
 @pytest.fixture

@@ -3,17 +3,15 @@
 import pytest
 from cassandra import InvalidRequest
 from cassandra.auth import PlainTextAuthProvider
-from harness import Host, weft
+from harness import weft
 from weaving import await_event, built, events, install, probe
 
 
 @pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    host = Host(tmp_path_factory.mktemp("host"))
-    install(host, built("witness"), "witness")
-    install(host, probe())
-    yield host.start()
-    host.stop()
+def running(shared_host):
+    install(shared_host, built("witness"), "witness")
+    install(shared_host, probe())
+    return shared_host
 
 
 @pytest.fixture

@@ -2,18 +2,16 @@
 
 import pytest
 from cassandra import InvalidRequest
-from harness import Host
-from weaving import built, install, start_with_table
+from weaving import built, install, with_table
 
 
 @pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    host = Host(tmp_path_factory.mktemp("host")).configure(plugins=[{"name": "ledger"}])
-    install(host, built("ledger"), "ledger")
-    start_with_table(host).execute("INSERT INTO ks.t (k, v) VALUES (1, 'kept')")
-    do(host, "create", "ledger")
-    yield host
-    host.stop()
+def running(shared_host):
+    install(shared_host, built("ledger"), "ledger")
+    with_table(shared_host).execute("INSERT INTO ks.t (k, v) VALUES (1, 'kept')")
+    shared_host.reload(plugins=[{"name": "ledger"}])
+    do(shared_host, "create", "ledger")
+    return shared_host
 
 
 @pytest.fixture

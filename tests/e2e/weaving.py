@@ -34,10 +34,14 @@ def install(host, library, name="probe"):
     return shutil.copyfile(library, host.plugin_dir / f"{name}.so")
 
 
-def start_with_table(host, **options):
-    host.start(**options).new_keyspace("ks")
+def with_table(host):
+    host.new_keyspace("ks")
     host.execute("CREATE TABLE ks.t (k int PRIMARY KEY, v text, stamp text)")
     return host
+
+
+def start_with_table(host, **options):
+    return with_table(host.start(**options))
 
 
 def probed(new_host, *entries, **settings):

@@ -1,11 +1,14 @@
 /* What one pass through mutation.pre costs with no advice, typed advice and around advice. The real
- * weaver builds each generation, and the loop is the store's. Usage: join_point_cost [PASSES] */
+ * weaver builds each generation, and the loop is the store's. Each figure is the median
+ * of five rounds, in processor time. Usage: join_point_cost [PASSES] */
 #include "hooks/module.h"
 #include "host/api/api.h"
 #include "host/cli/serve_settings.h"
 #include "host/store/join_points.h"
 
 #include <time.h>
+
+enum { ROUNDS = 5 };
 
 static uint64_t advised;
 
@@ -67,6 +70,11 @@ static double thread_nanoseconds(void) {
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
+static int compare_times(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
 static weft_status measure(const struct scene *scene, uint64_t passes, weft_error *error) {
     document *doc = document_parse("weft.yaml", weft_bytes_str(scene->yaml));
     weft_buf changes = {0};
@@ -78,19 +86,23 @@ static weft_status measure(const struct scene *scene, uint64_t passes, weft_erro
     weft_mutation mutation = {.table = &(weft_table){.full_name = "shop.users"}};
     generation *held = generation_acquire();
     advised = 0;
-    double began = thread_nanoseconds();
-    for (uint64_t i = 0; i < passes; i++)
-        pass(held, &mutation, error);
-    double took = thread_nanoseconds() - began;
+    double took[ROUNDS];
+    for (size_t round = 0; round < ROUNDS; round++) {
+        double began = thread_nanoseconds();
+        for (uint64_t i = 0; i < passes; i++)
+            pass(held, &mutation, error);
+        took[round] = (thread_nanoseconds() - began) / (double)passes;
+    }
     generation_release(held);
-    if (advised != (scene->advises ? passes : 0))
+    if (advised != (scene->advises ? passes * ROUNDS : 0))
         return weft_fail(error, WEFT_FAILED, "%s: the advice did not run once a pass", scene->name);
-    printf("%-36s %7.1f ns\n", scene->name, took / (double)passes);
+    qsort(took, ROUNDS, sizeof *took, compare_times);
+    printf("%-36s %7.1f ns\n", scene->name, took[ROUNDS / 2]);
     return WEFT_OK;
 }
 
 int main(int argc, char **argv) {
-    uint64_t passes = argc > 1 ? strtoull(argv[1], NULL, 10) : 10000000;
+    uint64_t passes = argc > 1 ? strtoull(argv[1], NULL, 10) : 2000000;
     weft_error error;
     weft_status status = WEFT_OK;
     host_weaver_open();

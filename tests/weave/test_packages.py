@@ -20,9 +20,15 @@ def test_from_the_deb(new_host, tmp_path):
     package, root = newest("weft_*.deb"), tmp_path / "root"
     assert "librocksdb" in run("dpkg-deb", "--field", package, "Depends")
     run("apt-get", "install", "--simulate", package)
-    run("dpkg-deb", "--extract", package, root)
+    for folder in ("info", "updates"):
+        (root / "var/lib/dpkg" / folder).mkdir(parents=True)
+    (root / "var/lib/dpkg/status").touch()
+    dpkg = ["dpkg", f"--root={root}", f"--log={tmp_path}/dpkg.log", "--force-not-root,depends,bad-path"]
+    run(*dpkg, "--install", package)
     run(root / "usr/bin/weft", "check", "-c", root / "etc/weft/weft.yaml")
     use(root / "usr", new_host(), tmp_path)
+    run(*dpkg, "--purge", "weft")
+    assert not (root / "usr").exists() and not (root / "etc").exists()
 
 
 def test_from_the_tarball(new_host, tmp_path):

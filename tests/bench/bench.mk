@@ -1,6 +1,6 @@
 # Benchmarks. BENCH_FLAGS go to the script: `make bench BENCH_FLAGS=--help`.
 
-.PHONY: bench bench-scale bench-tools
+.PHONY: bench bench-scale bench-peers bench-tools
 
 $(BUILD)/weft-load: $(BUILD)/obj/tests/bench/load.o $(BUILD)/obj/tests/bench/pattern.o $(BUILD)/libweft.a
 	@echo "  LINK $@"
@@ -8,8 +8,12 @@ $(BUILD)/weft-load: $(BUILD)/obj/tests/bench/load.o $(BUILD)/obj/tests/bench/pat
 
 bench-tools: all $(BUILD)/weft-load $(VENV_READY)
 
-bench: bench-tools ## Writes with and without an index, and index queries
+bench: bench-tools bench-join-points ## Writes with and without an index, index queries, and the cost of advice
 	@$(PYTHON) tests/bench/indexes.py $(BENCH_FLAGS)
 
 bench-scale: bench-tools ## Index builds and queries at 1M and 10M rows
 	@$(PYTHON) tests/bench/indexes.py --scale 1000000 10000000 $(BENCH_FLAGS)
+
+bench-peers: bench-tools ## Weft beside Cassandra's indexes and PostgreSQL
+	@tests/packages test java
+	@$(PYTHON) tests/bench/peers.py $(BENCH_FLAGS)

@@ -62,14 +62,11 @@ weft_status fetch_values(embedded *self, const snapshot *moment, family where, c
     misses wanted = {WEFT_ARENA_NEW(arena, const char *, count), WEFT_ARENA_NEW(arena, size_t, count),
                      WEFT_ARENA_NEW(arena, weft_bytes *, count)};
     uint64_t horizon = moment ? moment->horizon : atomic_load(&self->settled);
-    bool busy = false;
+    bool cached = where == FAMILY_ROWS;
+    bool busy = !cached || row_cache_find(self->cache, keys, values, count, horizon, arena);
     for (size_t i = 0; i < count; i++) {
-        cache_answer answer = where == FAMILY_ROWS
-                                  ? row_cache_find(self->cache, keys[i], horizon, &values[i], arena)
-                                  : CACHE_BUSY;
-        if (answer == CACHE_HIT)
+        if (cached && values[i].data)
             continue;
-        busy |= answer == CACHE_BUSY;
         wanted.keys[wanted.count] = (const char *)keys[i].data;
         wanted.lens[wanted.count] = keys[i].len;
         wanted.values[wanted.count++] = &values[i];
@@ -79,7 +76,7 @@ weft_status fetch_values(embedded *self, const snapshot *moment, family where, c
     if (busy && !moment)
         group_settle(self);
     WEFT_TRY(ask_database(self, moment ? moment->options : self->latest, where, &wanted, arena, error));
-    for (size_t i = 0; where == FAMILY_ROWS && i < wanted.count; i++)
+    for (size_t i = 0; cached && i < wanted.count; i++)
         if (wanted.values[i]->data)
             row_cache_fill(self->cache, keys[wanted.values[i] - values], *wanted.values[i], horizon);
     return WEFT_OK;

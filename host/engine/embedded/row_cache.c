@@ -4,8 +4,17 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 
-enum { SHARDS = 64, WAYS = 7, BYTES_PER_BUCKET = 640, SMALLEST_SHARD = 4096, UNIT = 8, PLACE_BITS = 48 };
+enum {
+    SHARDS = 64,
+    SMALLEST_SHARD = 4096,
+    WAYS = 7,
+    BYTES_PER_BUCKET = 640, /* Of the cache's size. */
+    UNIT = 8,               /* Bytes, in which the ring is measured. */
+    PLACE_BITS = 48,
+    PREFETCHED = 256, /* Bytes of a record. */
+};
 
 typedef struct record {
     uint64_t group : 63;
@@ -27,12 +36,14 @@ typedef struct shard {
 } shard;
 
 struct row_cache {
+    bucket *buckets; /* Those of all shards, and then their rings. */
+    size_t mapped;
     size_t bucket_count, ring_units; /* Of each shard. */
     _Atomic uint64_t floor;          /* What was written up to this group does not count. */
     shard shards[SHARDS];
 };
 
-/* A key's bucket, with its shard locked, and the slot that has its record or else can best take one. */
+/* A key's bucket and then, under the lock, the slot that has its record or else can best take one. */
 typedef struct lookup {
     shard *shard;
     bucket *bucket;
@@ -45,20 +56,24 @@ row_cache *row_cache_new(size_t bytes) {
     size_t share = bytes / SHARDS > SMALLEST_SHARD ? bytes / SHARDS : SMALLEST_SHARD;
     cache->bucket_count = share / BYTES_PER_BUCKET;
     cache->ring_units = (share - cache->bucket_count * sizeof(bucket)) / UNIT;
+
+    /* Mapped, so that buckets begin on cache lines, and no page is used before it is needed. */
+    cache->mapped = SHARDS * share;
+    void *memory = mmap(NULL, cache->mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cache->buckets = weft_allocated(memory == MAP_FAILED ? NULL : memory);
+    uint64_t *rings = (uint64_t *)(cache->buckets + SHARDS * cache->bucket_count);
     for (shard *each = cache->shards; each < cache->shards + SHARDS; each++) {
         pthread_mutex_init(&each->lock, NULL);
-        each->buckets = WEFT_NEW(bucket, cache->bucket_count);
-        each->ring = weft_allocated(malloc(cache->ring_units * UNIT));
+        each->buckets = cache->buckets + (each - cache->shards) * cache->bucket_count;
+        each->ring = rings + (each - cache->shards) * cache->ring_units;
         each->head = 2 * cache->ring_units; /* So that an empty slot, at place 0, is long overwritten. */
     }
     return cache;
 }
 
 void row_cache_free(row_cache *cache) {
-    for (size_t i = 0; cache && i < SHARDS; i++) {
-        free(cache->shards[i].buckets);
-        free(cache->shards[i].ring);
-    }
+    if (cache)
+        munmap(cache->buckets, cache->mapped);
     free(cache);
 }
 
@@ -70,23 +85,40 @@ static size_t units_for(size_t key_len, size_t value_len) {
     return (sizeof(record) + key_len + value_len + UNIT - 1) / UNIT;
 }
 
-static lookup lock_and_look(row_cache *cache, weft_bytes key) {
+static lookup locate(row_cache *cache, weft_bytes key) {
     uint64_t hash = weft_bytes_hash(key, 0);
     lookup at = {.shard = &cache->shards[hash % SHARDS], .tag = hash - place_of(hash)};
     at.bucket = &at.shard->buckets[place_of(hash) / SHARDS % cache->bucket_count];
-    at.slot = at.bucket->slots;
-    pthread_mutex_lock(&at.shard->lock);
-    for (uint64_t *slot = at.bucket->slots; !at.found && slot < at.bucket->slots + WAYS; slot++) {
-        uint64_t place = place_of(*slot);
-        if (*slot - place == at.tag && at.shard->head - place <= cache->ring_units) {
-            record *candidate = (record *)&at.shard->ring[place % cache->ring_units];
-            if (weft_bytes_equal(key, weft_bytes_of(candidate->bytes, candidate->key_len)))
-                at.found = candidate;
-        }
-        if (at.found || place < place_of(*at.slot))
-            at.slot = slot;
-    }
     return at;
+}
+
+/* The record in a slot, if it may be the key's. */
+static record *candidate_in(const row_cache *cache, const lookup *at, uint64_t slot) {
+    uint64_t place = place_of(slot);
+    bool likely = slot - place == at->tag && at->shard->head - place <= cache->ring_units;
+    return likely ? (record *)&at->shard->ring[place % cache->ring_units] : NULL;
+}
+
+static void lock_and_look(const row_cache *cache, lookup *at, weft_bytes key) {
+    pthread_mutex_lock(&at->shard->lock);
+    at->slot = at->bucket->slots;
+    for (uint64_t *slot = at->slot; !at->found && slot < at->bucket->slots + WAYS; slot++) {
+        record *candidate = candidate_in(cache, at, *slot);
+        if (candidate && weft_bytes_equal(key, weft_bytes_of(candidate->bytes, candidate->key_len)))
+            at->found = candidate;
+        if (at->found || place_of(*slot) < place_of(*at->slot))
+            at->slot = slot;
+    }
+}
+
+static void prefetch_record(const row_cache *cache, const lookup *at) {
+    pthread_mutex_lock(&at->shard->lock);
+    for (size_t i = 0; i < WAYS; i++) {
+        const char *candidate = (const char *)candidate_in(cache, at, at->bucket->slots[i]);
+        for (size_t offset = 0; candidate && offset < PREFETCHED; offset += sizeof(bucket))
+            __builtin_prefetch(candidate + offset);
+    }
+    pthread_mutex_unlock(&at->shard->lock);
 }
 
 static record *take_room(const row_cache *cache, const lookup *at, size_t units) {
@@ -112,28 +144,48 @@ static void keep(const row_cache *cache, const lookup *at, weft_bytes key, weft_
     memcpy(kept->bytes + key.len, value.data, value.len);
 }
 
-cache_answer row_cache_find(row_cache *cache, weft_bytes key, uint64_t horizon, weft_bytes *value,
-                            weft_arena *arena) {
-    lookup at = lock_and_look(cache, key);
-    cache_answer answer = at.bucket->written > horizon ? CACHE_BUSY : CACHE_MISS;
-    if (at.found && at.found->group <= horizon &&
-        (uint64_t)at.found->group + at.found->filled > atomic_load(&cache->floor)) {
-        *value = weft_arena_copy(arena, weft_bytes_of(at.found->bytes + key.len, at.found->value_len));
-        answer = CACHE_HIT;
+static bool counts(const row_cache *cache, const record *found, uint64_t horizon) {
+    uint64_t group = found->group;
+    return group <= horizon && group + found->filled > atomic_load(&cache->floor);
+}
+
+/* In three passes, so that the keys wait for memory together and not in turn. */
+bool row_cache_find(row_cache *cache, const weft_bytes *keys, weft_bytes *values, size_t count,
+                    uint64_t horizon, weft_arena *arena) {
+    lookup *all = weft_arena_alloc(arena, sizeof *all * count);
+    for (size_t i = 0; i < count; i++) {
+        all[i] = locate(cache, keys[i]);
+        __builtin_prefetch(all[i].bucket);
     }
-    pthread_mutex_unlock(&at.shard->lock);
-    return answer;
+    for (size_t i = 0; count > 1 && i < count; i++)
+        prefetch_record(cache, &all[i]);
+
+    bool busy = false;
+    for (size_t i = 0; i < count; i++) {
+        lock_and_look(cache, &all[i], keys[i]);
+        const record *found = all[i].found;
+        values[i] = WEFT_NULL;
+        if (found && counts(cache, found, horizon))
+            values[i] =
+                weft_arena_copy(arena, weft_bytes_of(found->bytes + found->key_len, found->value_len));
+        else
+            busy |= all[i].bucket->written > horizon;
+        pthread_mutex_unlock(&all[i].shard->lock);
+    }
+    return busy;
 }
 
 void row_cache_fill(row_cache *cache, weft_bytes key, weft_bytes value, uint64_t horizon) {
-    lookup at = lock_and_look(cache, key);
+    lookup at = locate(cache, key);
+    lock_and_look(cache, &at, key);
     if (at.bucket->written <= horizon)
         keep(cache, &at, key, value, horizon, true);
     pthread_mutex_unlock(&at.shard->lock);
 }
 
 void row_cache_write(row_cache *cache, weft_bytes key, weft_bytes value, uint64_t group) {
-    lookup at = lock_and_look(cache, key);
+    lookup at = locate(cache, key);
+    lock_and_look(cache, &at, key);
     at.bucket->written = group;
     keep(cache, &at, key, value, group, false);
     pthread_mutex_unlock(&at.shard->lock);

@@ -1,5 +1,4 @@
-/* The stored values of recent keys in FAMILY_ROWS, in bounded memory. Finding one costs a twentieth of
- * asking RocksDB.
+/* The stored values of recent keys in FAMILY_ROWS, in bounded memory.
  *
  * Its clock is the number of a group (group.h). A write is noted before its group is committed. A
  * reader gives the last group that was committed when it began, its `horizon`, and gets only what
@@ -14,15 +13,10 @@ typedef struct row_cache row_cache;
 row_cache *row_cache_new(size_t bytes);
 void row_cache_free(row_cache *cache);
 
-typedef enum cache_answer {
-    CACHE_HIT,
-    CACHE_MISS,
-    CACHE_BUSY, /* A miss, and a group past the horizon may write the key. */
-} cache_answer;
-
-/* A hit sets `value`, in `arena`. */
-cache_answer row_cache_find(row_cache *cache, weft_bytes key, uint64_t horizon, weft_bytes *value,
-                            weft_arena *arena);
+/* Sets each of `values`, in `arena`, or to null for a miss. Returns whether a group past the horizon may
+ * write one of the keys that missed. */
+bool row_cache_find(row_cache *cache, const weft_bytes *keys, weft_bytes *values, size_t count,
+                    uint64_t horizon, weft_arena *arena);
 
 /* Offers what a reader found in the database after a miss. */
 void row_cache_fill(row_cache *cache, weft_bytes key, weft_bytes value, uint64_t horizon);

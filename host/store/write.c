@@ -4,13 +4,12 @@
 
 #include "hooks/instance.h"
 #include "host/model/clock.h"
+#include "host/model/token.h"
 #include "host/store/change.h"
 #include "host/store/durable.h"
 #include "host/store/engine_calls.h"
 #include "host/store/locks.h"
 #include "host/store/watches.h"
-
-enum { LONGEST_KEY = 65535 };
 
 /* A table of the batch, and the row.change advice that runs for it. */
 typedef struct written_table {
@@ -29,17 +28,6 @@ typedef struct write_state {
     size_t table_count;
 } write_state;
 
-static weft_status check_key_length(const weft_table *table, const weft_bytes *values, size_t count,
-                                    const char *part, weft_error *error) {
-    size_t length = 0;
-    for (size_t i = 0; i < count; i++)
-        length += values[i].len;
-    if (length > LONGEST_KEY)
-        return weft_fail(error, WEFT_INVALID, "the %s key for %s has %zu bytes, and the limit is %d", part,
-                         table->full_name, length, LONGEST_KEY);
-    return WEFT_OK;
-}
-
 static weft_status check_mutation(const weft_mutation *mutation, weft_error *error) {
     const weft_table *table = mutation->table;
     if (table->owner)
@@ -47,12 +35,8 @@ static weft_status check_mutation(const weft_mutation *mutation, weft_error *err
                          table->full_name, table->owner);
     if (table->source)
         return weft_fail(error, WEFT_UNAUTHORIZED, "%s is read-only", table->full_name);
-    if (table->partition_count == 1 && !mutation->key[0].len)
-        return weft_fail(error, WEFT_INVALID, "the partition key %s of %s may not be empty",
-                         table->columns[0].name, table->full_name);
-    WEFT_TRY(check_key_length(table, mutation->key, table->partition_count, "partition", error));
-    size_t clustering = mutation_names_row(mutation) ? table->key_count - table->partition_count : 0;
-    return check_key_length(table, mutation->key + table->partition_count, clustering, "clustering", error);
+    return key_check(table, mutation->key,
+                     mutation_names_row(mutation) ? table->key_count : table->partition_count, error);
 }
 
 static int compare_partitions(const weft_mutation *a, const weft_mutation *b) {

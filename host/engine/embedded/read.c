@@ -10,7 +10,9 @@ enum { PAGE_BYTES = 1 << 20 };
 typedef struct reading {
     embedded *self;
     const engine_read *read;
-    weft_buf key; /* Scratch. */
+    weft_buf key;           /* Scratch. */
+    weft_bytes statics_key; /* Of the static row that was last loaded: slices often share it. */
+    const weft_row *statics;
     weft_error *error;
 } reading;
 
@@ -50,13 +52,18 @@ static weft_status load_statics(reading *state, const weft_bytes *partition, con
     *statics = NULL;
     if (!read->table->has_statics)
         return WEFT_OK;
-    weft_row *row = row_new(read->table, partition, true, read->arena);
     key_of_row(read->table, partition, true, &state->key);
     weft_bytes key = keep_key(state);
+    if (weft_bytes_equal(key, state->statics_key)) {
+        *statics = state->statics;
+        return WEFT_OK;
+    }
+    weft_row *row = row_new(read->table, partition, true, read->arena);
     WEFT_TRY(row_load(state->self, read->snapshot, key, row, read->arena, state->error));
     if (read->flags & ROW_DEAD)
         WEFT_TRY(covers_find(state->self, key, key.len - 1, &row->covered, read->arena, state->error));
-    *statics = resolve(read, row) ? row : NULL;
+    state->statics_key = key;
+    *statics = state->statics = resolve(read, row) ? row : NULL;
     return WEFT_OK;
 }
 
@@ -277,7 +284,7 @@ weft_status embedded_read(engine *base, const engine_read *read, weft_error *err
         group_settle(self);
         steady.snapshot = embedded_snapshot(base);
     }
-    reading state = {self, &steady, {0}, error};
+    reading state = {self, &steady, .error = error};
     weft_status status = read_all(&state);
     weft_buf_free(&state.key);
     if (steady.snapshot != read->snapshot)

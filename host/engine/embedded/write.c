@@ -27,9 +27,7 @@ typedef struct partition_write {
 
     named_row *named; /* By key. */
     size_t named_count;
-    weft_mutation **wide; /* Deletes of ranges or of the partition... */
-    cover *covers;        /* ...and the places that each covers. */
-    size_t wide_count;
+    cover_list covers; /* Its deletes of ranges or of the partition, flat. */
 
     const weft_row *statics_before, *statics_after;
 } partition_write;
@@ -62,6 +60,10 @@ static void report(commit *open, const weft_row *stored, const weft_row *merged,
 
 static weft_status apply(commit *open, partition_write *partition, weft_bytes key, weft_row *stored,
                          weft_mutation *const *mutations, size_t count, weft_arena *arena) {
+    size_t prefix_len = partition->prefix.len;
+    int64_t covered =
+        covers_over(partition->covers, weft_bytes_of(key.data + prefix_len, key.len - prefix_len));
+    stored->covered = covered > stored->covered ? covered : stored->covered;
     weft_row *merged;
     WEFT_TRY(row_merge(stored, mutations, count, open->now, &merged, arena, open->error));
     if (stored->is_static) {
@@ -115,12 +117,10 @@ static weft_status write_named(writing *state, partition_write *partition, const
     else if (first->stored)
         *stored = *first->stored;
 
-    weft_mutation **reaching =
-        weft_arena_alloc(&state->arena, sizeof *reaching * (count + partition->wide_count));
-    for (size_t i = 0; i < count + partition->wide_count; i++)
-        reaching[i] = i < count ? named[i].mutation : partition->wide[i - count];
-    return apply(&state->commit, partition, named->key, stored, reaching, count + partition->wide_count,
-                 &state->arena);
+    weft_mutation **mutations = weft_arena_alloc(&state->arena, sizeof *mutations * count);
+    for (size_t i = 0; i < count; i++)
+        mutations[i] = named[i].mutation;
+    return apply(&state->commit, partition, named->key, stored, mutations, count, &state->arena);
 }
 
 static cover cover_of(writing *state, const weft_mutation *delete) {
@@ -160,13 +160,11 @@ static void sort_out(writing *state, partition_write *partition) {
                             (named_row){keep_key(state), mutation, i});
         } else if (mutation_deletes_rows(mutation)) {
             cover made = cover_of(state, mutation);
-            if (weft_bytes_compare(made.places.first, made.places.end) >= 0)
-                continue;
-            size_t count = partition->wide_count;
-            WEFT_ARENA_PUSH(&state->arena, partition->covers, count, made);
-            WEFT_ARENA_PUSH(&state->arena, partition->wide, partition->wide_count, mutation);
+            if (weft_bytes_compare(made.places.first, made.places.end) < 0)
+                WEFT_ARENA_PUSH(&state->arena, partition->covers.items, partition->covers.count, made);
         }
     }
+    partition->covers = covers_flatten(partition->covers, &state->arena);
     if (partition->named_count > 1)
         qsort(partition->named, partition->named_count, sizeof(named_row), compare_named);
 }
@@ -182,15 +180,15 @@ static weft_status write_partition(writing *state, partition_write *partition) {
             end++;
         WEFT_TRY(write_named(state, partition, &partition->named[first], end - first));
     }
-    if (!partition->wide_count || open->write->chore)
+    if (!partition->covers.count || open->write->chore)
         return WEFT_OK;
-    return covers_add(open->self, &open->batch, partition->prefix, partition->covers, partition->wide_count,
-                      &state->arena, open->error);
+    return covers_add(open->self, &open->batch, partition->prefix, partition->covers, &state->arena,
+                      open->error);
 }
 
 static void mark_unfinished(writing *state, bool unfinished) {
     for (size_t i = 0; i < state->partition_count; i++)
-        if (state->partitions[i].wide_count)
+        if (state->partitions[i].covers.count)
             chores_mark_unfinished(&state->commit.batch, state->partitions[i].prefix, unfinished);
 }
 
@@ -217,14 +215,10 @@ static weft_status sweep_row(writing *state, partition_write *partition, const s
     WEFT_TRY(row_from_scan(partition->table, at, &stored, &prefix_len, arena, open->error));
     if (open->write->chore) /* It finishes an earlier delete, which only the stored covers tell of. */
         WEFT_TRY(covers_find(open->self, at->key, prefix_len, &stored->covered, arena, open->error));
-    WEFT_TRY(apply(open, partition, at->key, stored, partition->wide, partition->wide_count, arena));
+    WEFT_TRY(apply(open, partition, at->key, stored, NULL, 0, arena));
 
     state->part_bytes += at->key.len + at->value.len;
     return ++state->part_rows < PART_ROWS && state->part_bytes < PART_BYTES ? WEFT_OK : commit_part(state);
-}
-
-static int compare_covers(const void *a, const void *b) {
-    return weft_bytes_compare(((const cover *)a)->places.first, ((const cover *)b)->places.first);
 }
 
 static weft_bytes key_at(writing *state, const partition_write *partition, weft_bytes place) {
@@ -236,15 +230,9 @@ static weft_bytes key_at(writing *state, const partition_write *partition, weft_
 
 /* Visits each row under the partition's new covers once. */
 static weft_status sweep(writing *state, partition_write *partition) {
-    qsort(partition->covers, partition->wide_count, sizeof(cover), compare_covers);
-    weft_bytes swept = WEFT_NULL;
-    for (size_t i = 0; i < partition->wide_count; i++) {
-        key_range places = partition->covers[i].places;
-        if (weft_bytes_compare(places.end, swept) <= 0)
-            continue;
-        weft_bytes first =
-            key_at(state, partition, weft_bytes_compare(places.first, swept) > 0 ? places.first : swept);
-        scan each = scan_begin(state->commit.self, FAMILY_ROWS, NULL, first,
+    for (size_t i = 0; i < partition->covers.count; i++) {
+        key_range places = partition->covers.items[i].places;
+        scan each = scan_begin(state->commit.self, FAMILY_ROWS, NULL, key_at(state, partition, places.first),
                                key_at(state, partition, places.end), SCAN_ONCE);
         weft_status status = WEFT_OK;
         while (status == WEFT_OK && scan_next(&each)) {
@@ -253,7 +241,6 @@ static weft_status sweep(writing *state, partition_write *partition) {
             weft_arena_free(&scratch);
         }
         WEFT_TRY(scan_end(&each, status, state->commit.error));
-        swept = places.end;
     }
     return WEFT_OK;
 }
@@ -280,8 +267,7 @@ static weft_status write_all(writing *state) {
     for (size_t i = 0; i < state->partition_count; i++)
         WEFT_TRY(write_partition(state, &state->partitions[i]));
     for (size_t i = 0; i < state->partition_count; i++)
-        if (state->partitions[i].wide_count)
-            WEFT_TRY(sweep(state, &state->partitions[i]));
+        WEFT_TRY(sweep(state, &state->partitions[i]));
 
     if (state->in_parts)
         mark_unfinished(state, false);

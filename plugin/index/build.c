@@ -11,7 +11,9 @@ enum { ENTRIES_PER_STEP = 4096, MISFITS_PER_STEP = 64, IDLE_MS = 500, RESETTLE_S
 typedef struct step {
     edition *edition;
     bool revisiting; /* The rows are misfits. */
-    size_t rows, entries;
+    size_t rows;
+    entries due; /* Of all its rows, in `arena`. */
+    weft_arena arena;
     weft_error misfit; /* The last that is still one. */
 } step;
 
@@ -25,23 +27,38 @@ static void visit(void *context, const weft_change *change) {
     uint64_t not_json = json_rejections();
     bool fits = entries_of(&built->laid, weft->change->after(change), &due, arena, &error) == WEFT_OK;
     for (size_t i = 0; i < due.count; i++)
-        weft->derived->put(batch, built->table, due.items[i].cells, due.items[i].expires);
+        WEFT_ARENA_PUSH(&self->arena, self->due.items, self->due.count,
+                        entry_copy(&built->laid, due.items[i], &self->arena));
     if (fits == self->revisiting)
         edition_mark_misfit(built, weft->change->key(change), !fits, batch);
     if (json_rejections() != not_json && !self->revisiting)
         built->not_json++;
     self->rows++;
-    self->entries += due.count;
     if (!fits && self->revisiting)
         weft_error_set(&self->misfit, WEFT_INVALID,
                        "it cannot take the row where %s: %s; change or delete it",
                        entry_describe_key(&built->laid, weft->change->key(change), arena), error.message);
 }
 
-static void save_progress(void *context, const weft_backfill *backfill, weft_batch *batch) {
-    const step *self = context;
+/* Storage takes entries much faster in order. */
+static void store_entries(void *context, const weft_backfill *backfill, weft_batch *batch) {
+    step *self = context;
+    entries_sort(&self->edition->laid, &self->due);
+    for (const entry *each = self->due.items; each < self->due.items + self->due.count; each++)
+        weft->derived->put(batch, self->edition->table, each->cells, each->expires);
+    if (self->revisiting)
+        return;
     self->edition->rows += (int64_t)self->rows;
     edition_save(self->edition, weft_buf_bytes(&backfill->position), backfill->done, batch);
+}
+
+static weft_backfill backfill_for(step *self) {
+    return (weft_backfill){.size = sizeof(weft_backfill),
+                           .table = self->edition->laid.base,
+                           .visit = visit,
+                           .finish = store_entries,
+                           .context = self,
+                           .statics = self->edition->laid.has_statics};
 }
 
 /* Retiring, which may happen at any time, has the last word. */
@@ -61,15 +78,13 @@ static void block(indexer *owner, edition *self, const step *done) {
 /* Visits some misfits again, and ends the build once there are none. */
 static weft_status conclude(indexer *owner, edition *self, bool *busy, weft_error *error) {
     step done = {.edition = self, .revisiting = true};
-    weft_backfill backfill = {
-        .size = sizeof backfill, .table = self->laid.base, .visit = visit, .context = &done};
-    weft_arena arena = {0};
+    weft_backfill backfill = backfill_for(&done);
     const weft_bytes **keys;
     size_t count;
-    weft_status status = edition_misfits(self, MISFITS_PER_STEP, &keys, &count, &arena, error);
+    weft_status status = edition_misfits(self, MISFITS_PER_STEP, &keys, &count, &done.arena, error);
     if (status == WEFT_OK && count)
         status = weft->backfill->rows(self->plugin, &backfill, keys, count, error);
-    weft_arena_free(&arena);
+    weft_arena_free(&done.arena);
     WEFT_TRY(status);
     *busy = done.misfit.status == WEFT_OK;
     if (!*busy)
@@ -82,19 +97,15 @@ static weft_status conclude(indexer *owner, edition *self, bool *busy, weft_erro
 
 static weft_status build(edition *self, weft_error *error) {
     step done = {.edition = self};
-    weft_backfill backfill = {.size = sizeof backfill,
-                              .table = self->laid.base,
-                              .visit = visit,
-                              .finish = save_progress,
-                              .context = &done,
-                              .position = self->position,
-                              .statics = self->laid.has_statics};
+    weft_backfill backfill = backfill_for(&done);
+    backfill.position = self->position;
     size_t limit = self->step_rows ? self->step_rows : FIRST_STEP_ROWS;
     weft_status status = weft->backfill->step(self->plugin, &backfill, limit, error);
     self->position = backfill.position;
+    weft_arena_free(&done.arena);
     WEFT_TRY(status);
     self->fraction = backfill.done ? 1 : backfill.fraction < 0.99 ? backfill.fraction : 0.99;
-    self->step_rows = rows_for_next_step(limit, done.entries, ENTRIES_PER_STEP);
+    self->step_rows = rows_for_next_step(limit, done.due.count, ENTRIES_PER_STEP);
     return WEFT_OK;
 }
 

@@ -70,7 +70,7 @@ static inline bool edition_is_complete(const edition *self) {
 
 /* A step of a pass over the table holds up writers to its rows, so passes begin with a few and go on
  * with as many as give about `aim` entries. */
-enum { FIRST_STEP_ROWS = 8, MOST_STEP_ROWS = 1024 };
+enum { FIRST_STEP_ROWS = 8, MOST_STEP_ROWS = 4096 };
 
 static inline size_t rows_for_next_step(size_t rows, size_t entry_count, size_t aim) {
     if (entry_count > aim)

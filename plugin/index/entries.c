@@ -3,7 +3,7 @@
 
 int entry_compare(const layout *laid, const weft_bytes *a, const weft_bytes *b) {
     for (size_t i = 1; i < laid->cell_count; i++) {
-        int order = weft_bytes_equal(a[i], b[i]) ? 0 : weft->value->compare(laid->cells[i].type, a[i], b[i]);
+        int order = weft->value->compare(laid->cells[i].type, a[i], b[i]);
         if (order)
             return order;
     }

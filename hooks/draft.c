@@ -168,7 +168,10 @@ static void gather_functions(generation *next, const entry *from) {
         owned_function *added = from->instance->functions[i];
         const weft_function *first = generation_function(next, added->outer.name);
         const weft_plugin *rival = first ? ((const owned_function *)first->context)->owner : NULL;
-        if (!rival)
+        if (the_host.has_function && the_host.has_function(added->outer.name))
+            config_api.mistake(from->file_node, "CQL already has a function called %s: choose another name",
+                               added->outer.name);
+        else if (!rival)
             WEFT_ARENA_PUSH(&next->arena, next->functions, next->function_count, added);
         else if (!same_plugin(rival, added->owner))
             config_api.mistake(from->file_node, "%s already has a function called %s", rival->name,

@@ -12,6 +12,9 @@ typedef struct weaver_host {
     size_t join_point_count;
     const char *const *own_tables; /* Names that no plugin's status table may have. Ends with NULL. */
 
+    /* Optional. Whether a function of this name is the host's, which would hide any other. */
+    bool (*has_function)(const char *name);
+
     /* Optional. Reports, as doubts, the parts of a pointcut that select nothing. */
     void (*check_pointcut)(const pointcut *cut, const weft_node *node);
 } weaver_host;

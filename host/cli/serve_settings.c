@@ -4,6 +4,7 @@
 #include "hooks/logger.h"
 #include "host/api/api.h"
 #include "host/cli/check_pointcut.h"
+#include "host/cql/expr/expr.h"
 #include "host/store/join_points.h"
 
 const char *host_settings_path(const cli_call *call) {
@@ -14,7 +15,8 @@ const char *host_settings_path(const cli_call *call) {
 void host_weaver_open(void) {
     static const char *const own_tables[] = {"clients", "commands", "host",     "join_points",
                                              "latency", "plugins",  "requests", NULL};
-    weaver_open((weaver_host){&host_api, host_join_points, JOIN_POINT_COUNT, own_tables, check_pointcut});
+    weaver_open((weaver_host){&host_api, host_join_points, JOIN_POINT_COUNT, own_tables, function_is_built_in,
+                              check_pointcut});
 }
 
 static void read_log(const weft_node *section, host_settings *settings) {

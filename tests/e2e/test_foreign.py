@@ -106,6 +106,7 @@ def test_mistaken_functions_refuse_the_reload(host):
         ("scale", declared("int", "int", library="nowhere.so"), "is not in the plugin folder"),
         ("scale", {"library": "plain.so", "args": []}, 'the key "returns" is missing'),
         ("2x", declared("int", "int"), "cannot be a function's name"),
+        ("Round", declared("int", "int", symbol="scale"), "CQL already has a function called round"),
         ("casefold", declared("int", "int", symbol="scale"), "index already has a function called casefold"),
     ]:
         line = host.configure(functions={name: function}, plugins=[{"name": "index"}]).sighup()

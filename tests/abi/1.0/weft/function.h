@@ -38,7 +38,7 @@ struct weft_function_api {
     size_t size;
 
     /* In `configure`. Of two instances of one plugin the first one's function is used; any other
-     * clash of names is a mistake. */
+     * clash of names, with CQL's own functions too, is a mistake. */
     void (*add)(weft_plugin *plugin, const weft_function *function);
 };
 

@@ -37,6 +37,14 @@ test: ## Install what is missing, build, and run every test
 test-sanitized: ## The same tests under ASan and UBSan
 	@$(MAKE) --no-print-directory test BUILD=build/asan SANITIZE=address,undefined CFLAGS="-O1 -g"
 
+# The tests in which threads meet: the store's, the weaver's and the plugins'.
+CONCURRENT_TESTS := build/tsan/tests/test_weaver $(patsubst %,tests/e2e/test_%.py, \
+    around crashes index_life index_random instances metrics protocol reload storage trigger_random triggers)
+
+test-threads: ## The concurrent tests under ThreadSanitizer
+	@TSAN_OPTIONS="halt_on_error=1 suppressions=$(CURDIR)/tests/tsan.suppressions" \
+	    $(MAKE) --no-print-directory test BUILD=build/tsan SANITIZE=thread CFLAGS="-O1 -g" TESTS="$(CONCURRENT_TESTS)"
+
 demo: ## Install what is missing, build, and weave an index into a running host
 	@tests/packages build demo
 	@$(MAKE) --no-print-directory -j$(JOBS) all

@@ -132,7 +132,8 @@ static weft_status check_reply(frame_header header, weft_reader body, const stre
     if (settings[ROWS] == UNCHECKED && !settings[ECHOED])
         return WEFT_OK;
 
-    bool has_rows = weft_read_int(&body, 4) == REPLY_ROWS && weft_read_int(&body, 4) == METADATA_OMITTED;
+    bool has_rows = weft_read_int(&body, 4) == REPLY_ROWS &&
+                    (weft_read_int(&body, 4) & (METADATA_OMITTED | METADATA_MORE_PAGES)) == METADATA_OMITTED;
     int64_t columns = weft_read_int(&body, 4), rows = weft_read_int(&body, 4);
     if (!has_rows || (settings[ROWS] != UNCHECKED && rows != (int64_t)settings[ROWS]))
         return weft_fail(error, WEFT_FAILED, "a reply has %" PRId64 " rows, or more than one page", rows);

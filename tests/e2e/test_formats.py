@@ -1,0 +1,75 @@
+"""A data directory that an earlier release wrote opens whole. tests/formats/ has one of each format."""
+
+import contextlib
+import datetime
+import json
+import shutil
+import sqlite3
+import tarfile
+
+import pytest
+from harness import ROOT, wait_until
+
+pytestmark = pytest.mark.embedded
+
+KEY = """k = 1 AND a = 'a' AND b = 0x00ff AND c = true AND d = -1 AND e = -2 AND f = -3 AND g = -0.5
+    AND h = 123e4567-e89b-42d3-a456-426614174000 AND i = 50554d6e-29bb-11e5-b345-feff819cdc9f
+    AND j = -123456789012345678901234567890 AND l = 1.25 AND m = '01:02:03' AND n = '::1'
+    AND o = {'x': 1} AND p = (1, 'y') AND q = {street: 'Loom Lane', number: 7}"""
+SERIES = "sensor = 's' AND day = '2020-01-02'"
+
+
+@pytest.fixture
+def old(new_host):
+    host, source = new_host(), ROOT / "tests/formats/1"
+    with tarfile.open(source / "data.tar.gz") as archive:
+        archive.extractall(host.folder)
+    shutil.copy(source / "weft.yaml", host.config)
+    return host.start()
+
+
+def as_json(host, selection):
+    return [json.loads(text) for (text,) in host.rows(f"SELECT JSON {selection}")]
+
+
+def test_format_1_has_its_schema_rows_and_tombstones(old):
+    assert sorted(old.rows("SELECT id, state, zip, age FROM old.people")) == [
+        ("u1", "PA", "18964", None),
+        ("u2", "PA", "19103", 30),
+        ("ü4", "NY", "", None),
+    ]
+    options = "FROM system_schema.tables WHERE keyspace_name = 'old' AND table_name = 'people'"
+    assert old.rows(f"SELECT comment {options}") == [("who's who",)]
+    assert old.rows("SELECT hits FROM old.hits WHERE page = '/'") == [(42,)]
+    assert old.rows(f"SELECT CAST(l AS text) FROM old.keys WHERE {KEY}") == [("1.250",)]
+    (parts,) = as_json(old, "l, u, d FROM old.parts")
+    assert parts == {"l": ["a", "b", "c"], "u": {"street": "Warp Way", "number": 2}, "d": "1mo2d3s"}
+    lasts = {1: "one", 2: "two"} if datetime.date.today().year < 2046 else {1: "one"}
+    assert old.rows("SELECT m FROM old.parts") == [(lasts,)]
+
+    old.execute(f"UPDATE old.series USING TIMESTAMP 15 SET reading = 9 WHERE {SERIES} AND at = 4000")
+    series = old.rows(f"SELECT reading, unit, writetime(reading) FROM old.series WHERE {SERIES}")
+    assert series == [(2.5, "°C", 10), (-1.5, "°C", 10)]
+
+
+def test_format_1_has_its_indexes_ready(old):
+    names = ["by_place", "by_reading", "by_tag", "by_word"]
+    assert sorted(old.rows("SELECT name, state FROM weft.indexes")) == [(name, "ready") for name in names]
+    assert old.rows("SELECT id FROM old.people WHERE state = 'PA' AND zip > '18'") == [("u1",), ("u2",)]
+    assert old.rows("SELECT id FROM old.people WHERE words(casefold(bio)) CONTAINS 'flax'") == [("u2",)]
+    assert old.rows("SELECT id FROM old.people WHERE tags CONTAINS 'b'") == [("u1",), ("ü4",)]
+    assert old.rows("SELECT reading FROM old.series WHERE sensor = 's' AND reading < 0") == [(-1.5,)]
+    for name in names:
+        assert old.command("index", "verify", name).returncode == 0
+    assert "is ready" not in old.log(), "an index was built again"
+
+
+def test_format_1_delivers_its_backlog(old):
+    status = "SELECT state, pending, resyncs FROM weft.triggers"
+    wait_until(lambda: old.rows(status) == [("paused", 8, 0)], "six changes and two alterations")
+    old.command("trigger", "resume", "people", check=True)
+    wait_until(lambda: old.rows(status)[0][:2] == ("following", 0))
+    with contextlib.closing(sqlite3.connect(old.folder / "mirror.db", timeout=60)) as mirror:
+        mirrored = mirror.execute("SELECT id, zip, age FROM people ORDER BY id").fetchall()
+    assert mirrored == [("u1", "18964", None), ("u2", "19103", 30), ("ü4", "", None)]
+    assert old.rows(status) == [("following", 0, 0)]

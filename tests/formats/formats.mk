@@ -1,0 +1,5 @@
+# A data directory of each released format, which tests/e2e/test_formats.py opens.
+
+.PHONY: freeze-format
+freeze-format: all $(VENV_READY) ## Record a data directory, when its format is released
+	@$(PYTHON) tests/formats/record.py tests/formats/$$(sed -n 's/^enum { EMBEDDED_FORMAT = \([0-9]*\).*/\1/p' host/engine/embedded/embedded.h)

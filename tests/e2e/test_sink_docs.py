@@ -4,15 +4,12 @@ import json
 import re
 
 import yaml
-from harness import ROOT, build_plugin, weft
+from harness import build_plugin, weft
+from manual import samples
 
 pytest_plugins = ["sinks"]
 
 USERS = "CREATE TABLE users (id int PRIMARY KEY, name text, bio text)"
-
-
-def samples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
 
 
 def triggers_in(sample, rig):

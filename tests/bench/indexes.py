@@ -77,22 +77,27 @@ def writes_and_queries(host, rows, seconds):
 
 
 def churn(host, seconds, changes=150_000, pause=5):
-    """One row takes many values in turn, which leaves a run of deleted entries in its index."""
-    names = "fresh", "churned"
+    """One row takes many values in turn, which leaves a run of deleted entries in its index. Another
+    index is written gently throughout, so that the host is never idle."""
+    names = "fresh", "churned", "other"
     for name in names:
         host.execute(f"CREATE TABLE bench.{name} (id int PRIMARY KEY, v bigint)")
     weave(host, **{f"{name}_by_v": {"table": f"bench.{name}", "columns": ["v"]} for name in names})
     host.execute(f"INSERT INTO bench.fresh (id, v) VALUES (0, {changes})")
-    load(host.port, "UPDATE bench.churned SET v = ? WHERE id = 0", "n", count=changes)
-    time.sleep(pause)
 
     def query(name):
         statement = f"SELECT id FROM bench.{name} WHERE v >= 0 AND v <= {changes}"
         return load(host.port, statement, rows=1, in_flight=32, seconds=seconds)
 
-    churned, fresh = query("churned"), query("fresh")
-    show(f"range query, {pause} s after {changes:,} changes", churned)
-    show("the same on a fresh index", fresh)
+    update = "UPDATE bench.{} SET v = ? WHERE id = 0".format
+    with start_load(host.port, update("other"), "n", rate=50, count=changes) as gentle:
+        try:
+            load(host.port, update("churned"), "n", count=changes)
+            time.sleep(pause)
+            show(f"range query, {pause} s after {changes:,} changes", query("churned"))
+            show("the same on a fresh index", query("fresh"))
+        finally:
+            gentle.kill()
 
 
 def build(host, workload):

@@ -111,13 +111,15 @@ static weft_status collect_expired(embedded *self, engine_write *write, weft_are
 }
 
 /* RocksDB compacts a run of deleted keys only once it is in a file, and an idle memtable is never
- * flushed. So flush it when a burst of deletes has ended. */
+ * flushed. So flush it when a burst of deletes has died down. */
 static weft_status flush_after_deletes(embedded *self, weft_error *error) {
-    size_t deletes = atomic_load(&self->deletes), before = self->deletes_seen;
+    size_t deletes = atomic_load(&self->deletes), recent = deletes - self->deletes_seen;
     self->deletes_seen = deletes;
-    if (deletes < MANY_DELETES || deletes != before)
+    self->deletes_peak = recent > self->deletes_peak ? recent : self->deletes_peak;
+    if (deletes < MANY_DELETES || recent > self->deletes_peak / 8)
         return WEFT_OK;
     atomic_store(&self->deletes, 0);
+    self->deletes_seen = self->deletes_peak = 0;
     WEFT_TRY(database_flush(self, FAMILY_ROWS, false, error));
     return database_flush(self, FAMILY_DERIVED, false, error);
 }

@@ -65,10 +65,10 @@ typedef struct embedded {
     wal_state wal;
 
     /* For chores.c. */
-    _Atomic int64_t earliest_expiry; /* Queued since the chores last looked. */
-    atomic_bool interrupted;         /* A wide delete failed half-way. */
-    atomic_size_t deletes;           /* Of row keys, since the memtables were last flushed for them. */
-    size_t deletes_seen;
+    _Atomic int64_t earliest_expiry;   /* Queued since the chores last looked. */
+    atomic_bool interrupted;           /* A wide delete failed half-way. */
+    atomic_size_t deletes;             /* Of row keys, since the memtables were last flushed for them. */
+    size_t deletes_seen, deletes_peak; /* At the last look; and the most between two looks. */
     weft_buf expiry_cursor;
 } embedded;
 

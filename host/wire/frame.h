@@ -126,9 +126,11 @@ weft_bytes wire_read_payload(weft_reader *reader, const char *key);
 void wire_add_type(weft_buf *out, const weft_type *type);
 const weft_type *wire_read_type(weft_reader *reader, weft_arena *arena);
 
-/* The column specifications of result or bind metadata. `one_table` is METADATA_ONE_TABLE. */
+/* The column specifications of result or bind metadata. `one_table` is METADATA_ONE_TABLE. Adding
+ * them fails past a limit, since a short statement can name a large type many times. */
 bool wire_columns_share_table(const column_spec *columns, size_t count);
-void wire_add_columns(weft_buf *out, const column_spec *columns, size_t count, bool one_table);
+weft_status wire_add_columns(weft_buf *out, const column_spec *columns, size_t count, bool one_table,
+                             weft_error *error);
 const column_spec *wire_read_columns(weft_reader *reader, size_t count, bool one_table, weft_arena *arena);
 
 /* The body of an ERROR. Without a `wire_code`, the status chooses the code, and the fields that it

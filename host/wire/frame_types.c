@@ -1,7 +1,7 @@
 /* Types and column specifications, as frames hold them. */
 #include "host/wire/frame.h"
 
-enum { KIND_CUSTOM = 0, DEEPEST_TYPE = 128 };
+enum { KIND_CUSTOM = 0, DEEPEST_TYPE = 128, LARGEST_DESCRIPTION = 32 << 20 };
 
 /* Version 4 has no number for a duration: drivers know it by the name of Cassandra's class. */
 static const char duration_class[] = "org.apache.cassandra.db.marshal.DurationType";
@@ -84,7 +84,9 @@ bool wire_columns_share_table(const column_spec *columns, size_t count) {
     return count > 0;
 }
 
-void wire_add_columns(weft_buf *out, const column_spec *columns, size_t count, bool one_table) {
+weft_status wire_add_columns(weft_buf *out, const column_spec *columns, size_t count, bool one_table,
+                             weft_error *error) {
+    size_t start = out->len;
     for (size_t i = 0; i < count; i++) {
         if (i == 0 || !one_table) {
             wire_add_string(out, weft_bytes_str(columns[i].keyspace));
@@ -92,7 +94,13 @@ void wire_add_columns(weft_buf *out, const column_spec *columns, size_t count, b
         }
         wire_add_string(out, weft_bytes_str(columns[i].name));
         wire_add_type(out, columns[i].type);
+        if (out->len - start > LARGEST_DESCRIPTION)
+            return weft_fail(
+                error, WEFT_INVALID,
+                "The names and types of the markers or of the result pass the limit of %d bytes: use fewer",
+                LARGEST_DESCRIPTION);
     }
+    return WEFT_OK;
 }
 
 const column_spec *wire_read_columns(weft_reader *reader, size_t count, bool one_table, weft_arena *arena) {

@@ -87,12 +87,18 @@ static void insert(entry *fresh) {
     pthread_mutex_unlock(&cache.lock);
 }
 
-static uint64_t hash_columns(const column_spec *columns, size_t count) {
+static weft_status hash_columns(const column_spec *columns, size_t count, uint64_t *hash, weft_error *error) {
     weft_buf encoded = {0};
-    wire_add_columns(&encoded, columns, count, false);
-    uint64_t hash = weft_bytes_hash(weft_buf_bytes(&encoded), 0);
+    weft_status status = wire_add_columns(&encoded, columns, count, false, error);
+    *hash = weft_bytes_hash(weft_buf_bytes(&encoded), 0);
     weft_buf_free(&encoded);
-    return hash;
+    return status;
+}
+
+static weft_status outline_of(const statement *compiled, outline *made, weft_error *error) {
+    const statement_shape *shape = statement_describe(compiled);
+    WEFT_TRY(hash_columns(shape->markers, shape->marker_count, &made->markers, error));
+    return hash_columns(shape->columns, shape->column_count, &made->columns, error);
 }
 
 /* Not MD5, as in Cassandra: texts that collide would let one user choose what another runs. */
@@ -116,6 +122,11 @@ static weft_status make_entry(request *self, weft_bytes text, const char *in_key
     weft_status status = cql_prepare(self, text, &compiled, error);
     self->client.keyspace = clients_keyspace;
     WEFT_TRY(status);
+    outline present;
+    if (outline_of(compiled, &present, error) != WEFT_OK) {
+        statement_release(compiled);
+        return error->status;
+    }
 
     entry *fresh = *made = WEFT_NEW(entry, 1);
     fresh->holders = 2;
@@ -123,9 +134,7 @@ static weft_status make_entry(request *self, weft_bytes text, const char *in_key
                                .keyspace = weft_arena_str(&fresh->arena, in_keyspace),
                                .statement = compiled};
     make_id(&fresh->public);
-    const statement_shape *shape = statement_describe(compiled);
-    fresh->present = (outline){hash_columns(shape->markers, shape->marker_count),
-                               hash_columns(shape->columns, shape->column_count)};
+    fresh->present = present;
     return WEFT_OK;
 }
 

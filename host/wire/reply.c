@@ -36,8 +36,8 @@ void reply_void(weft_buf *out, int16_t stream) {
     reply_plain(out, stream, OP_RESULT, weft_bytes_from_int(kind, REPLY_VOID, sizeof kind));
 }
 
-static void add_metadata(weft_buf *out, const column_spec *columns, size_t count, weft_bytes paging_state,
-                         bool omit) {
+static weft_status add_metadata(weft_buf *out, const column_spec *columns, size_t count,
+                                weft_bytes paging_state, bool omit, weft_error *error) {
     bool one_table = !omit && wire_columns_share_table(columns, count);
     int flags = (one_table ? METADATA_ONE_TABLE : 0) | (paging_state.data ? METADATA_MORE_PAGES : 0) |
                 (omit ? METADATA_OMITTED : 0);
@@ -45,8 +45,7 @@ static void add_metadata(weft_buf *out, const column_spec *columns, size_t count
     weft_buf_add_int(out, (int64_t)count, 4);
     if (paging_state.data)
         weft_buf_add_value(out, paging_state);
-    if (!omit)
-        wire_add_columns(out, columns, count, one_table);
+    return omit ? WEFT_OK : wire_add_columns(out, columns, count, one_table, error);
 }
 
 static void add_schema_change(weft_buf *out, const weft_ddl *step) {
@@ -74,7 +73,13 @@ void reply_result(weft_buf *out, int16_t stream, const result *outcome, bool ski
 
     weft_buf_add_int(out, kinds[outcome->kind], 4);
     if (outcome->kind == RESULT_ROWS) {
-        add_metadata(out, outcome->columns, outcome->column_count, outcome->paging_state, skip_metadata);
+        weft_error error;
+        if (add_metadata(out, outcome->columns, outcome->column_count, outcome->paging_state, skip_metadata,
+                         &error) != WEFT_OK) {
+            out->len = start;
+            reply_error(out, stream, &error, 0);
+            return;
+        }
         weft_buf_add_int(out, (int64_t)outcome->row_count, 4);
         weft_buf_add(out, weft_buf_bytes(&outcome->rows));
     } else if (outcome->kind == RESULT_KEYSPACE) {
@@ -97,9 +102,9 @@ void reply_prepared(weft_buf *out, int16_t stream, const prepared *subject) {
     weft_buf_add_int(out, (int64_t)shape->routing_count, 4);
     for (size_t i = 0; i < shape->routing_count; i++)
         weft_buf_add_int(out, shape->routing[i], 2);
-    wire_add_columns(out, shape->markers, shape->marker_count, one_table);
-
-    add_metadata(out, shape->columns, shape->column_count, WEFT_NULL, shape->column_count == 0);
+    weft_error error; /* The cache has encoded both already. */
+    (void)wire_add_columns(out, shape->markers, shape->marker_count, one_table, &error);
+    (void)add_metadata(out, shape->columns, shape->column_count, WEFT_NULL, shape->column_count == 0, &error);
     frame_end(out, start);
 }
 

@@ -70,7 +70,7 @@ def definition_of(size):
     fields = listed(16, "c{}" + "x" * 65000 + " int")
     return [
         f"CREATE TYPE IF NOT EXISTS big ({fields})",
-        table(f"w{size}", listed(size // MB, "c{} frozen<big>")),
+        table(f"IF NOT EXISTS w{size}", listed(size // MB, "c{} frozen<big>")),
     ]
 
 
@@ -103,6 +103,20 @@ LIMITS = {
         65535,
         200_000,
         "65535",
+    ),
+    "types of markers": (
+        lambda n: f.frame(
+            f.PREPARE, f.value(select(f"(list<tuple<{listed(5000, 'int')}>>) [{listed(n, '?')}]"))
+        ),
+        3200,
+        65535,
+        "33554432",
+    ),
+    "types of a result": (
+        lambda n: [*definition_of(MB), f"SELECT {listed(n, 'c0')} FROM w{MB}"],
+        31,
+        4096,
+        "33554432",
     ),
     "selectors": (lambda n: f"SELECT {listed(n, 'c')} FROM t", 4096, 200_000, "4096"),
     "order by": (ordered_by, 4095, 200_000, "4096"),

@@ -1,6 +1,6 @@
 /* Each row is a document, and so are each partition's static values, which would otherwise have to
- * be rewritten in all of its rows. A document names the change that wrote it, so that the end of a
- * copy can delete those that the copy did not write. */
+ * be rewritten in all of its rows. A document names the trigger and the change that wrote it, so
+ * that the end of a copy can delete those of the trigger's that the copy did not write. */
 #include "bulk.h"
 
 #include <ctype.h>
@@ -50,7 +50,13 @@ static void make_id(const weft_event *event, size_t count, weft_buf *id) {
     weft_buf_add_str(id, "]");
 }
 
+/* Stands for the trigger's name, which a cluster would split into words and put in lower case. */
+static uint64_t trigger_mark(const client *service) {
+    return weft_bytes_hash(weft_bytes_str(service->link->trigger), 0);
+}
+
 typedef struct request {
+    uint64_t trigger_mark;
     weft_buf body, id;
     size_t actions;
 } request;
@@ -69,8 +75,10 @@ static weft_status add_action(request *self, const weft_event *event, unsigned r
     weft_buf_add_str(&self->body, event->after ? "}}\n{" : "}}\n");
     if (event->after) {
         weft_shape_json_members(of, event->after, of->column_count, roles, &self->body);
-        weft_buf_printf(&self->body, ",\"weft_stream\":\"s%016" PRIx64 "\",\"weft_position\":%" PRIu64 "}\n",
-                        event->position.stream, event->position.number);
+        weft_buf_printf(&self->body,
+                        ",\"weft_trigger\":\"t%016" PRIx64 "\",\"weft_stream\":\"s%016" PRIx64
+                        "\",\"weft_position\":%" PRIu64 "}\n",
+                        self->trigger_mark, event->position.stream, event->position.number);
     }
     return WEFT_OK;
 }
@@ -142,7 +150,7 @@ static weft_status judge_items(client *service, size_t actions, weft_error *erro
 }
 
 static weft_status write_rows(client *service, const weft_delivery *delivery, weft_error *error) {
-    request made = {0};
+    request made = {trigger_mark(service)};
     weft_status status = add_actions(&made, delivery, error);
     if (status == WEFT_OK && made.actions)
         status = post(service, delivery->events[0]->shape, "_bulk", "application/x-ndjson",
@@ -154,7 +162,7 @@ static weft_status write_rows(client *service, const weft_delivery *delivery, we
     return status;
 }
 
-/* Deletes the documents that Weft wrote, but for those of this stream after position `after`. A
+/* Deletes the documents that the trigger wrote, but for those of this stream after position `after`. A
  * query sees only what has been refreshed. An index that is not there has none. */
 static weft_status delete_older(client *service, const weft_event *event, uint64_t after, weft_error *error) {
     WEFT_TRY(post(service, event->shape, "_refresh", "application/json", weft_bytes_str(""), error));
@@ -165,10 +173,10 @@ static weft_status delete_older(client *service, const weft_event *event, uint64
 
     weft_buf query = {0};
     weft_buf_printf(&query,
-                    "{\"query\":{\"bool\":{\"filter\":[{\"exists\":{\"field\":\"weft_position\"}}],"
+                    "{\"query\":{\"bool\":{\"filter\":[{\"term\":{\"weft_trigger\":\"t%016" PRIx64 "\"}}],"
                     "\"must_not\":[{\"bool\":{\"filter\":[{\"term\":{\"weft_stream\":\"s%016" PRIx64 "\"}},"
                     "{\"range\":{\"weft_position\":{\"gt\":%" PRIu64 "}}}]}}]}}}",
-                    event->position.stream, after);
+                    trigger_mark(service), event->position.stream, after);
     weft_status status =
         post(service, event->shape, "_delete_by_query", "application/json", weft_buf_bytes(&query), error);
     weft_buf_free(&query);

@@ -66,7 +66,7 @@ static weft_status meet_sink(courier *self, weft_position at, weft_error *error)
 
 static weft_status connect_sink(courier *self, weft_error *error) {
     trigger *owner = self->trigger;
-    self->link = (weft_link){.size = sizeof self->link, .task = self->link.task};
+    self->link = (weft_link){.size = sizeof self->link, .trigger = owner->name, .task = self->link.task};
     self->connected = true;
     if (owner->sink->connect)
         WEFT_TRY(owner->sink->connect(owner->sink_self, &self->link, error));

@@ -149,8 +149,8 @@ class SearchIndex:
             wanted = all(self.matches(part, document) for part in body["filter"])
             return wanted and not any(self.matches(part, document) for part in body.get("must_not", []))
         [(field, value)] = body.items()
-        if kind == "exists":
-            return value in document
+        if field not in document:
+            return False
         return document[field] == value if kind == "term" else document[field] > value["gt"]
 
     def delete(self, lines):
@@ -187,6 +187,18 @@ def test_bulk_keeps_an_index_equal_to_the_table(rig, receiver):
     rig.run("TRUNCATE t", "INSERT INTO t (p, c) VALUES ('b', 1)")
     rig.settle("es")
     assert set(index.documents) == {"theirs", '["b",1]'}
+
+
+def test_two_triggers_on_one_index_leave_each_others_documents_alone(rig, receiver):
+    index = receiver.answer = SearchIndex()
+    rig.run(SIMPLE, "INSERT INTO t (id) VALUES (1)")
+    rig.run("CREATE TABLE u (id int PRIMARY KEY)", "INSERT INTO u (id) VALUES (2)")
+    settings = {"url": receiver.url + "/t", "format": "bulk"}
+    rig.weave(**{name: receiver.trigger(f"{rig.keyspace}.{name}", **settings) for name in "tu"})
+    assert set(index.documents) == {"1", "2"}
+    rig.run("TRUNCATE u")
+    rig.settle("u")
+    assert set(index.documents) == {"1"}
 
 
 def test_bulk_reads_each_item_and_tells_a_bad_document_from_a_busy_cluster(rig, receiver):

@@ -141,17 +141,21 @@ def test_an_alter_or_a_drop_reaches_the_mirror_although_its_backlog_is_skipped(r
         wait_until(lambda m=mirror: m.rows() == [], "the mirror to be emptied")
 
 
-def test_expired_rows_and_cells_leave_the_mirror_even_if_the_host_was_down(rig, mirrors):
+def test_expired_rows_and_cells_leave_the_mirror_even_if_the_host_or_the_trigger_was_down(rig, mirrors, pg):
     rig.run(SIMPLE, "INSERT INTO t (id, v) VALUES (1, 'older than the trigger') USING TTL 3")
     mirrors.weave()
     rig.run("INSERT INTO t (id, v) VALUES (2, 'row') USING TTL 3")
     rig.run("INSERT INTO t (id) VALUES (3)", "UPDATE t USING TTL 3 SET v = 'cell' WHERE id = 3")
     expired = time.time() + 3
+    mirrors.settle()
+    rig.weave(pg=pg.trigger(rig.table))
     rig.host.stop()
     wait_until(lambda: time.time() > expired, "the TTLs to run out")
     rig.host.start()
-    for mirror in mirrors:
-        wait_until(lambda m=mirror: m.rows() == [{"id": 3, "v": None}], "expiry to reach the mirror")
+    wait_until(lambda: pg.rows() == [{"id": 3, "v": None}], "expiry to reach the mirror")
+    assert rig.status("pg").resyncs == 0
+    mirrors.weave()
+    mirrors.check()
 
 
 def test_an_expired_row_leaves_the_mirror_within_five_seconds(rig, mirrors):

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import ipaddress
 import math
+import socket
 from decimal import Decimal
 from uuid import UUID
 
@@ -344,6 +345,20 @@ def test_a_wrong_password_and_a_stopped_server_are_outages(rig, pg, postgres):
     assert pg.rows() == rig.source()
     for text in (rig.host.log(), shown.stdout, shown.stderr):
         assert "wrong-battery" not in text and postgres.PASSWORD not in text
+
+
+def test_a_server_that_never_answers_times_out_and_holds_up_no_reload(rig):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+
+        def trigger(seconds):
+            dsn = f"host=127.0.0.1 port={silent.getsockname()[1]} connect_timeout={seconds}"
+            return {"table": rig.table, "sink": "postgres", "with": {"dsn": dsn}}
+
+        rig.run(SIMPLE)
+        rig.weave(wait=False, pg=trigger(3600))
+        with silent.accept()[0]:
+            rig.weave(wait=False, pg=trigger(1))
+            assert "did not answer in time" in rig.wait_for("pg", state="retrying").last_error
 
 
 @pytest.mark.parametrize(

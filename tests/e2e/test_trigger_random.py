@@ -127,7 +127,7 @@ class RoughWorkload(Workload):
         self.rig.weave(wait=False, options=options, **self.triggers)
 
     def leave_a_gap(self):
-        self.rig.weave(wait=False) if self.random.randrange(2) else self.rig.unweave()
+        self.random.choice([self.rig.weave, self.rig.unweave])()  # The triggers leave, or the plugin.
         self.rig.run(*(self.statement() for _ in range(20)))
         self.reload()
 

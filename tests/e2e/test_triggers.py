@@ -7,10 +7,9 @@ import threading
 import time
 
 import pytest
+from cassandra import InvalidRequest
 from harness import BUILD, WEFT, wait_until, weft
 from weaving import needs_shipped_so
-
-from cassandra import InvalidRequest
 
 pytest_plugins = ["sinks"]
 

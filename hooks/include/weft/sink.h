@@ -109,6 +109,8 @@ typedef struct weft_delivery {
 typedef struct weft_link {
     size_t size;
 
+    const char *trigger; /* Its name, with which a sink can mark what it holds. */
+
     /* The trigger's task. A call that waits should fail soon after weft->task->cancelled(task). */
     weft_task *task;
 

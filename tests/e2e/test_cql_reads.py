@@ -148,6 +148,20 @@ def test_collections_are_filtered_and_selected_in_part(cql):
     assert cql("SELECT s[2..], m['b'], writetime(m) FROM t WHERE k = 1") == [({2, 3}, 2, [5, 5])]
 
 
+def test_a_series_is_grouped_by_the_hour(cql):
+    cql("CREATE TABLE t (k int, at timestamp, v double, parts map<text, int>, PRIMARY KEY (k, at))")
+    rows = [(minutes * 60_000, -minutes / 4, {"a": minutes, "b": 1}) for minutes in (0, 59, 60)]
+    cql.fill("INSERT INTO t (k, at, v, parts) VALUES (0, ?, ?, ?)", rows)
+    assert cql(
+        "SELECT toUnixTimestamp(floor(at, 1h)), round(abs(min(v))), sum(collection_sum(map_values(parts)))"
+        " FROM t WHERE k = 0 GROUP BY floor(at, 1h)"
+    ) == [(0, 15, 61), (3_600_000, 15, 61)]
+    assert cql("SELECT count(*) FROM t WHERE k = 0 AND at > ?", None) == [(3,)]
+    cql.refuses("DELETE FROM t WHERE k = 0 AND at > ?", None, saying="null value")
+    cql.refuses("SELECT exp(CAST(v AS decimal)) FROM t", saying="exp of a varint or a decimal is not supported")
+    cql.refuses("SELECT v FROM t WHERE k = 0 AND at = '2024-03-01 11:06 PST'", saying="named time zones")
+
+
 def test_what_the_key_cannot_serve_is_refused(grid):
     for rest, saying in [
         ("WHERE v = 1", "use ALLOW FILTERING"),

@@ -106,6 +106,31 @@ def test_a_conditional_batch_is_applied_whole_or_not_at_all(cql):
     assert cql("SELECT c, s FROM t") == [(2, "two")]
 
 
+def test_a_conditional_batch_can_replace_a_partition(cql):
+    cql("INSERT INTO t (k, c, s) VALUES (1, 1, 'one')")
+    cql("""BEGIN BATCH DELETE FROM t WHERE k = 1; UPDATE t SET s = 'two' WHERE k = 1 IF s = 'one';
+           INSERT INTO t (k, c) VALUES (1, 2) APPLY BATCH""")
+    assert cql("SELECT c, s FROM t") == [(2, "two")]
+
+
+def test_a_conditional_write_adds_to_what_is_stored(cql):
+    cql("INSERT INTO t (k, c, s, n) VALUES (1, 1, 'a', 1)")
+    add = "UPDATE t SET n = n + 2, s = s + 'b', v = v + 'c' WHERE k = 1 AND c = 1"
+    assert cql(f"{add} IF n = 1") == [(True,)]
+    assert cql("UPDATE t SET n = n + 1 WHERE k = 2 AND c = 1 IF n = null") == [(True,)]
+    assert cql("SELECT s, v, n FROM t") == [("ab", None, 3)]
+    cql.refuses(add, saying="an IF so that the row is read")
+
+
+def test_a_long_list_is_edited_in_one_pass(cql):
+    """A pass for each element would take minutes."""
+    cql("CREATE TABLE lists (k int PRIMARY KEY, l list<int>)")
+    cql("INSERT INTO lists (k, l) VALUES (0, ?)", range(200_000))
+    cql("UPDATE lists SET l = l - ? WHERE k = 0", range(1, 199_999))
+    cql("UPDATE lists SET l[1] = 7 WHERE k = 0")
+    assert cql("SELECT l FROM lists") == [([0, 7],)]
+
+
 def test_racing_conditional_increments_lose_none(cql):
     cql("INSERT INTO t (k, c, n) VALUES (1, 1, 0)")
     swap = cql.session.prepare("UPDATE t SET n = ? WHERE k = 1 AND c = 1 IF n = ?")

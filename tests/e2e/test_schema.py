@@ -182,6 +182,17 @@ def test_definitions_past_a_limit_are_refused(run):
         run(f"CREATE TYPE {'t' * 70_000} (a int)")
 
 
+def test_only_the_latest_dropped_columns_are_remembered(run):
+    run("CREATE TABLE worn (k int PRIMARY KEY)")
+    for prefix in "ab":
+        names = [f"{prefix}{number}" for number in range(3000)]
+        run(f"ALTER TABLE worn ADD ({' int, '.join(names)} int)")
+        run(f"ALTER TABLE worn DROP ({', '.join(names)})")
+    run("ALTER TABLE worn ADD a0 text")
+    with pytest.raises(InvalidRequest, match="previously dropped"):
+        run("ALTER TABLE worn ADD a2999 text")
+
+
 def test_a_mistyped_name_gets_a_suggestion(run):
     run("CREATE TABLE users (k int PRIMARY KEY, email text)")
     for statement, meant in [

@@ -115,6 +115,17 @@ static weft_status refuse_if_indexed(const table_edit *work, const char *verb, c
     return WEFT_OK;
 }
 
+/* Every version of the table has a copy of the records, so only the latest are kept. */
+static void record_drop(table_edit *work, const weft_column *column) {
+    weft_table *table = &work->draft;
+    weft_column *record = find_column(work->dropped, table->dropped_count, column->name);
+    *(record ? record : &work->dropped[table->dropped_count++]) = *column;
+    if (table->dropped_count > COLUMN_LIMIT) {
+        table->dropped_columns = ++work->dropped;
+        table->dropped_count--;
+    }
+}
+
 static weft_status drop_columns(const alteration *self, table_edit *work, weft_error *error) {
     weft_table *table = &work->draft;
     for (size_t i = 0; i < self->count; i++) {
@@ -128,9 +139,7 @@ static weft_status drop_columns(const alteration *self, table_edit *work, weft_e
             return weft_fail(error, WEFT_INVALID, "Cannot drop non-frozen column %s of user type %s",
                              column->name, column->type->name);
         WEFT_TRY(refuse_if_indexed(work, "drop", column->name, error));
-
-        weft_column *record = find_column(work->dropped, table->dropped_count, column->name);
-        *(record ? record : &work->dropped[table->dropped_count++]) = *column;
+        record_drop(work, column);
         *column = work->columns[--table->column_count];
         work->changed = true;
     }

@@ -8,7 +8,7 @@
 static weft_status absolute(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
                             weft_arena *arena, weft_error *error) {
     size_t sign_at = call->result->kind == WEFT_DECIMAL ? 4 : 0;
-    *result = arguments[0];
+    *result = call->result->kind == WEFT_VARINT ? varint_shortest(arguments[0]) : arguments[0];
     bool negative = result->len > sign_at && result->data[sign_at] & 0x80;
     return negative ? negate(call, arguments, result, arena, error) : WEFT_OK;
 }
@@ -16,7 +16,7 @@ static weft_status absolute(const native_call *call, const weft_bytes *arguments
 /* A half goes up for a float or a double, and away from zero for a decimal. */
 static weft_status round_number(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
                                 weft_arena *arena, weft_error *error) {
-    *result = arguments[0];
+    *result = call->result->kind == WEFT_VARINT ? varint_shortest(arguments[0]) : arguments[0];
     if (KIND(call->result->kind) & REALS) {
         double number = real_read(*result), below = floor(number);
         int64_t whole = real_narrow(number - below < 0.5 ? below : below + 1, result->len);

@@ -121,19 +121,26 @@ static const char *column_of(const assignment *each) {
     return (each->target->kind == TERM_COLUMN ? each->target : each->target->items[0])->name.name;
 }
 
-static int compare_columns(const void *a, const void *b) {
-    return strcmp(column_of(a), column_of(b));
+static const char *field_of(const assignment *each) {
+    return each->target->kind == TERM_FIELD ? each->target->name.name : "";
 }
 
-/* A column that is set whole cannot be changed again by the same statement. */
+static int compare_targets(const void *a, const void *b) {
+    int order = strcmp(column_of(a), column_of(b));
+    return order ? order : strcmp(field_of(a), field_of(b));
+}
+
+/* A column or a field that is set whole cannot be changed again by the same statement. */
 static void check_compatible(parser *p, const modification *self) {
     size_t size = self->assignment_count * sizeof(assignment);
     assignment *sorted = memcpy(weft_arena_alloc(p->arena, size), self->assignments, size);
-    qsort(sorted, self->assignment_count, sizeof *sorted, compare_columns);
-    for (size_t i = 1; i < self->assignment_count; i++)
-        if ((sorted[i - 1].op == EDIT_SET || sorted[i].op == EDIT_SET) &&
-            compare_columns(&sorted[i - 1], &sorted[i]) == 0)
-            parser_fail(p, WEFT_SYNTAX, "Multiple incompatible setting of column %s", column_of(&sorted[i]));
+    qsort(sorted, self->assignment_count, sizeof *sorted, compare_targets);
+    for (const assignment *each = sorted + 1; each < sorted + self->assignment_count; each++) {
+        bool same_field = *field_of(each) && strcmp(field_of(each - 1), field_of(each)) == 0;
+        if ((each[-1].op == EDIT_SET || each->op == EDIT_SET || same_field) &&
+            strcmp(column_of(each - 1), column_of(each)) == 0)
+            parser_fail(p, WEFT_SYNTAX, "Multiple incompatible setting of column %s", column_of(each));
+    }
 }
 
 /* EXISTS can also be the name of a column, which an operator or a subscript then follows. */

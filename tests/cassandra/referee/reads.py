@@ -81,8 +81,9 @@ class Read(Builder):
         if self.as_json:  # Java 17 prints some results with a digit more than they need.
             return None
         self.uses("arithmetic")
-        kinds = self.rng.choice(OPERANDS)
-        return f"{self.operand(kinds, 1)} {self.rng.choice('+-*/%')} {self.operand(kinds, 1)}"
+        kinds, sign = self.rng.choice(OPERANDS), self.rng.choice("+-*/%")
+        self.may_slip &= sign not in "/%"  # A division by zero may be the statement's one mistake.
+        return f"{self.operand(kinds, 1)} {sign} {self.operand(kinds, 1)}"
 
     def number_function(self):
         column = self.of_kind([*NUMBERS, "counter"])
@@ -162,7 +163,8 @@ class Read(Builder):
         text = "nosuch" if self.slip(0.03) else make() or self.plain()
         # The judge knows the columns that vary by their names.
         may_alias = not text.startswith("ttl") and not text.endswith("varies")
-        if may_alias and (self.chance(0.15) or "\0" in text):  # A name cannot hold NUL.
+        # A name cannot hold NUL, and Cassandra would put a literal's fields in the order of their hashes.
+        if may_alias and (self.chance(0.15) or "\0" in text or "{f" in text):
             self.uses("aliases")
             return f"{text} AS " + self.rng.choice(["a{}", "B{}", '"Quoted {}"']).format(
                 self.rng.randrange(1000)

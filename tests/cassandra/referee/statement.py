@@ -165,6 +165,7 @@ class Builder:
         """What follows IN."""
         self.uses("IN")
         count = self.rng.choice([0, 1, 2, 2, 3, 3, 4])
+        self.may_slip &= count > 0  # Cassandra looks no further than an empty IN.
         whole = Type("list", [type]).compose([type.value(self.rng) for _ in range(count)])
         if self.markers and whole.bindable and self.chance(0.4):
             return self.marker(whole.wire)

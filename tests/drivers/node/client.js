@@ -39,7 +39,8 @@ async function main() {
   console.log('waiting');
   await once(process.stdin, 'data');
   process.stdin.destroy();
-  while (!client.hosts.values().every((host) => host.isUp())) await setTimeout(50);
+  // A control connection that came back during shutdown() would keep the process alive.
+  while (!client.hosts.values().every((host) => host.isUp()) || !client.controlConnection.host) await setTimeout(50);
   console.log('reconnected');
   await work(2);
   await client.shutdown();

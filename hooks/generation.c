@@ -127,17 +127,25 @@ static void weave_member(generation *next, const weft_plugin *member) {
         woven.self = member->self;
         WEFT_ARENA_PUSH(&next->arena, next->commands, next->command_count, woven);
     }
+}
+
+/* An instance that stands by declares its tables, which the host that leads fills. */
+static void declare_tables(generation *next, const weft_plugin *member) {
     for (size_t i = 0; i < member->table_count; i++) {
         woven_table woven = member->tables[i];
         woven.self = member->self;
+        woven.table.fill = member->state == INSTANCE_RUNNING ? woven.table.fill : NULL;
         WEFT_ARENA_PUSH(&next->arena, next->tables, next->table_count, woven);
     }
 }
 
 void generation_weave(generation *next) {
-    for (size_t i = 0; i < next->member_count; i++)
+    for (size_t i = 0; i < next->member_count; i++) {
         if (next->members[i]->state == INSTANCE_RUNNING)
             weave_member(next, next->members[i]);
+        if (next->members[i]->state == INSTANCE_RUNNING || !next->leading)
+            declare_tables(next, next->members[i]);
+    }
     for (size_t i = 0; i < the_host.join_point_count; i++)
         if (the_host.join_points[i].target)
             next->wrapped_targets[i] = around_wrap(next, i, the_host.join_points[i].target, NULL);

@@ -87,6 +87,7 @@ static void describe_host(life *self) {
 
 static weft_status serve_with_storage(life *self, weft_error *error) {
     describe_host(self);
+    storage_announce(self->settings.storage, self->settings.server->tls.certificate);
     draft *first = self->first;
     self->first = NULL;
     draft_check(first);

@@ -81,6 +81,7 @@ static bool apply(draft *next, host_settings *wanted, weft_buf *out) {
         return false;
     }
     server_update(wanted->server);
+    storage_announce(wanted->storage, wanted->server->tls.certificate);
     weft_buf_printf(out, "%s (generation %" PRIu64 ")", out->len ? "" : "no plugin changed",
                     present_generation());
     weft_buf delay = {0};

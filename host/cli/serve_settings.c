@@ -13,8 +13,8 @@ const char *host_settings_path(const cli_call *call) {
 }
 
 void host_weaver_open(void) {
-    static const char *const own_tables[] = {"clients", "commands", "host",     "join_points",
-                                             "latency", "plugins",  "requests", NULL};
+    static const char *const own_tables[] = {"cassandra",   "clients", "commands", "host",     "hosts",
+                                             "join_points", "latency", "plugins",  "requests", NULL};
     weaver_open((weaver_host){&host_api, host_join_points, JOIN_POINT_COUNT, own_tables, function_is_built_in,
                               check_pointcut});
 }

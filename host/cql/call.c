@@ -38,8 +38,18 @@ static void *parse_call(parser *p) {
     return call;
 }
 
+static const host_command *find_host_command(const call_statement *named) {
+    const host_command *const *own;
+    for (size_t i = 0, count = host_commands(&own); i < count; i++)
+        if (strcmp(named->instance, host_name) == 0 && strcmp(named->command, own[i]->command.name) == 0)
+            return own[i];
+    return NULL;
+}
+
 static weft_status prepare_call(void *body, preparation *prep, weft_error *error) {
     const call_statement *call = body;
+    const host_command *own = find_host_command(call);
+    prep->needs_leader = !own || own->access == ACCESS_WRITE;
     for (size_t i = 0; i < call->argument_count; i++) {
         const term *argument = call->arguments[i];
         if (argument->kind != TERM_MARKER)
@@ -152,14 +162,6 @@ static weft_status refuse_unknown(const call_statement *named, const generation 
     weft_buf_free(&commands);
     weft_buf_free(&instances);
     return WEFT_USAGE;
-}
-
-static const host_command *find_host_command(const call_statement *named) {
-    const host_command *const *own;
-    for (size_t i = 0, count = host_commands(&own); i < count; i++)
-        if (strcmp(named->instance, host_name) == 0 && strcmp(named->command, own[i]->command.name) == 0)
-            return own[i];
-    return NULL;
 }
 
 static weft_status run_call(const void *body, const execution *run, weft_error *error) {

@@ -70,6 +70,9 @@ const statement_shape *statement_describe(const statement *prepared);
 /* True when the schema or the generation has changed under it: prepare its text again. */
 bool statement_is_stale(const statement *prepared, const request *self);
 
+/* Whether it writes, or may need a plugin that runs only on the host that leads. */
+bool statement_needs_leader(const statement *prepared, const request *self);
+
 /* Both check the client's access level. */
 weft_status cql_run(request *self, const statement *prepared, bindings values, const run_options *options,
                     result *out, weft_error *error);

@@ -5,6 +5,7 @@
 #include "host/model/catalog.h"
 #include "host/model/life.h"
 #include "host/model/value.h"
+#include "host/system/system.h"
 
 struct statement {
     atomic_size_t references;
@@ -142,6 +143,12 @@ bool statement_is_stale(const statement *prepared, const request *self) {
             return true;
     return (needs->calls_plugins && prepared->generation != generation_number(self->view.generation)) ||
            (needs->names_user_types && prepared->epoch != catalog_epoch());
+}
+
+bool statement_needs_leader(const statement *prepared, const request *self) {
+    const preparation *needs = &prepared->needs;
+    return prepared->class->access > ACCESS_READ || needs->needs_leader || needs->calls_plugins ||
+           (needs->table_count && system_table_is_leaders(needs->tables[0], self->view.generation));
 }
 
 weft_status prepare_keyspace(preparation *prep, qualified_name *name, weft_error *error) {

@@ -51,7 +51,7 @@ typedef struct engine_read {
     weft_arena *arena;
 } engine_read;
 
-enum { CONSISTENCY_QUORUM = 4 };
+enum { CONSISTENCY_QUORUM = 4, CONSISTENCY_ALL = 5 };
 
 typedef enum effect_kind { EFFECT_PUT_ROW, EFFECT_REMOVE_ROW, EFFECT_STATE, EFFECT_APPEND } effect_kind;
 
@@ -160,12 +160,33 @@ typedef struct engine_ops {
     void (*close)(engine *self);
 } engine_ops;
 
+struct client;
+
+/* Of an engine on which hosts take turns to lead. The others pass it what they cannot do. */
+typedef struct engine_leadership {
+    /* False unless this host leads. Otherwise its plugins run until `leave`; take the generation after. */
+    bool (*enter)(void);
+    void (*leave)(void);
+
+    /* A connection to the leader, for the caller to close. */
+    weft_status (*reach)(struct client **link, weft_error *error);
+
+    /* Waits a moment for a leader. False once it has been too long; `*deadline` starts as 0. */
+    bool (*await)(int64_t *deadline);
+
+    /* Brings the catalog up to date with the leader's. */
+    void (*catch_up)(void);
+
+    /* Whether a connection that presents this key is from another host. */
+    bool (*knows_key)(weft_bytes key);
+} engine_leadership;
+
 /* The first member of each engine's own struct. Opening one loads its schema into the catalog. */
 struct engine {
     const engine_ops *ops;
     uint8_t host_id[16];
-    size_t spread;  /* See weft->derived->spread. */
-    size_t workers; /* How many statements should run at once, or 0 for the usual number. */
+    size_t spread;                       /* See weft->derived->spread. */
+    const engine_leadership *leadership; /* Or NULL. */
 };
 
 #endif

@@ -15,4 +15,7 @@ const char *storage_settings_difference(const storage_settings *running, const s
 /* Opens the engine, and the store on it. */
 weft_status storage_open(const storage_settings *settings, weft_error *error);
 
+/* Tells any other hosts what this one now runs: these settings' file, and a certificate in PEM or null. */
+void storage_announce(const storage_settings *settings, weft_bytes certificate);
+
 #endif

@@ -42,11 +42,22 @@ static bool go_on(bool rest_first) {
     return running;
 }
 
+static weft_status do_next_if_leading(bool *found, weft_error *error) {
+    const engine_leadership *leadership = store_engine()->leadership;
+    *found = false;
+    if (leadership && !leadership->enter())
+        return WEFT_OK;
+    weft_status status = do_next(false, found, error);
+    if (leadership)
+        leadership->leave();
+    return status;
+}
+
 static void *run(void *unused) {
     bool found = true, failing = false;
     while (go_on(!found || failing)) {
         weft_error error;
-        bool failed = do_next(false, &found, &error) != WEFT_OK;
+        bool failed = do_next_if_leading(&found, &error) != WEFT_OK;
         if (failed && !failing)
             say(WEFT_WARNING, "expired rows wait to be reported: %s", error.message);
         failing = failed;

@@ -83,6 +83,20 @@ static weft_status fill_from_plugins(const virtual_fill *fill, weft_error *error
 
 static const virtual_source plugin_source = {fill_from_plugins};
 
+bool system_table_is_leaders(const weft_table *table, const generation *held) {
+    static const char *const of_the_weave[] = {"commands", "join_points", "plugins"};
+    if (!table->source || strcmp(table->keyspace, status_keyspace.name) != 0)
+        return false;
+    for (size_t i = 0; i < WEFT_COUNT(of_the_weave); i++)
+        if (strcmp(table->name, of_the_weave[i]) == 0)
+            return true;
+    const woven_table *woven;
+    for (size_t i = 0, count = generation_status_tables(held, &woven); i < count; i++)
+        if (woven[i].table.fill && declares(&woven[i].table, table))
+            return false;
+    return table->source == &plugin_source;
+}
+
 void system_follow_generation(const generation *woven) {
     const woven_table *wanted;
     size_t wanted_count = generation_status_tables(woven, &wanted);

@@ -20,6 +20,9 @@ void system_add_status_table(const weft_status_table *table, void *self);
 /* Makes the keyspace weft show a generation's status tables. It is a listener for weaver_on_swap. */
 void system_follow_generation(const generation *woven);
 
+/* Whether a table tells of plugins that run only on the host that leads. */
+bool system_table_is_leaders(const weft_table *table, const generation *held);
+
 /* A host as drivers see it. A name that is NULL takes its default: "Weft", "datacenter1", "rack1". */
 typedef struct system_host {
     struct sockaddr_storage address; /* Where clients reach it, with the port. */

@@ -159,7 +159,8 @@ static void send_by(client *self, const client_request *asked, int64_t deadline,
 }
 
 void client_send(client *self, const client_request *asked, client_call *call) {
-    send_by(self, asked, self->reply_ms ? link_now() + self->reply_ms : 0, call);
+    uint32_t patience = asked->reply_ms ? asked->reply_ms : self->reply_ms;
+    send_by(self, asked, patience ? link_now() + patience : 0, call);
 }
 
 /* False if the deadline came first; the connection then no longer knows of the call. */
@@ -249,12 +250,16 @@ static weft_status greet(client *self, const client_options *options, int64_t de
     static const char *const startup[] = {"CQL_VERSION", "3.0.0", "DRIVER_NAME", "Weft"};
     static const char *const events[] = {"TOPOLOGY_CHANGE", "STATUS_CHANGE", "SCHEMA_CHANGE"};
     weft_buf body = {0};
-    weft_buf_add_int(&body, WEFT_COUNT(startup) / 2, 2);
+    weft_buf_add_int(&body, WEFT_COUNT(startup) / 2 + (options->host_key.data != NULL), 2);
+    if (options->host_key.data) {
+        wire_add_string(&body, weft_bytes_str(STARTUP_HOST_KEY));
+        wire_add_string(&body, options->host_key);
+    }
     for (size_t i = 0; i < WEFT_COUNT(startup); i++)
         wire_add_string(&body, weft_bytes_str(startup[i]));
     uint8_t message = OP_STARTUP;
     WEFT_TRY(exchange(self, &message, &body, deadline, error));
-    if (message == OP_AUTHENTICATE && !options->no_login)
+    if (message == OP_AUTHENTICATE)
         WEFT_TRY(log_in(self, options, deadline, error));
     if (!options->on_event)
         return WEFT_OK;
@@ -334,4 +339,8 @@ bool client_is_open(const client *self) {
 void client_abort(client *self) {
     self->open = false;
     (void)shutdown(self->link.socket, SHUT_RDWR);
+}
+
+bool client_local_address(const client *self, struct sockaddr_storage *address) {
+    return getsockname(self->link.socket, (struct sockaddr *)address, &(socklen_t){sizeof *address}) == 0;
 }

@@ -6,6 +6,7 @@
 #include "host/cql/cql.h"
 
 #include <semaphore.h>
+#include <sys/socket.h>
 
 typedef struct client client;
 
@@ -24,13 +25,16 @@ typedef struct client_options {
     weft_bytes pinned;           /* ...unless this is set: then it must have this SHA-256 instead. */
     uint32_t connect_ms;         /* 0 for five seconds. */
     uint32_t reply_ms;           /* 0 to wait for as long as the connection lasts. */
-    bool no_login;               /* Go on without a login even if the server asks for one. */
+    weft_bytes host_key;         /* In place of a login, between the hosts of one cluster. */
 
     /* Optional. Registers for all events, and is called with the body of each; with null once the
      * connection is lost. It runs on the connection's own thread, so it must not wait for a reply. */
     void (*on_event)(void *context, weft_bytes body);
     void *context;
 } client_options;
+
+/* Fails unless it has the form of `client_options.address`. */
+weft_status client_check_address(const char *address, weft_error *error);
 
 /* Fails with WEFT_UNAVAILABLE if the server cannot be reached, WEFT_UNAUTHORIZED for a bad login. */
 weft_status client_connect(const client_options *options, client **connected, weft_error *error);
@@ -44,6 +48,9 @@ bool client_is_open(const client *self);
 
 /* Drops the connection, so that all who wait on it fail now. */
 void client_abort(client *self);
+
+/* This end of the connection. */
+bool client_local_address(const client *self, struct sockaddr_storage *address);
 
 /* A statement: its text or, unless that is null, the id that preparing it gave. */
 typedef struct client_statement {
@@ -72,6 +79,8 @@ typedef struct client_request {
     weft_bytes paging_state;
     bool skip_metadata; /* The reply then has a `column_count` and no `columns`. */
 
+    uint32_t reply_ms; /* 0 for the connection's. */
+
     const weft_pair *payload; /* The custom payload. */
     size_t payload_count;
 } client_request;
@@ -81,7 +90,8 @@ enum { CLIENT_ONE = 1 }; /* The usual `consistency`. */
 /* All of it lives in the arena that was given to client_wait. */
 typedef struct client_reply {
     uint8_t opcode;
-    weft_bytes body; /* The message, less any warnings and payload. */
+    weft_bytes frame; /* All that came, even if it is an error; null if nothing did. */
+    weft_bytes body;  /* The message, less any warnings and payload. */
     result_kind kind;
 
     const column_spec *columns; /* Of RESULT_ROWS, and of a prepared statement. */

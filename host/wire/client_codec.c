@@ -153,7 +153,7 @@ weft_status client_decode(weft_bytes frame, bool raw, client_reply *reply, weft_
     weft_reader reader = {frame, false};
     frame_header header = frame_header_read(frame.data);
     (void)weft_read(&reader, FRAME_HEADER_SIZE);
-    *reply = (client_reply){.opcode = header.opcode};
+    *reply = (client_reply){header.opcode, frame};
     read_preamble(&reader, header.flags, reply, arena);
     reply->body = reader.rest;
     if (header.opcode == OP_ERROR && !reader.failed) {

@@ -144,14 +144,26 @@ static bool is_port(const char *text) {
     return !*end && port > 0 && port <= UINT16_MAX;
 }
 
+/* The caller frees both parts, whatever the outcome. */
+static weft_status split_address(const char *address, char **host, char **port, weft_error *error) {
+    if (!BIO_parse_hostserv(address, host, port, BIO_PARSE_PRIO_HOST) || !*host || (*port && !is_port(*port)))
+        return weft_fail(error, WEFT_INVALID, "\"%s\" is not an address: write HOST:PORT or [IPV6]:PORT",
+                         address);
+    return WEFT_OK;
+}
+
+weft_status client_check_address(const char *address, weft_error *error) {
+    char *host = NULL, *port = NULL;
+    weft_status status = split_address(address, &host, &port, error);
+    OPENSSL_free(host);
+    OPENSSL_free(port);
+    return status;
+}
+
 weft_status link_open(client_link *self, const client_options *options, int64_t deadline, weft_error *error) {
     *self = (client_link){.socket = -1};
     char *host = NULL, *port = NULL;
-    weft_status status = WEFT_OK;
-    if (!BIO_parse_hostserv(options->address, &host, &port, BIO_PARSE_PRIO_HOST) || !host ||
-        (port && !is_port(port)))
-        status = weft_fail(error, WEFT_INVALID, "\"%s\" is not an address: write HOST:PORT or [IPV6]:PORT",
-                           options->address);
+    weft_status status = split_address(options->address, &host, &port, error);
     if (status == WEFT_OK)
         status = dial(self, options->address, host, port ? port : "9042", deadline, error);
     if (status == WEFT_OK && options->tls)

@@ -75,6 +75,9 @@ typedef enum error_code {
 #define PAYLOAD_FLAG "weft-flag"         /* Exit with 1. */
 #define PAYLOAD_USAGE "weft-usage"       /* On an error: it is WEFT_USAGE. */
 
+/* An option of STARTUP, by which a host is let in to pass on its clients' requests (referral.h). */
+#define STARTUP_HOST_KEY "WEFT_HOST_KEY"
+
 typedef struct frame_header {
     uint8_t version, flags;
     int16_t stream;

@@ -3,6 +3,7 @@
 
 #include "host/model/catalog.h"
 #include "host/wire/message.h"
+#include "host/wire/referral.h"
 #include "host/wire/reply.h"
 
 /* A message's statements. They are held until the request ends, since its mutations point into them. */
@@ -72,16 +73,33 @@ static weft_status answer_prepare(job *self, const message *asked, weft_error *e
     return WEFT_OK;
 }
 
-static weft_status answer(job *self, weft_error *error) {
+static bool needs_leader(const job *self) {
+    for (size_t i = 0; i < self->program->count; i++)
+        if (statement_needs_leader(self->program->statements[i], &self->request))
+            return true;
+    return false;
+}
+
+/* `*referred` starts as whether this host is a follower. What a follower cannot prepare is referred too:
+ * the leader has the plugins, and may have a later schema. */
+static weft_status answer(job *self, bool *referred, weft_error *error) {
     message asked;
     WEFT_TRY(message_decode(self->header, weft_bytes_of(self->body, self->header.length), self->frame_limit,
                             &asked, &self->request.arena, error));
-    if (self->header.opcode == OP_PREPARE)
-        return answer_prepare(self, &asked, error);
+    if (self->from_host) {
+        WEFT_TRY(referral_adopt_client(self, asked.payload, error));
+        asked.skip_metadata = false; /* What its client knows came from the other host. */
+    }
+    if (self->header.opcode == OP_PREPARE) {
+        WEFT_TRY(answer_prepare(self, &asked, error));
+        *referred = false;
+        return WEFT_OK;
+    }
     self->request.view.consistency = asked.consistency;
     self->program = WEFT_ARENA_NEW(&self->request.arena, program, 1);
     WEFT_TRY(load_program(&self->request, &asked, self->program, error));
-    return run_program(self, &asked, self->program, error);
+    *referred = *referred && needs_leader(self);
+    return *referred ? WEFT_OK : run_program(self, &asked, self->program, error);
 }
 
 static void fail(job *self, const weft_error *error) {
@@ -90,10 +108,12 @@ static void fail(job *self, const weft_error *error) {
     reply_error(&self->reply, self->header.stream, error, self->request.view.consistency);
 }
 
-void job_execute(job *self) {
+bool job_attempt(job *self, bool leading) {
     weft_error error;
+    bool referred = !leading;
+    self->program = NULL;
     request_begin(&self->request, self->client);
-    if (answer(self, &error) != WEFT_OK)
+    if (answer(self, &referred, &error) != WEFT_OK && !referred)
         fail(self, &error);
     if (self->compress && self->reply.len)
         frame_compress(&self->reply, 0);
@@ -102,6 +122,11 @@ void job_execute(job *self) {
     self->awaits_report = self->request.unreported_count > 0;
     if (!self->awaits_report)
         end_request(self);
+    return !referred;
+}
+
+void job_execute(job *self) {
+    (void)job_attempt(self, true);
 }
 
 void job_report(job *self) {

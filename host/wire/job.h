@@ -23,7 +23,8 @@ typedef struct job {
     frame_header header;
     client_info client;
     uint32_t frame_limit;
-    bool compress; /* The reply. */
+    bool from_host; /* See referral.h. */
+    bool compress;  /* The reply. */
 
     /* What `run` leaves. */
     weft_buf reply;       /* A whole frame. Nothing stands for the commonest, a Void result. */
@@ -40,6 +41,9 @@ typedef struct job {
 
 /* Runs a QUERY, PREPARE, EXECUTE or BATCH. */
 void job_execute(job *self);
+
+/* The same, but unless `leading` it does nothing, and returns false, for a request that needs the leader. */
+bool job_attempt(job *self, bool leading);
 
 /* Runs mutation.post advice, and ends the request. */
 void job_report(job *self);

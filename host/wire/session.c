@@ -4,6 +4,7 @@
 #include "hooks/logger.h"
 #include "host/system/system.h"
 #include "host/wire/message.h"
+#include "host/wire/referral.h"
 #include "host/wire/reply.h"
 
 /* A client that has not logged in can make the host hold no more than this. */
@@ -26,6 +27,7 @@ static job *new_job(const exchange *turn, void (*run)(job *), weft_bytes body) {
                   .header = turn->header,
                   .client = {self->user ? self->user : "", self->address, self->keyspace, self->access},
                   .frame_limit = (uint32_t)turn->rules->limits.frame_size,
+                  .from_host = self->is_host,
                   .compress = self->compressed};
     made->header.length = (uint32_t)body.len;
     memcpy(made->body, body.data, body.len);
@@ -49,6 +51,7 @@ static weft_status answer_options(exchange *turn, weft_error *error) {
 
 static weft_status answer_startup(exchange *turn, weft_error *error) {
     weft_reader again = turn->body;
+    weft_bytes host_key = wire_read_option(&(weft_reader){turn->body.rest}, STARTUP_HOST_KEY);
     weft_bytes version = wire_read_option(&turn->body, "CQL_VERSION");
     weft_bytes compression = wire_read_option(&again, "COMPRESSION");
     if (!weft_bytes_has_prefix(version, weft_bytes_str("3.")) &&
@@ -61,7 +64,11 @@ static weft_status answer_startup(exchange *turn, weft_error *error) {
                          WEFT_FMT(compression));
     session *self = turn->session;
     self->compressed = compression.len > 0;
-    if (!turn->rules->user_count) {
+    const engine_leadership *leadership = host_key.data ? store_engine()->leadership : NULL;
+    self->is_host = leadership && leadership->knows_key(host_key);
+    if (host_key.data && !self->is_host)
+        return wire_fail(error, CODE_BAD_CREDENTIALS, "that is not this host's key");
+    if (!turn->rules->user_count || self->is_host) {
         self->phase = SESSION_READY;
         self->access = ACCESS_ADMIN;
         reply_plain(turn->out, turn->header.stream, OP_READY, WEFT_NULL);
@@ -184,7 +191,7 @@ job *session_receive(session *self, const policy *rules, frame_header header, we
                      weft_buf *out) {
     exchange turn = {self, rules, header, {body}, out};
     if (!request_kinds[header.opcode].answer)
-        return new_job(&turn, job_execute, body);
+        return new_job(&turn, store_engine()->leadership ? referral_execute : job_execute, body);
     weft_arena arena = {0};
     weft_bytes payload;
     weft_error error;
@@ -198,7 +205,7 @@ job *session_receive(session *self, const policy *rules, frame_header header, we
 }
 
 bool session_review(session *self, const policy *rules) {
-    if (self->phase != SESSION_READY)
+    if (self->phase != SESSION_READY || self->is_host)
         return true;
     const user *known = self->user ? policy_user(rules, weft_bytes_str(self->user)) : NULL;
     if (known && strcmp(known->password_hash, self->password_hash) == 0)

@@ -25,6 +25,7 @@ typedef struct session {
     job *login; /* While SESSION_CHECKING. */
     access_level access;
     const char *keyspace;
+    bool is_host; /* Another host, which needs no login and says whose each request is. */
     bool compressed;
     bool wants_schema_events;
 } session;

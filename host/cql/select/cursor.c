@@ -114,6 +114,9 @@ weft_status cursor_open(weft_query *query, row_source **source) {
             WEFT_ARENA_PUSH(query->scope.arena, self->on_key.items, self->on_key.count,
                             query->filters.items[i]);
 
+    /* Entries and their rows are written at QUORUM, and a weaker read could miss either. */
+    if (query->request->view.consistency != CONSISTENCY_ALL)
+        query->request->view.consistency = CONSISTENCY_QUORUM;
     request_snapshot(query->request);
     plugin_enter(self->bid->owner, "cursor.open");
     weft_status status =

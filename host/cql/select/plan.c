@@ -216,6 +216,8 @@ weft_status select_prepare(void *body, preparation *prep, weft_error *error) {
     WEFT_TRY(
         compile_limit(&c, plan->partition_limit_source, "[per_partition_limit]", &plan->partition_limit));
 
+    prep->needs_leader |= !plan->table->source && (plan->order_fault || plan->where.filter_fault);
+
     /* Whether a plugin can serve it is only known once it is bound, unless there is no plugin to ask. */
     const char *fault = plan->order_fault        ? plan->order_fault
                         : plan->allows_filtering ? NULL

@@ -1,0 +1,264 @@
+/* Reads the rows that mutations reach, and pairs the readings before and after by key. */
+#include "host/engine/cassandra/sightings.h"
+
+#include "host/engine/cassandra/read.h"
+#include "host/model/clock.h"
+#include "host/model/merge.h"
+
+enum { ROWS_PER_PART = 1000 };
+
+static int compare_sightings(const void *left, const void *right) {
+    const weft_row *a = ((const sighting *)left)->place, *b = ((const sighting *)right)->place;
+    const weft_table *table = a->table;
+    if (table->id != b->table->id)
+        return table->id < b->table->id ? -1 : 1;
+    for (size_t i = 0; i < table->partition_count; i++) {
+        int order = weft_bytes_compare(a->values[i], b->values[i]);
+        if (order)
+            return order;
+    }
+    if (a->is_static || b->is_static)
+        return b->is_static - a->is_static;
+    return clustering_compare(table, a->values + table->partition_count, b->values + table->partition_count,
+                              table->key_count - table->partition_count);
+}
+
+static void merge_repeats(sightings *seen) {
+    if (seen->count < 2)
+        return;
+    qsort(seen->items, seen->count, sizeof *seen->items, compare_sightings);
+    size_t kept = 1;
+    for (size_t i = 1; i < seen->count; i++) {
+        sighting *last = &seen->items[kept - 1], *next = &seen->items[i];
+        if (compare_sightings(last, next) != 0) {
+            seen->items[kept++] = *next;
+            continue;
+        }
+        last->before = last->before ? last->before : next->before;
+        last->after = last->after ? last->after : next->after;
+        last->shadow = last->shadow ? last->shadow : next->shadow;
+    }
+    seen->count = kept;
+}
+
+/* The slices of one table, each with the position of its mutation. */
+typedef struct survey {
+    const weft_table *table;
+    engine_slice *slices;
+    size_t *positions, count;
+    sightings *seen;
+    bool is_after;
+    weft_arena *arena;
+} survey;
+
+static void add_sighting(survey *self, const weft_row *place, bool exists) {
+    sighting found = {place};
+    *(self->is_after ? &found.after : &found.before) = exists ? (weft_row *)place : NULL;
+    WEFT_ARENA_PUSH(self->arena, self->seen->items, self->seen->count, found);
+}
+
+static void add_slice(survey *self, engine_slice slice, size_t position) {
+    size_t count = self->count;
+    WEFT_ARENA_PUSH(self->arena, self->positions, count, position);
+    WEFT_ARENA_PUSH(self->arena, self->slices, self->count, slice);
+}
+
+/* A row that is named is sighted even if it does not exist: it may have just expired. */
+static void add_named(survey *self, const weft_mutation *mutation, bool is_static, size_t position) {
+    add_slice(self, slice_of_row(self->table, mutation->key, is_static), position);
+    add_sighting(self, row_new(self->table, mutation->key, is_static, self->arena), false);
+}
+
+static void add_slices(survey *self, const weft_mutation *mutation, size_t position) {
+    bool reaches_statics = mutation->statics_only || mutation->kind == WEFT_DELETE_PARTITION;
+    for (size_t i = 0; i < mutation->edit_count; i++)
+        reaches_statics |= mutation->edits[i].column->role == WEFT_STATIC;
+    if (reaches_statics && self->table->has_statics)
+        add_named(self, mutation, true, position);
+    if (mutation_names_row(mutation))
+        add_named(self, mutation, false, position);
+    else if (mutation_deletes_rows(mutation))
+        add_slice(self,
+                  (engine_slice){{mutation->key, mutation->start, mutation->end, .limit = ROWS_PER_PART}},
+                  position);
+}
+
+static weft_status read_survey(survey *self, overflow *wide, weft_error *error) {
+    weft_page *pages = WEFT_ARENA_NEW(self->arena, weft_page, self->count);
+    WEFT_TRY(read_slices(&(engine_read){self->table, self->slices, pages, self->count, ROW_CELLS,
+                                        .consistency = CONSISTENCY_QUORUM, .arena = self->arena},
+                         error));
+    for (size_t i = 0; i < self->count; i++) {
+        for (weft_page *page = &pages[i];;) {
+            for (size_t r = 0; r < page->count; r++)
+                if (page->rows[r]->is_static == self->slices[i].statics_only)
+                    add_sighting(self, page->rows[r], true);
+            if (!page->more)
+                break;
+            const weft_row *last = page->rows[page->count - 1];
+            if (wide) {
+                *wide = (overflow){self->positions[i], last};
+                return WEFT_OK;
+            }
+            self->slices[i].rows.after = last->values;
+            WEFT_TRY(read_slice(self->table, self->slices[i], ROW_CELLS, page, self->arena, error));
+        }
+    }
+    return WEFT_OK;
+}
+
+static weft_status sight(mutation_list batch, sightings *seen, bool is_after, overflow *wide,
+                         weft_arena *arena, weft_error *error) {
+    for (size_t i = 0; i < batch.count;) {
+        survey rows = {batch.items[i]->table, .seen = seen, .is_after = is_after, .arena = arena};
+        for (; i < batch.count && batch.items[i]->table == rows.table; i++)
+            if (batch.items[i]->observed)
+                add_slices(&rows, batch.items[i], i);
+        WEFT_TRY(read_survey(&rows, wide, error));
+    }
+    merge_repeats(seen);
+    return WEFT_OK;
+}
+
+weft_status sight_before(mutation_list batch, sightings *seen, overflow *wide, weft_arena *arena,
+                         weft_error *error) {
+    *seen = (sightings){0};
+    return sight(batch, seen, false, wide, arena, error);
+}
+
+void adopt_expiries(weft_row *row, const weft_row *known, int64_t now) {
+    for (size_t i = 0, k = 0; i < row->cell_count; i++) {
+        cell *fresh = &row->cells[i];
+        while (k < known->cell_count && known->cells[k].column < fresh->column)
+            k++;
+        for (size_t at = k; fresh->expires != WEFT_NEVER && at < known->cell_count; at++) {
+            const cell *old = &known->cells[at];
+            if (old->column != fresh->column)
+                break;
+            if (old->timestamp == fresh->timestamp && old->expires > now && old->expires != WEFT_NEVER &&
+                llabs(old->expires - fresh->expires) <= EXPIRY_JITTER) {
+                fresh->expires = old->expires;
+                k = at + 1;
+                break;
+            }
+        }
+    }
+}
+
+static cell marker_of_insert(const weft_mutation *insert, const weft_row *row, int64_t now) {
+    cell marker = {0,
+                   insert->ttl,
+                   WEFT_NULL,
+                   weft_bytes_str(""),
+                   insert->timestamp,
+                   insert->ttl ? now + insert->ttl : WEFT_NEVER};
+    for (size_t i = 0; insert->ttl && i < row->cell_count; i++)
+        if (row->cells[i].timestamp == insert->timestamp && row->cells[i].expires != WEFT_NEVER)
+            marker.expires = row->cells[i].expires;
+    return marker;
+}
+
+/* The marker cannot be read, but it follows from the one before and from the mutations. */
+static void infer_marker(sighting *seen, const weft_mutation *mutation, int64_t now) {
+    cell *marker = &seen->after->marker;
+    if (mutation->timestamp < marker->timestamp || !mutation_reaches(mutation, seen->after))
+        return;
+    if (mutation_deletes_rows(mutation))
+        *marker = (cell){.timestamp = mutation->timestamp};
+    else if (mutation->kind == WEFT_INSERT && (marker->value.data || mutation->timestamp > marker->timestamp))
+        *marker = marker_of_insert(mutation, seen->after, now);
+}
+
+static bool in_partition(const sighting *seen, const weft_mutation *mutation) {
+    weft_row place = {mutation->table, true, (weft_bytes *)mutation->key};
+    weft_row statics = {seen->place->table, true, seen->place->values};
+    return compare_sightings(&(sighting){&place}, &(sighting){&statics}) == 0;
+}
+
+/* The position of the first sighting that a mutation can reach. */
+static size_t seek(sightings seen, const weft_mutation *mutation) {
+    weft_row place = {mutation->table, !mutation_names_row(mutation), (weft_bytes *)mutation->key};
+    size_t low = 0;
+    for (size_t high = seen.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_sightings(&seen.items[middle], &(sighting){&place}) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void infer_markers(mutation_list batch, sightings seen, int64_t now) {
+    static const cell absent = {.timestamp = NO_TIMESTAMP};
+    for (sighting *each = seen.items; each < seen.items + seen.count; each++)
+        if (each->after)
+            each->after->marker = each->before ? each->before->marker : absent;
+    for (size_t m = 0; m < batch.count; m++) {
+        const weft_mutation *mutation = batch.items[m];
+        size_t first = seek(seen, mutation), end = mutation_names_row(mutation) ? first + 1 : seen.count;
+        for (size_t i = first; i < end && i < seen.count && in_partition(&seen.items[i], mutation); i++)
+            if (seen.items[i].after && !seen.items[i].after->is_static && !mutation->statics_only)
+                infer_marker(&seen.items[i], mutation, now);
+    }
+    for (sighting *each = seen.items; each < seen.items + seen.count; each++)
+        if (each->after && !cell_is_live(&each->after->marker, now))
+            each->after->marker = each->after->cell_count ? absent : unknown_marker;
+}
+
+/* No tombstone is as late as a live cell under it, so an edit of that cell meets only the cell. */
+static bool overwrites_live_cells(const weft_mutation *mutation, const weft_row *row) {
+    for (size_t i = 0; i < mutation->edit_count; i++) {
+        const edit *change = &mutation->edits[i];
+        const cell *stored = NULL;
+        if (change->op != EDIT_SET || !change->value.data || change->ttl ||
+            column_has_paths(change->column) || change->column->role == WEFT_STATIC ||
+            !row_cells_of(row, change->column, &stored))
+            return false;
+    }
+    return mutation->edit_count && !mutation->ttl && !mutation_deletes_rows(mutation);
+}
+
+bool sight_foreseen(mutation_list batch, sightings seen, weft_arena *arena) {
+    if (batch.count != 1 || seen.count != 1)
+        return false;
+    const weft_row *before = seen.items->before;
+    if (!before || row_next_expiry(before) != WEFT_NEVER || !overwrites_live_cells(batch.items[0], before))
+        return false;
+    int64_t now = clock_seconds();
+    weft_error unused;
+    return row_merge(before, batch.items, 1, now, &seen.items->after, arena, &unused) == WEFT_OK &&
+           (seen.items->after->statics = before->statics, row_resolve(seen.items->after, now, arena));
+}
+
+weft_status sight_after(mutation_list batch, sightings *seen, weft_arena *arena, weft_error *error) {
+    sightings both = {0};
+    for (size_t i = 0; i < seen->count; i++)
+        WEFT_ARENA_PUSH(
+            arena, both.items, both.count,
+            (sighting){seen->items[i].place, seen->items[i].before, .shadow = seen->items[i].shadow});
+    WEFT_TRY(sight(batch, &both, true, NULL, arena, error));
+    int64_t now = clock_seconds();
+    for (size_t i = 0; i < both.count; i++)
+        if (both.items[i].before && both.items[i].after)
+            adopt_expiries(both.items[i].after, both.items[i].before, now);
+    infer_markers(batch, both, now);
+    *seen = both;
+    return WEFT_OK;
+}
+
+size_t sightings_rows(sightings seen, const weft_row ***rows, weft_arena *arena) {
+    size_t count = 0;
+    *rows = WEFT_ARENA_NEW(arena, const weft_row *, seen.count);
+    for (size_t i = 0; i < seen.count; i++)
+        if (seen.items[i].before)
+            (*rows)[count++] = seen.items[i].before;
+    return count;
+}
+
+sightings sightings_of(const weft_row *const *rows, size_t count, weft_arena *arena) {
+    sightings seen = {WEFT_ARENA_NEW(arena, sighting, count), count};
+    for (size_t i = 0; i < count; i++)
+        seen.items[i] = (sighting){rows[i], (weft_row *)rows[i]};
+    return seen;
+}

@@ -1,22 +1,51 @@
-"""Fixtures: hosts that are stopped, and must stop cleanly, when their test ends."""
+"""Fixtures: hosts that are stopped, and must stop cleanly, when their test ends.
+
+With WEFT_ENGINE=cassandra they keep their data in a Cassandra node that is started for the run, or in
+the throwaway one whose ADDRESS:PORT is in WEFT_CASSANDRA.
+"""
 
 import contextlib
+import os
 
 import pytest
 from harness import Host
 
+ON_CASSANDRA = os.environ.get("WEFT_ENGINE") == "cassandra"
+
+
+def pytest_runtest_setup(item):
+    if ON_CASSANDRA and item.get_closest_marker("embedded"):
+        pytest.skip("needs the embedded engine")
+
+
+@pytest.fixture(scope="session")
+def cassandra(tmp_path_factory):
+    """The node, or None on the embedded engine."""
+    if not ON_CASSANDRA:
+        yield None
+        return
+    from cluster import Cassandra
+    from nodes import Nodes
+
+    with contextlib.ExitStack() as stack:
+        address = os.environ.get("WEFT_CASSANDRA")
+        if not address:
+            (address,) = stack.enter_context(Nodes(tmp_path_factory.mktemp("cassandra"))).addresses
+        yield stack.enter_context(contextlib.closing(Cassandra([address])))
+
+
+def make_host(stack, cassandra, folder, **settings):
+    own_storage = cassandra and "storage" not in settings
+    made = Host(folder, stack.enter_context(cassandra.storage()) if own_storage else None)
+    stack.callback(made.stop)
+    return made.configure(**settings)
+
 
 @pytest.fixture
-def new_host(tmp_path):
+def new_host(tmp_path, cassandra):
     """Makes hosts that are configured and not yet started."""
     with contextlib.ExitStack() as stack:
-
-        def make(name="host", **settings):
-            made = Host(tmp_path / name).configure(**settings)
-            stack.callback(made.stop)
-            return made
-
-        yield make
+        yield lambda name="host", **settings: make_host(stack, cassandra, tmp_path / name, **settings)
 
 
 @pytest.fixture
@@ -26,8 +55,7 @@ def host(new_host):
 
 
 @pytest.fixture(scope="module")
-def shared_host(tmp_path_factory):
+def shared_host(tmp_path_factory, cassandra):
     """One running host for a file's tests, each of which uses a keyspace of its own."""
-    made = Host(tmp_path_factory.mktemp("host")).start()
-    yield made
-    made.stop()
+    with contextlib.ExitStack() as stack:
+        yield make_host(stack, cassandra, tmp_path_factory.mktemp("host")).start()

@@ -23,7 +23,7 @@ coverage-both: ## Coverage in both weave modes: each at least 85%, and the plugi
 test-packages: $(VENV_READY) ## Install from the .deb, the tarball and a clone, and use each
 	@tests/packages build test
 	@$(MAKE) --no-print-directory deb dist
-	@$(PYTHON) -m pytest -c tests/pytest.ini -v tests/weave/test_packages.py
+	@$(PYTHON) -m pytest -c tests/pytest.ini -p conftest --timeout 1200 -v tests/weave/test_packages.py
 
 $(BUILD)/join-point-cost: $(BUILD)/obj/tests/weave/join_point_cost.o $(BUILD)/libweft.a
 	@echo "  LINK $@"

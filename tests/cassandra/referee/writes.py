@@ -157,13 +157,17 @@ class Write(Builder):
     def condition(self, statics_only, alone):
         column = self.column([c for c in self.table.others if c.static or not statics_only])
         subject, type = str(column), column.type
-        if type.kind in ("list", "map", "udt") and self.chance(0.4):
-            subject, type = self.element(column)
+        # Cassandra compares a map's value as if it were of the keys' type. Bytes can still be equal or not.
+        is_map, may_order = type.kind == "map", True
+        is_sound = not is_map or str(type.parameters[0]) == str(type.parameters[1])
+        as_bytes = is_map and type.parameters[0].kind in ("text", "ascii", "blob")
+        if type.kind in ("list", "map", "udt") and (is_sound or as_bytes) and self.chance(0.4):
+            (subject, type), may_order = self.element(column), is_sound
         elif type.kind in COLLECTIONS and self.chance(0.2):
             if type.kind == "map" and self.chance(0.5):
                 return f"{subject} CONTAINS KEY {self.term(type.parameters[0])}"
             return f"{subject} CONTAINS {self.term(type.parameters[-1])}"
-        may_order = alone or type.frozen  # An empty collection counts as null.
+        may_order &= alone or type.frozen  # An empty collection counts as null.
         operator = self.rng.choice(["=", "=", "!=", "!=", "IN", *["<", "<=", ">", ">="] * may_order])
         if operator == "IN":
             return f"{subject} IN {self.choices(type)}"

@@ -66,8 +66,4 @@ const void *statement_body(const statement *prepared, const statement_class *wan
 /* Checks the client's access and values for a statement, and sets `run->values`. */
 weft_status statement_bind(const statement *prepared, bindings given, execution *run, weft_error *error);
 
-/* The value of a term without markers as a `type`, in `arena`. `name` is for the message. */
-weft_status term_constant(const term *source, const char *name, const weft_type *type, weft_bytes *value,
-                          weft_arena *arena, weft_error *error);
-
 #endif

@@ -143,7 +143,6 @@ static weft_status compile_cast(const compiler *c, const term *cast, weft_expr *
     WEFT_TRY(native_resolve_cast(operand->type, to, native, c->error));
     *expr = expr_new(c, EXPR_NATIVE, native->result, &operand, 1);
     (*expr)->native = native;
-    (*expr)->index = 1;
     return WEFT_OK;
 }
 

@@ -293,10 +293,3 @@ weft_status expr_compile(const compiler *c, const term *source, receiver target,
         WEFT_TRY(expr_check_assignable(c, *expr, target));
     return fold(c, *expr);
 }
-
-weft_status term_constant(const term *source, const char *name, const weft_type *type, weft_bytes *value,
-                          weft_arena *arena, weft_error *error) {
-    weft_expr *expr;
-    WEFT_TRY(expr_compile(&(compiler){arena, error}, source, (receiver){name, type}, &expr));
-    return expr_value(expr, &(scope){arena, error}, value);
-}

@@ -11,7 +11,7 @@ typedef enum expr_kind {
     EXPR_MARKER, /* The bound value at `index`. */
     EXPR_COLUMN,
     EXPR_COMPOSE, /* A collection, tuple or user type of its operands. */
-    EXPR_NATIVE,  /* `index` is 1 for a CAST. */
+    EXPR_NATIVE,
     EXPR_PLUGIN,
     EXPR_TOKEN,
     EXPR_FIELD,     /* Its operand's field at `index`. */

@@ -110,7 +110,7 @@ static void spell_list(const weft_expr *expr, size_t first, const char *between,
 
 static void spell_native(const weft_expr *expr, weft_buf *out) {
     const char *name = expr->native->name;
-    if (expr->index) {
+    if (strcmp(name, "cast") == 0) {
         weft_buf_add_str(out, "CAST(");
         spell_list(expr, 0, "", " AS ", out);
         type_name(expr->type, out);

@@ -9,7 +9,8 @@ static int compare_values(const void *a, const void *b, void *type) {
     return value_compare(type, *(const weft_bytes *)a, *(const weft_bytes *)b);
 }
 
-size_t values_sort_distinct(const weft_type *type, weft_bytes *values, size_t count) {
+/* Sorts values and drops their repeats. Returns how many are left. */
+static size_t values_sort_distinct(const weft_type *type, weft_bytes *values, size_t count) {
     if (count < 2)
         return count;
     qsort_r(values, count, sizeof *values, compare_values, (void *)type);

@@ -45,9 +45,6 @@ bool where_fixes(const where *clause, size_t position);
  * `reading`, an end of a clustering column's slice: as in Cassandra, that comes before every row. */
 weft_status where_bind(const where *clause, bool reading, const scope *in, weft_restriction **bound);
 
-/* Sorts values and drops their repeats. Returns how many are left. */
-size_t values_sort_distinct(const weft_type *type, weft_bytes *values, size_t count);
-
 /* Keys or prefixes of keys, one after another. */
 typedef struct key_list {
     const weft_bytes *values;

@@ -165,10 +165,11 @@ static weft_status compile_where(const compiler *c, modification *self) {
     if (self->statics_only || clause->fixed_count == c->table->key_count ||
         (self->kind == WEFT_DELETE_ROW && !conditional))
         return WEFT_OK;
-    if (conditional && self->verb[0] == 'D')
+    bool is_delete = strcmp(self->verb, "DELETE") == 0;
+    if (is_delete && conditional)
         return cql_invalid(c->error, "DELETE statements must restrict all PRIMARY KEY columns with equality "
                                      "relations in order to use IF conditions");
-    if (self->verb[0] == 'D')
+    if (is_delete)
         return cql_invalid(c->error, "Range deletions are not supported for specific columns");
     return missing_key(&c->table->columns[clause->fixed_count], c->error);
 }

@@ -13,7 +13,7 @@ typedef struct column_spec {
     const weft_type *type;
 } column_spec;
 
-/* Immutable and counted, so many threads can run one. */
+/* Immutable, so many threads can run one. */
 typedef struct statement statement;
 
 /* What a client learns when it prepares. It lives as long as its statement. */
@@ -63,7 +63,6 @@ typedef enum batch_kind { BATCH_LOGGED, BATCH_UNLOGGED, BATCH_COUNTER } batch_ki
 /* Parses and checks `text` against the catalog, in the client's keyspace. */
 weft_status cql_prepare(request *self, weft_bytes text, statement **prepared, weft_error *error);
 
-statement *statement_retain(statement *prepared);
 void statement_release(statement *prepared);
 const statement_shape *statement_describe(const statement *prepared);
 

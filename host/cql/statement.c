@@ -8,7 +8,6 @@
 #include "host/system/system.h"
 
 struct statement {
-    atomic_size_t references;
     weft_arena arena; /* Holds this struct too. */
     const statement_class *class;
     void *body;
@@ -101,7 +100,6 @@ weft_status cql_prepare(request *self, weft_bytes text, statement **prepared, we
                            text.len, STATEMENT_BYTE_LIMIT);
     weft_arena arena = {0};
     statement *made = WEFT_ARENA_NEW(&arena, statement, 1);
-    atomic_init(&made->references, 1);
     made->arena = arena;
     made->epoch = catalog_epoch();
     made->generation = generation_number(self->view.generation);
@@ -116,13 +114,8 @@ weft_status cql_prepare(request *self, weft_bytes text, statement **prepared, we
     return status;
 }
 
-statement *statement_retain(statement *prepared) {
-    atomic_fetch_add_explicit(&prepared->references, 1, memory_order_relaxed);
-    return prepared;
-}
-
 void statement_release(statement *prepared) {
-    if (prepared && atomic_fetch_sub_explicit(&prepared->references, 1, memory_order_acq_rel) == 1) {
+    if (prepared) {
         weft_arena arena = prepared->arena;
         weft_arena_free(&arena);
     }

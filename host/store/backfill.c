@@ -23,7 +23,9 @@ typedef struct pass {
     size_t count;
     bool scanned; /* `rows` came from a scan that began at `mark`. */
     uint64_t mark;
-    weft_backfill next; /* Where the pass will stand once this step has landed. */
+    const weft_bytes *after; /* The scan began after this key, if any... */
+    bool more;               /* ...and may not have reached the end. */
+    weft_backfill next;      /* Where the pass will stand once this step has landed. */
 } pass;
 
 /* A position is a version byte and the primary key of the last row visited. */
@@ -63,8 +65,8 @@ static double fraction_at(const weft_table *table, const weft_bytes *key) {
 
 static weft_status scan_ahead(pass *self, weft_error *error) {
     weft_arena *arena = &self->request.arena;
-    engine_slice slice = {.rows.limit = self->limit};
-    WEFT_TRY(read_position(self, &slice.rows.after, error));
+    WEFT_TRY(read_position(self, &self->after, error));
+    engine_slice slice = {.rows = {.after = self->after, .limit = self->limit}};
     weft_page page;
     self->scanned = true;
     self->mark = stripes_mark();
@@ -77,15 +79,23 @@ static weft_status scan_ahead(pass *self, weft_error *error) {
     self->keys = keys;
     self->rows = page.rows;
     self->count = page.count;
+    self->more = page.more;
+    return WEFT_OK;
+}
 
-    const weft_bytes *last = page.count ? keys[page.count - 1] : slice.rows.after;
+/* Notes where the pass will stand after the first `count` rows of the scan. */
+static void move_on(pass *self, size_t count) {
+    const weft_bytes *last = count ? self->keys[count - 1] : self->after;
     if (last)
         weft_buf_add_int(&self->next.position, POSITION_VERSION, 1);
     for (size_t i = 0; last && i < self->table->key_count; i++)
         weft_buf_add_value(&self->next.position, last[i]);
-    self->next.done = !page.more;
-    self->next.fraction = page.more && last ? fraction_at(self->table, last) : 1;
-    return WEFT_OK;
+    self->next.done = !self->more && count == self->count;
+    self->next.fraction = !self->next.done && last ? fraction_at(self->table, last) : 1;
+}
+
+static bool ends_early(const pass *self, size_t count) {
+    return self->scanned && count && self->next.is_full && self->next.is_full(self->next.context);
 }
 
 static weft_status read_under_locks(pass *self, weft_error *error) {
@@ -115,7 +125,8 @@ static weft_status visit_and_commit(pass *self, weft_error *error) {
     weft_batch batch = {self->plugin, &pending};
     const weft_row **visited = WEFT_ARENA_NEW(&self->request.arena, const weft_row *, self->count);
     engine_write write = {.effects = &pending, .visited = visited};
-    for (size_t i = 0; i < self->count; i++) {
+    size_t i = 0;
+    for (; i < self->count && !ends_early(self, i); i++) {
         /* As a change shows it: without the tombstones and expired cells. */
         const weft_row *row = row_at(self->rows[i], self->request.view.now, &self->request.arena);
         if (row)
@@ -124,6 +135,8 @@ static weft_status visit_and_commit(pass *self, weft_error *error) {
             self->next.visit(self->next.context,
                              &(weft_change){self->table, WEFT_BY_BACKFILL, self->keys[i], NULL, row, &batch});
     }
+    if (self->scanned)
+        move_on(self, i);
     if (self->next.finish)
         self->next.finish(self->next.context, &self->next, &batch);
     weft_status status = store_commit(&write, error);

@@ -2,16 +2,16 @@
  * edition's standing has changed. */
 #include "functions.h"
 #include "indexer.h"
+#include "pace.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 enum { ENTRIES_PER_STEP = 4096, MISFITS_PER_STEP = 64, IDLE_MS = 500, RESETTLE_SECONDS = 5 };
 
 typedef struct step {
     edition *edition;
     bool revisiting; /* The rows are misfits. */
-    size_t rows;
+    pace pace;
     entries due; /* Of all its rows, in `arena`. */
     weft_arena arena;
     weft_error misfit; /* The last that is still one. */
@@ -33,7 +33,7 @@ static void visit(void *context, const weft_change *change) {
         edition_mark_misfit(built, weft->change->key(change), !fits, batch);
     if (json_rejections() != not_json && !self->revisiting)
         built->not_json++;
-    self->rows++;
+    pace_count(&self->pace, self->due.count >= ENTRIES_PER_STEP);
     if (!fits && self->revisiting)
         weft_error_set(&self->misfit, WEFT_INVALID,
                        "it cannot take the row where %s: %s; change or delete it",
@@ -48,8 +48,12 @@ static void store_entries(void *context, const weft_backfill *backfill, weft_bat
         weft->derived->put(batch, self->edition->table, each->cells, each->expires);
     if (self->revisiting)
         return;
-    self->edition->rows += (int64_t)self->rows;
+    self->edition->rows += (int64_t)self->pace.rows;
     edition_save(self->edition, weft_buf_bytes(&backfill->position), backfill->done, batch);
+}
+
+static bool is_full(void *context) {
+    return ((const step *)context)->pace.full;
 }
 
 static weft_backfill backfill_for(step *self) {
@@ -58,7 +62,8 @@ static weft_backfill backfill_for(step *self) {
                            .visit = visit,
                            .finish = store_entries,
                            .context = self,
-                           .statics = self->edition->laid.has_statics};
+                           .statics = self->edition->laid.has_statics,
+                           .is_full = is_full};
 }
 
 /* Retiring, which may happen at any time, has the last word. */
@@ -105,7 +110,7 @@ static weft_status build(edition *self, weft_error *error) {
     weft_arena_free(&done.arena);
     WEFT_TRY(status);
     self->fraction = backfill.done ? 1 : backfill.fraction < 0.99 ? backfill.fraction : 0.99;
-    self->step_rows = rows_for_next_step(limit, done.due.count, ENTRIES_PER_STEP);
+    self->step_rows = pace_next_rows(done.pace);
     return WEFT_OK;
 }
 

@@ -68,16 +68,6 @@ static inline bool edition_is_complete(const edition *self) {
     return self->phase == READY && !weft->watch->has_gap(self->watch);
 }
 
-/* A step of a pass over the table holds up writers to its rows, so passes begin with a few and go on
- * with as many as give about `aim` entries. */
-enum { FIRST_STEP_ROWS = 8, MOST_STEP_ROWS = 4096 };
-
-static inline size_t rows_for_next_step(size_t rows, size_t entry_count, size_t aim) {
-    if (entry_count > aim)
-        return (rows + 1) / 2;
-    return entry_count <= aim / 2 && rows < MOST_STEP_ROWS ? rows * 2 : rows;
-}
-
 /* Makes an empty, OPENING edition, with its derived table under `name`. */
 weft_status edition_create(weft_plugin *plugin, const definition *defined, const weft_table *base,
                            int64_t serial, const char *name, edition **created, weft_error *error);

@@ -1,9 +1,8 @@
 /* The `verify` command. One pass over the table finds the entries that are missing, and one over the
  * index those that are stale. Each judgement, and each repair, is made under the lock of the row that
  * it concerns, so writers can neither cause a false report nor be undone. */
+#include "pace.h"
 #include "status.h"
-
-#include <time.h>
 
 /* An entry that expires within MARGIN seconds may do so between two reads, and is not judged. */
 enum { STATE_FORMAT = 1, ENTRIES_PER_STEP = 512, MARGIN = 2, CALL_MS = 200 };
@@ -23,6 +22,7 @@ typedef struct audit {
 
     /* Of one step. */
     weft_arena arena;
+    pace pace;
     entries due;    /* What the rows visited should have. */
     entries stored; /* A page of the index, in index order. */
     weft_error failure;
@@ -67,6 +67,11 @@ static void collect(void *context, const weft_change *change) {
             WEFT_ARENA_PUSH(&self->arena, self->due.items, self->due.count,
                             entry_copy(laid, due.items[i], &self->arena));
     weft_arena_free(&scratch);
+    pace_count(&self->pace, self->due.count >= ENTRIES_PER_STEP);
+}
+
+static bool is_full(void *context) {
+    return ((const audit *)context)->pace.full;
 }
 
 /* When each entry expires in the index, or 0 where it is not there. NULL if the read fails. */
@@ -134,14 +139,15 @@ static weft_backfill backfill_for(audit *self) {
                            .visit = collect,
                            .finish = self->pass == OVER_ROWS ? find_missing : find_stale,
                            .context = self,
-                           .statics = self->edition->laid.has_statics};
+                           .statics = self->edition->laid.has_statics,
+                           .is_full = is_full};
 }
 
 static weft_status step_over_rows(audit *self, bool *done, weft_error *error) {
     weft_backfill backfill = backfill_for(self);
     backfill.position = self->position;
     weft_status status = weft->backfill->step(self->edition->plugin, &backfill, self->step_rows, error);
-    self->step_rows = rows_for_next_step(self->step_rows, self->due.count, ENTRIES_PER_STEP);
+    self->step_rows = pace_next_rows(self->pace);
     self->position = backfill.position;
     self->fraction = backfill.fraction / 2;
     *done = backfill.done;
@@ -200,6 +206,7 @@ static weft_status take_step(audit *self, weft_error *error) {
     weft_status status = (self->pass == OVER_ROWS ? step_over_rows : step_over_entries)(self, &done, error);
     weft_arena_free(&self->arena);
     self->due = self->stored = (entries){0};
+    self->pace = (pace){0};
     WEFT_TRY(status);
     if (self->failure.status != WEFT_OK)
         return (*error = self->failure).status;
@@ -270,12 +277,6 @@ static weft_status resume(audit *self, const indexer *owner, const char *name, w
     self->fraction = (double)weft_read_int(&reader, 4) / 1e6;
     weft_buf_add(&self->position, reader.rest);
     return WEFT_OK;
-}
-
-static int64_t milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 static weft_status work(audit *self, weft_error *error) {

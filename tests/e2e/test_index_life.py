@@ -46,6 +46,10 @@ def tables_beside(host, table):
     )
 
 
+def rows_built(host):
+    return int((re.findall(r"after (\d+) rows", status(host, "by_age").detail) or [0])[0])
+
+
 @pytest.fixture
 def brake(host):
     """A file, and an expression of `age` that is slow to index while the file exists."""
@@ -120,22 +124,29 @@ def test_a_build_shows_progress_never_answers_and_resumes_after_a_restart(host, 
     table = new_table(host, USERS)
     load(host, table, "id, age", [(str(n), n % 100) for n in range(5000)])
     host.reload(plugins=plugins({"by_age": on(table, slow)}))
-
-    def rows_built():
-        return int((re.findall(r"after (\d+) rows", status(host, "by_age").detail) or [0])[0])
-
-    wait_until(lambda: rows_built() > 20, "the build to get going")
+    wait_until(lambda: rows_built(host) > 20, "the build to get going")
     query = f"SELECT count(*) FROM {table} WHERE {slow} = 7"
     assert "index by_age is not complete, so it cannot answer: it is building" in refusal(host, query)
     assert verify(host, "by_age")[1][0]["problem"] == "incomplete"
     host.execute(f"INSERT INTO {table} (id, age) VALUES ('late', 7)")
-    before = rows_built()
+    before = rows_built(host)
     host.restart()
-    assert before <= rows_built() < 5000
+    assert before <= rows_built(host) < 5000
     file.unlink()
     wait_for(host, "by_age")
     assert re.search(r"by_age is ready, after 500[01] rows", host.log())
     assert column(host, query) == [51]
+
+
+def test_a_build_that_meets_slow_rows_after_quick_ones_keeps_its_steps_short(host, brake):
+    file, slow = brake
+    table = new_table(host, "(p int, c int, age int, PRIMARY KEY (p, c))")
+    load(host, table, "p, c, age", [(0, n, 7 if n >= 1100 else None) for n in range(2100)])
+    host.reload(plugins=plugins({"by_age": on(table, slow)}))
+    assert wait_until(lambda: max(0, rows_built(host) - 1100), "the build to reach the slow rows") < 900
+    file.unlink()
+    wait_for(host, "by_age")
+    assert column(host, f"SELECT count(*) FROM {table} WHERE {slow} = 7") == [1000]
 
 
 def test_the_old_definition_answers_until_the_new_one_is_ready(host, brake):

@@ -59,6 +59,9 @@ typedef struct weft_backfill {
     double fraction; /* A guess at how much is done, from 0 to 1. */
 
     bool statics; /* A step also visits the static row of a partition that has rows, before them. */
+
+    /* Optional. Asked between the rows of a `step`, which ends there if it says so. */
+    bool (*is_full)(void *context);
 } weft_backfill;
 
 /* In tasks and commands only. Each call commits one batch. A pass visits every row that exists

@@ -2,6 +2,7 @@
  * it writes go out together, and each reply is handed to the call that waits on its stream. */
 #include "host/wire/client.h"
 
+#include "hooks/thread.h"
 #include "host/wire/client_codec.h"
 #include "host/wire/client_link.h"
 #include "host/wire/frame.h"
@@ -51,11 +52,11 @@ static void deliver(client *self, frame_header header, weft_bytes frame) {
         self->calls[header.stream] = NULL;
         self->spare[self->spare_count++] = header.stream;
     }
-    pthread_mutex_unlock(&self->lock);
     if (call && call != &abandoned) {
         weft_buf_add(&call->frame, frame);
-        (void)sem_post(&call->answered);
+        pthread_cond_signal(&call->answered);
     }
+    pthread_mutex_unlock(&self->lock);
 }
 
 /* Delivers the whole frames in `in`, and keeps the rest. False if they are not a server's. */
@@ -115,7 +116,7 @@ static void fail_all(client *self) {
         client_call *call = self->calls[stream];
         self->calls[stream] = NULL;
         if (call && call != &abandoned)
-            (void)sem_post(&call->answered);
+            pthread_cond_signal(&call->answered);
     }
     pthread_mutex_unlock(&self->lock);
 }
@@ -144,7 +145,7 @@ static void *pump(void *context) {
 static void send_by(client *self, const client_request *asked, int64_t deadline, client_call *call) {
     *call = (client_call){
         .connection = client_retain(self), .deadline = deadline, .raw = asked->verb == CLIENT_RAW};
-    (void)sem_init(&call->answered, 0, 0);
+    pthread_cond_init(&call->answered, NULL);
     pthread_mutex_lock(&self->lock);
     bool ring = !self->queued.len;
     bool sent = call->sent = self->open && (self->spare_count || self->streams_made < STREAMS);
@@ -165,23 +166,16 @@ void client_send(client *self, const client_request *asked, client_call *call) {
 
 /* False if the deadline came first; the connection then no longer knows of the call. */
 static bool await_answer(client *self, client_call *call) {
-    if (call->deadline) {
-        struct timespec until = {call->deadline / 1000, call->deadline % 1000 * 1000000};
-        do {
-            if (!sem_clockwait(&call->answered, CLOCK_MONOTONIC, &until))
-                return true;
-        } while (errno == EINTR);
-        pthread_mutex_lock(&self->lock);
-        bool unanswered = self->calls[call->stream] == call;
-        if (unanswered)
-            self->calls[call->stream] = &abandoned;
-        pthread_mutex_unlock(&self->lock);
-        if (unanswered)
-            return false;
-    }
-    while (sem_wait(&call->answered))
-        continue;
-    return true;
+    client_call **waiting = &self->calls[call->stream];
+    pthread_mutex_lock(&self->lock);
+    for (bool in_time = true; in_time && *waiting == call;)
+        in_time = call->deadline ? deadline_wait(&call->answered, &self->lock, call->deadline)
+                                 : !pthread_cond_wait(&call->answered, &self->lock);
+    bool answered = *waiting != call;
+    if (!answered)
+        *waiting = &abandoned;
+    pthread_mutex_unlock(&self->lock);
+    return answered;
 }
 
 weft_status client_wait(client_call *call, client_reply *reply, weft_arena *arena, weft_error *error) {
@@ -198,7 +192,7 @@ weft_status client_wait(client_call *call, client_reply *reply, weft_arena *aren
             weft_fail(error, WEFT_TIMEOUT, "the connection to %s was lost before it answered", self->address);
     else
         status = client_decode(weft_arena_take(arena, &call->frame), call->raw, reply, arena, error);
-    (void)sem_destroy(&call->answered);
+    pthread_cond_destroy(&call->answered);
     client_close(self);
     return status;
 }

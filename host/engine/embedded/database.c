@@ -73,6 +73,7 @@ weft_status database_open(embedded *self, const char *path, size_t cache_bytes, 
     rocksdb_options_destroy(derived);
     rocksdb_cache_destroy(cache);
     WEFT_TRY(database_check(message, "open the database", error));
+    self->wal.path = weft_allocated(strdup(path));
     self->wal.folder = opendir(path);
     return self->wal.folder ? WEFT_OK
                             : weft_fail(error, WEFT_FAILED, "cannot open %s: %s", path, strerror(errno));
@@ -90,6 +91,7 @@ void database_close(embedded *self) {
     }
     if (self->wal.folder)
         closedir(self->wal.folder);
+    free(self->wal.path);
     row_cache_free(self->cache);
     weft_buf_free(&self->open_group.steps);
 }

@@ -30,6 +30,7 @@ enum { MANY_DELETES = 4096 };
 
 typedef struct wal_state {
     pthread_mutex_t lock; /* Over the rest. No other is held with it. */
+    char *path;
     DIR *folder;
     uint64_t number; /* The file that was last synced... */
     off_t size;      /* ...and how far. */

@@ -26,8 +26,8 @@ static weft_status sync_open_file(wal_state *wal, int file, uint64_t number, wef
     return WEFT_OK;
 }
 
-static weft_status sync_file(wal_state *wal, const char *name, weft_error *error) {
-    int file = openat(dirfd(wal->folder), name, O_RDONLY | O_CLOEXEC);
+static weft_status sync_file(wal_state *wal, const char *name, weft_arena *arena, weft_error *error) {
+    int file = open(weft_arena_printf(arena, "%s/%s", wal->path, name), O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return errno == ENOENT ? WEFT_OK : sync_failed(error);
     weft_status status = sync_open_file(wal, file, strtoull(name, NULL, 10), error);
@@ -54,7 +54,7 @@ static weft_status sync_files(wal_state *wal, weft_arena *arena, weft_error *err
     if (count > 1)
         qsort(names, count, sizeof *names, compare_names);
     for (size_t i = 0; i < count; i++)
-        WEFT_TRY(sync_file(wal, names[i], error));
+        WEFT_TRY(sync_file(wal, names[i], arena, error));
     return WEFT_OK;
 }
 

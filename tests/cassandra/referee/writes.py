@@ -177,7 +177,10 @@ class Write(Builder):
     def conditions(self, key):
         if not self.is_conditional:
             return ""
-        if self.chance(0.3):
+        # Under conditions on statics alone Cassandra does not read the row, and so loses a sum.
+        if self.chance(0.3) or (
+            "sums under IF" in self.features and any(c.static for c in self.table.others)
+        ):
             self.uses("IF EXISTS")
             return " IF EXISTS"
         self.uses("IF")
@@ -193,7 +196,11 @@ class Write(Builder):
         self.uses("UPDATE")
         using = self.using()
         columns, key = self.targets()
-        assignments = ", ".join(map(self.assignment, columns + columns[:1] * self.slip(0.03)))
+        # In Cassandra an edit that reads a column sees the statement's earlier edits of it.
+        may_repeat = columns[0].type.kind != "list" and not self.is_conditional
+        assignments = ", ".join(
+            map(self.assignment, columns + columns[:1] * (may_repeat and self.slip(0.03)))
+        )
         return f"UPDATE t{using} SET {assignments} WHERE {self.where(key)}{self.conditions(key)}"
 
     def delete(self):

@@ -36,8 +36,9 @@ static weft_status unknown_command(const char *name, weft_error *error) {
     suggestion near = suggestion_for(name);
     for (size_t i = 0; i < WEFT_COUNT(commands); i++)
         suggestion_offer(&near, commands[i]->name);
-    return weft_fail(error, WEFT_USAGE, "there is no command \"%s\"%s; a plugin's is `weft PLUGIN COMMAND`",
-                     name, suggestion_hint(&near));
+    return weft_fail(error, WEFT_USAGE,
+                     "there is no command \"%s\"%s; if that is a plugin, `weft %s --help` lists its commands",
+                     name, suggestion_hint(&near), name);
 }
 
 /* `words` begin with the plugin's name, which is the call's first argument. */

@@ -50,6 +50,7 @@ def test_every_command_has_help_and_its_options_are_in_the_manual():
         ([], "Commands:"),
         (["stauts"], 'did you mean "status"'),
         (["srve", "-c", "weft.yaml"], 'did you mean "serve"'),
+        (["index"], "`weft index --help` lists"),
         (["--json"], "the command comes first"),
         (["status", "--jsno"], 'did you mean "--json"'),
         (["status", "--json=yes"], "takes no value"),

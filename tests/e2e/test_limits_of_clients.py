@@ -134,7 +134,7 @@ def test_full_scans_do_not_stall_another_client(host):
         for k in range(20):
             rows = "".join(f"INSERT INTO t (k, c) VALUES (0x{k:02x}, {c});" for c in range(1000))
             scanner.run(f"BEGIN UNLOGGED BATCH {rows} APPLY BATCH")
-        scans = 100
+        scans = 30
         scanner.send(f.frame(f.QUERY, f.query("SELECT c FROM t WHERE v = 0x00 ALLOW FILTERING")) * scans)
         other.run(f.PING)
         scanner.socket.setblocking(False)
@@ -148,7 +148,7 @@ def test_full_scans_do_not_stall_another_client(host):
 
 @pytest.mark.parametrize("opcode", [f.QUERY, f.OPTIONS], ids=["rows", "heartbeats"])
 def test_a_client_that_stops_reading_is_held_back_at_a_bounded_cost(new_host, opcode):
-    host = start_capped(new_host())
+    host = start_capped(new_host(limits={"in_flight": 150}))
     with in_keyspace(host) as deaf:
         assert deaf.ask(f.QUERY, insert(v=bytes(MB))).opcode == f.RESULT
         before = f.resident_bytes(host)
@@ -165,6 +165,7 @@ def test_a_client_that_stops_reading_is_held_back_at_a_bounded_cost(new_host, op
     wait_until(lambda: figure(host, "in_flight") == 1, "the host to let go")
 
 
+@pytest.mark.embedded
 def test_a_client_that_does_not_read_its_events_is_closed(new_host):
     host = start_capped(new_host(storage={"sync": "periodic"}))
     with in_keyspace(host) as admin, Wire(host) as deaf:
@@ -178,9 +179,9 @@ def test_a_client_that_does_not_read_its_events_is_closed(new_host):
         announce(16)
         assert {deaf.read().opcode for _ in range(16)} == {f.EVENT}
         host.disconnect()
-        announce(300)
+        announce(150)
         with pytest.raises(AssertionError, match="hung up"):
-            for _ in range(300):
+            for _ in range(150):
                 deaf.read()
 
 

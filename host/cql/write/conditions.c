@@ -186,15 +186,21 @@ static weft_status check_one_partition(const write_batch *batch, const weft_byte
     return WEFT_OK;
 }
 
+static weft_status mixed_conditions(weft_error *error) {
+    return cql_invalid(error, "Cannot mix IF conditions, IF EXISTS and IF NOT EXISTS for the same row");
+}
+
 weft_status write_conditionally(write_batch *batch, weft_error *error) {
     request *asker = batch->run->request;
     decision self = {batch, batch->steps[0].plan->table,
                      WEFT_ARENA_NEW(&asker->arena, target, batch->step_count)};
+    bool tests_statics = false;
     for (size_t i = 0; i < batch->step_count; i++) {
         const modification *plan = batch->steps[i].plan;
         unsigned roles = 0;
         for (size_t c = 0; c < plan->if_source.count; c++)
             roles |= expr_roles(plan->conditions[c].subject);
+        tests_statics |= roles & 1U << WEFT_STATIC;
         if (modification_is_conditional(plan))
             self.targets[self.count++] =
                 (target){&batch->steps[i], plan->statics_only || roles == 1U << WEFT_STATIC};
@@ -205,9 +211,10 @@ weft_status write_conditionally(write_batch *batch, weft_error *error) {
         target *each = &self.targets[i];
         each->is_repeat = compare_targets(each - 1, each) == 0;
         if (each->is_repeat && each[-1].step->plan->existence != each->step->plan->existence)
-            return cql_invalid(error,
-                               "Cannot mix IF conditions, IF EXISTS and IF NOT EXISTS for the same row");
+            return mixed_conditions(error);
     }
+    if (tests_statics && self.targets[0].is_static && self.targets[0].step->plan->existence != EXISTS_ANY)
+        return mixed_conditions(error);
 
     WEFT_TRY(store_write(asker, batch->mutations, batch->count, decide, &self, error));
     if (self.applied)

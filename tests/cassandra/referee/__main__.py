@@ -110,7 +110,7 @@ def servers(options, partitioner):
 
 
 def referee(options, partitioners):
-    total, names = Tally(), iter(options.round or rounds.names())
+    total, names = Tally(), iter(options.round or rounds.names(partitioners[0]))
     for done, partitioner in enumerate(partitioners, 1):
         goal = math.ceil(options.statements * done / len(partitioners))
         with servers(options, partitioner) as addresses, ThreadPoolExecutor(AT_ONCE) as pool:
@@ -141,7 +141,7 @@ def main():
     options = parser.parse_args()
 
     attached = options.cassandra or options.weft or options.round
-    partitioners = [options.partitioner or "murmur3"] if options.partitioner or attached else PARTITIONERS
+    partitioners = [options.partitioner or "murmur3"] if options.partitioner or attached else [*PARTITIONERS]
     total = referee(options, partitioners)
     passed = not total.differed if options.round else total.verdict()
     return 0 if passed else 1

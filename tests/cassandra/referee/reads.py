@@ -233,6 +233,9 @@ class Read(Builder):
             candidates = [c for c in table.others if c.static or not distinct] or table.columns
             candidates += table.key * self.chance(0.05 if relations else 0.5)
             relations += [self.filter(candidates) for _ in range(self.rng.choice([1, 1, 2]))]
+        fixed = [each.split()[0] for each in relations if each.split()[1] in ("=", "IN")]
+        if scope == "tokens" and all(column.name in fixed for column in table.partition):
+            del relations[0]  # Only beside a key does Cassandra let a range of tokens wrap around.
         return relations, filtering
 
     def order(self):

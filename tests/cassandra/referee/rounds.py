@@ -38,9 +38,11 @@ FEATURES = [
 ]
 
 
-def names():
-    """Of all rounds: those that are written out, and then the random ones, which are numbered."""
-    return itertools.chain(written.ROUNDS, map(str, itertools.count(1)))
+def names(partitioner):
+    """Of all rounds: those that are written out, and then the random ones, which are numbered. Cassandra's
+    storage-attached indexes need Murmur3."""
+    fixed = [name for name in written.ROUNDS if name != "indexes" or partitioner == "murmur3"]
+    return itertools.chain(fixed, map(str, itertools.count(1)))
 
 
 def statements(seed, name):

@@ -128,6 +128,8 @@ SELECT * FROM lines
 BEGIN BATCH DELETE FROM lines WHERE invoice = 1 AND line = 3 IF EXISTS;
     INSERT INTO lines (invoice, line, item) VALUES (1, 3, 'newest'); APPLY BATCH
 SELECT * FROM lines
+BEGIN BATCH UPDATE lines SET version = 4 WHERE invoice = 1 IF EXISTS;
+    DELETE FROM lines WHERE invoice = 1 AND line = 3 IF item = null AND version = 3; APPLY BATCH
 ALTER TABLE lines ADD a int, b int
 ALTER TABLE lines ADD COLUMN c int
 ALTER TABLE lines ADD (d int, e text STATIC)

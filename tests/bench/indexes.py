@@ -101,23 +101,25 @@ def churn(host, seconds, changes=150_000, pause=5):
 
 
 def build(host, workload):
-    """In a process of its own, so that the peak is the build's. Returns seconds, CPU seconds and MB."""
+    """In a process of its own, so that the peak is the build's. Returns seconds, CPU seconds, and the
+    MB at rest and at the peak."""
     host.configure(plugins=[{"name": "index"}]).restart()
     workload.port = host.port
     host.command("index", "drop", "large_by_zip")
     wait_until_idle(host)
-    cpu = cpu_seconds(host)
+    cpu, rest = cpu_seconds(host), memory_mb(host)
     took = weave(host, large_by_zip=by_zip(workload))
-    return took, cpu_seconds(host) - cpu, memory_mb(host, "VmHWM")
+    return took, cpu_seconds(host) - cpu, rest, memory_mb(host, "VmHWM")
 
 
 def at_scale(host, rows, seconds, builds):
-    """Returns the rate of the 20-row query, and the build's peak memory."""
+    """Returns the rate of the 20-row query, and the memory that the build added."""
     workload = new_workload(host, "large", rows)
     show("insert, no index", workload.insert())
     runs = [build(host, workload) for _ in range(builds)]
-    took, cpu, peak = map(statistics.median, zip(*runs, strict=True))
-    note("build", f"{rows / took:>9,.0f} rows/s, {cpu / rows * 1e6:.1f} µs of CPU a row, peak {peak:.0f} MB")
+    took, cpu, rest, peak = map(statistics.median, zip(*runs, strict=True))
+    note("build", f"{rows / took:>9,.0f} rows/s, {cpu / rows * 1e6:.1f} µs of CPU a row")
+    note("memory", f"{rest:>9.0f} MB at rest, {peak:.0f} MB at the build's peak")
     wait_until_idle(host)
     workload.by_one(seconds=2 * seconds)  # Fills the cache.
     query = median_run(workload.by_one, seconds=seconds)
@@ -130,7 +132,7 @@ def at_scale(host, rows, seconds, builds):
     host.start().command("cql", "-e", "SELECT * FROM bench.large WHERE id = 0", check=True)
     note("from a start after kill -9 to the first answer", f"{time.monotonic() - began:>9.2f} s")
     churn(host, seconds)
-    return query["rate"], peak
+    return query["rate"], peak - rest
 
 
 def main():
@@ -154,10 +156,10 @@ def main():
             else:
                 writes_and_queries(host, rows, options.seconds)
                 churn(host, options.seconds)
-    for (few, rate, peak), (many, later_rate, later_peak) in itertools.pairwise(sizes):
+    for (few, rate, added), (many, later_rate, later_added) in itertools.pairwise(sizes):
         print(f"{many:,} rows against {few:,}")
         note("cost of the 20-row query", f"{rate / later_rate:>9.2f} times")
-        note("peak memory of the build", f"{later_peak / peak:>9.2f} times")
+        note("memory that the build added", f"{later_added:>9.0f} MB against {added:.0f}")
 
 
 if __name__ == "__main__":

@@ -135,5 +135,10 @@ weft_status embedded_next_chore(engine *base, bool unfinished, engine_write *wri
         return status;
     }
     WEFT_TRY(collect_expired(self, write, arena, error));
-    return write->chore ? WEFT_OK : flush_after_deletes(self, error);
+    if (write->chore)
+        return WEFT_OK;
+    /* A file of deleted keys that overlaps no other is moved to the last level as it is, and RocksDB
+     * looks at those only when a snapshot is released. */
+    rocksdb_release_snapshot(self->db, rocksdb_create_snapshot(self->db));
+    return flush_after_deletes(self, error);
 }

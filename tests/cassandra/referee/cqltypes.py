@@ -198,6 +198,7 @@ class Type:
     frozen: bool = True
     name: str = None  # Of a user type, whose fields are named f0, f1, ...
     descending: bool = False  # Of a clustering column.
+    never_empty: bool = False  # Of a partition key, where no bytes would be a mistake.
     pool: list = field(default_factory=list)
 
     def __str__(self):
@@ -213,8 +214,10 @@ class Type:
 
     def value(self, rng):
         """Usually one that it gave before, so that keys collide and filters match."""
-        if len(self.pool) < 3 or rng.random() < 0.04:
-            self.pool.append(self.fresh(rng))
+        wanted = len(self.pool) + (len(self.pool) < 3 or rng.random() < 0.04)
+        while len(self.pool) < wanted:
+            if (made := self.fresh(rng)).wire or not self.never_empty:
+                self.pool.append(made)
         return rng.choice(self.pool[:6] if rng.random() < 0.9 else self.pool)
 
     def fresh(self, rng):

@@ -184,6 +184,9 @@ class Read(Builder):
     def filter(self, columns):
         column = self.column(columns)
         type = column.type
+        if column.static and not type.frozen:  # Cassandra would find the elements that were removed.
+            column = self.column(self.table.clustering)
+            type = column.type
         self.uses("ALLOW FILTERING")
         if is_seen_as_collection(type) and (not type.frozen or self.chance(0.4)) and not self.slip(0.2):
             return self.membership(

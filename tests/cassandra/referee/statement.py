@@ -59,7 +59,7 @@ class Builder:
         self.table, self.rng = table, table.rng
         self.features, self.bound = set(), []
         self.markers = self.rng.choice([None, None, "?", ":"])
-        self.may_slip = self.chance(0.25)
+        self.may_slip, self.has_slipped = self.chance(0.25), False
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -68,6 +68,7 @@ class Builder:
         """Whether to make the mistake here."""
         slipped = self.may_slip and self.chance(probability)
         self.may_slip &= not slipped
+        self.has_slipped |= slipped
         return slipped
 
     @contextlib.contextmanager
@@ -164,8 +165,9 @@ class Builder:
     def choices(self, type):
         """What follows IN."""
         self.uses("IN")
-        count = self.rng.choice([0, 1, 2, 2, 3, 3, 4])
-        self.may_slip &= count > 0  # Cassandra looks no further than an empty IN.
+        # Beside an empty IN Cassandra overlooks some mistakes.
+        count = self.rng.choice([0, 1, 2, 2, 3, 3, 4]) or int(self.has_slipped)
+        self.may_slip &= count > 0
         whole = Type("list", [type]).compose([type.value(self.rng) for _ in range(count)])
         if self.markers and whole.bindable and self.chance(0.4):
             return self.marker(whole.wire)

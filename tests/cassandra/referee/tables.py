@@ -57,8 +57,7 @@ class Table:
         self.type_names = (f"u{number}" for number in itertools.count())
         self.numbers = itertools.count()
         self.partition = [self.key_column("p") for _ in range(rng.choice([1, 1, 2]))]
-        for column in self.partition:  # An empty key is refused, so it should be rare.
-            column.type.pool = [each for each in (column.type.fresh(rng) for _ in range(4)) if each.wire]
+        self.partition[0].type.never_empty = len(self.partition) == 1
         self.clustering = [self.key_column("c") for _ in range(rng.choice([0, 1, 1, 2, 2, 3]))]
         for column in self.clustering:
             column.type.descending = rng.random() < 0.3

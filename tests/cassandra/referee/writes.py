@@ -65,7 +65,9 @@ class Write(Builder):
 
     def computed(self, type):
         """A term, sometimes one that has to be worked out."""
-        if type.kind in NUMBERS and self.chance(0.08):
+        # A sum of ints stays four bytes long in a varint, and Cassandra's indexes go by the bytes.
+        is_indexed_varint = type.kind == "varint" and self.table.indexes
+        if type.kind in NUMBERS and not is_indexed_varint and self.chance(0.08):
             self.uses("arithmetic in terms")
             left, sign = type.value(self.rng).literal, self.rng.choice("+-*/%")
             if type.kind in ("float", "double"):  # Make no NaN, whose sign depends on the processor.

@@ -228,7 +228,8 @@ static void put_table(const weft_table *table, weft_buf *text) {
     if (namesake)
         drop_table(namesake->definition);
 
-    table_text(table, false, text);
+    if (!table->source) /* Status tables follow each host's own plugins, and must not hold up agreement. */
+        table_text(table, false, text);
     for (size_t i = 0; i < table->index_count; i++)
         index_text(table, &table->indexes[i].statement, text);
     shelf_put(&table_shelf, (entry){table->keyspace, table->name, 0, table}, text);

@@ -108,7 +108,7 @@ def test_a_driver_sees_status_tables_come_change_and_go(host):
         bare = version()
         install(host, built("steps"), "steps")
         host.reload(plugins=TWO[:1])
-        assert version() != bare
+        assert version() == bare  # Or hosts whose plugins differ would never agree.
         wait_until(lambda: columns() == ["half", "instance", "n"])
 
         install(host, built("steps", "-DWIDER"), "steps")

@@ -146,7 +146,7 @@ static weft_status adopt_shadow(sighting *seen, weft_bytes stored, weft_arena *a
         return record_check(&reader, "the shadow of a row", error);
     int64_t now = clock_seconds();
     shadow->statics = before->statics;
-    adopt_expiries(before, shadow, now);
+    adopt_expiries(before, shadow);
     if (cell_is_live(&shadow->marker, now))
         before->marker = shadow->marker;
     else if (before->cell_count)

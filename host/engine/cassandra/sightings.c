@@ -126,23 +126,35 @@ weft_status sight_before(mutation_list batch, sightings *seen, overflow *wide, w
     return sight(batch, seen, false, wide, arena, error);
 }
 
-void adopt_expiries(weft_row *row, const weft_row *known, int64_t now) {
-    for (size_t i = 0, k = 0; i < row->cell_count; i++) {
-        cell *fresh = &row->cells[i];
-        while (k < known->cell_count && known->cells[k].column < fresh->column)
-            k++;
-        for (size_t at = k; fresh->expires != WEFT_NEVER && at < known->cell_count; at++) {
-            const cell *old = &known->cells[at];
-            if (old->column != fresh->column)
-                break;
-            if (old->timestamp == fresh->timestamp && old->expires > now && old->expires != WEFT_NEVER &&
-                llabs(old->expires - fresh->expires) <= EXPIRY_JITTER) {
-                fresh->expires = old->expires;
-                k = at + 1;
-                break;
-            }
-        }
+/* A list's paths are made up at each reading. */
+static bool is_same_cell(const weft_table *table, const cell *a, const cell *b) {
+    return a->column == b->column && a->timestamp == b->timestamp && weft_bytes_equal(a->value, b->value) &&
+           (table_column_by_id(table, a->column)->type->kind == WEFT_LIST ||
+            weft_bytes_equal(a->path, b->path));
+}
+
+/* By how much one cell that both readings have differs between them, or else 0. */
+static int64_t jitter_between(const weft_row *row, const weft_row *known) {
+    for (size_t i = 0, first = 0; i < row->cell_count; i++) {
+        const cell *fresh = &row->cells[i];
+        while (first < known->cell_count && known->cells[first].column < fresh->column)
+            first++;
+        for (const cell *old = known->cells + first;
+             fresh->expires != WEFT_NEVER && old < known->cells + known->cell_count &&
+             old->column == fresh->column;
+             old++)
+            if (old->expires != WEFT_NEVER && llabs(old->expires - fresh->expires) <= EXPIRY_JITTER &&
+                is_same_cell(row->table, fresh, old))
+                return old->expires - fresh->expires;
     }
+    return 0;
+}
+
+void adopt_expiries(weft_row *row, const weft_row *known) {
+    int64_t jitter = jitter_between(row, known);
+    for (size_t i = 0; jitter && i < row->cell_count; i++)
+        if (row->cells[i].expires != WEFT_NEVER)
+            row->cells[i].expires += jitter;
 }
 
 static cell marker_of_insert(const weft_mutation *insert, const weft_row *row, int64_t now) {
@@ -241,7 +253,7 @@ weft_status sight_after(mutation_list batch, sightings *seen, weft_arena *arena,
     int64_t now = clock_seconds();
     for (size_t i = 0; i < both.count; i++)
         if (both.items[i].before && both.items[i].after)
-            adopt_expiries(both.items[i].after, both.items[i].before, now);
+            adopt_expiries(both.items[i].after, both.items[i].before);
     infer_markers(batch, both, now);
     *seen = both;
     return WEFT_OK;

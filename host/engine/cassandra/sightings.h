@@ -40,7 +40,8 @@ sightings sightings_of(const weft_row *const *rows, size_t count, weft_arena *ar
 /* A time of expiry is read as a TTL, so two readings can differ by this many seconds. */
 enum { EXPIRY_JITTER = 2 };
 
-/* Gives the cells of `row` the times of expiry that the same cells have in `known`, if still to come. */
-void adopt_expiries(weft_row *row, const weft_row *known, int64_t now);
+/* Moves the times of expiry in `row` so that a cell that `known` has too expires when it does there. All
+ * move together, since within one reading their order is exact. */
+void adopt_expiries(weft_row *row, const weft_row *known);
 
 #endif

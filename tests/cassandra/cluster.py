@@ -2,19 +2,25 @@
 
 import contextlib
 import itertools
+import os
 
 from cassandra import ConsistencyLevel
 from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile
-from cassandra.policies import ConstantReconnectionPolicy, RoundRobinPolicy
+from cassandra.policies import (
+    ConstantReconnectionPolicy,
+    FallthroughRetryPolicy,
+    HostFilterPolicy,
+    RoundRobinPolicy,
+)
 
-OWN = "weft_test_"
+OWN = f"weft_test_{os.getpid()}_"
 
 
 class Cassandra:
     """`session` goes straight to the nodes at `addresses`, around Weft."""
 
     def __init__(self, addresses, **options):
-        self.addresses = addresses
+        self.addresses, self.port = addresses, int(addresses[0].split(":")[1])
         profile = ExecutionProfile(
             load_balancing_policy=RoundRobinPolicy(),
             consistency_level=ConsistencyLevel.QUORUM,
@@ -22,7 +28,7 @@ class Cassandra:
         )
         self.driver = Cluster(
             [address.split(":")[0] for address in addresses],
-            port=int(addresses[0].split(":")[1]),
+            port=self.port,
             protocol_version=4,
             execution_profiles={EXEC_PROFILE_DEFAULT: profile},
             reconnection_policy=ConstantReconnectionPolicy(0.5, max_attempts=None),
@@ -66,3 +72,20 @@ class Cassandra:
                 if not name.startswith(OWN):
                     self.execute(f'DROP KEYSPACE "{name}"')
             self.lent.remove(own)
+
+
+def only(host):
+    """Makes the host's sessions send everything to it, and nothing to its peers."""
+    connect = host.connect
+
+    def connect_to_it(**options):
+        policy = HostFilterPolicy(RoundRobinPolicy(), lambda peer: peer.endpoint.port == host.port)
+        profile = ExecutionProfile(policy, FallthroughRetryPolicy(), request_timeout=120)
+        return connect(execution_profiles={EXEC_PROFILE_DEFAULT: profile}, **options)
+
+    host.connect = connect_to_it
+    return host
+
+
+def leads(host):
+    return ("leader",) in host.rows("SELECT role FROM weft.hosts WHERE this_host = true ALLOW FILTERING")

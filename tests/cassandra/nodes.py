@@ -15,6 +15,9 @@ START_DEADLINE = 600  # The first start also fetches the jars.
 
 # A test node lives briefly and shares its cores, so it does without the optimizing compiler.
 FRUGAL_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# Nor does its data have to outlast the machine.
+FRUGAL_JAVA += " -Dcassandra.skip_sync=true"
+NO_SCHEMA_FLUSH = " -Dcassandra.unsafesystem=true -Dcassandra.test.flush_local_schema_changes=false"
 PATIENT_SETTINGS = [
     f"{kind}_timeout: 60s"
     for kind in ("read_request", "range_request", "write_request", "counter_write_request", "request")
@@ -75,7 +78,7 @@ class Nodes(list):
             "CQL_PORT": str(cql_port),
             "GOSSIP_PORT": str(gossip_port),
             "HEAP": heap,
-            "JAVA_FLAGS": java_flags + ("" if restartable else " -Dcassandra.unsafesystem=true"),
+            "JAVA_FLAGS": java_flags + ("" if restartable else NO_SCHEMA_FLUSH),
         }
         super().__init__(
             Node(Path(folder) / f"node{number}", number, [*PATIENT_SETTINGS, *settings], environment)

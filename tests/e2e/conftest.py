@@ -10,6 +10,8 @@ import os
 import pytest
 from harness import Host
 
+pytest.register_assert_rewrite("sinks")
+
 ON_CASSANDRA = os.environ.get("WEFT_ENGINE") == "cassandra"
 
 

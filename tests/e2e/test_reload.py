@@ -150,20 +150,21 @@ def test_bad_files_leave_the_old_generation_serving(new_host):
 
 def test_broken_yaml_leaves_the_old_generation_serving(new_host):
     host = probed(new_host)
-    assert not host_row(host).config_differs
+    first = host_row(host)
+    assert not first.config_differs
     host.config.write_text(host.config.read_text() + "plugins: [\n")
     assert host_row(host).config_differs
     done = host.command("reload")
     assert done.returncode == 1 and "reload refused" in done.stderr and "weft.yaml:" in done.stderr
     assert stamp(host) == "a"
     row = host_row(host)
-    assert (row.generation, row.reloads, row.reloads_refused) == (1, 0, 1)
+    assert (row.generation, row.reloads, row.reloads_refused) == (first.generation, 0, 1)
     assert row.last_reload.startswith("reload refused") and row.problem
 
     host.reload(plugins=[])
     row = host_row(host)
     assert (row.last_reload, row.config_differs, row.problem) == (
-        "reloaded: removed probe (generation 2)",
+        f"reloaded: removed probe (generation {first.generation + 1})",
         False,
         None,
     )

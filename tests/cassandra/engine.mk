@@ -1,0 +1,32 @@
+# The Cassandra engine, on nodes that each target starts and stops.
+
+.PHONY: cassandra-tools test-engine-cassandra test-cassandra-faults test-cassandra-build test-cassandra-tombstones
+.PHONY: bench-cassandra demo-cassandra
+
+ENGINE_TESTS ?= tests/e2e/on_cassandra $(wildcard $(addprefix tests/e2e/test_, \
+                index_*.py trigger*.py mirrors.py reload.py))
+ENGINE_SCALE ?= 0.2
+NODE_PYTEST   = $(TEST_ENV) $(VENV)/bin/python -m pytest -c tests/pytest.ini -o 'pythonpath=e2e bench'
+
+cassandra-tools:
+	@tests/packages build test java
+	@$(MAKE) --no-print-directory -j$(JOBS) all $(BUILD)/weft-load $(VENV_READY)
+
+test-engine-cassandra: cassandra-tools ## The index, trigger and reload tests, and the engine's own, on one node
+	@WEFT_ENGINE=cassandra WEFT_SCALE=$(ENGINE_SCALE) $(NODE_PYTEST) -q $(ENGINE_TESTS)
+
+test-cassandra-faults: cassandra-tools ## Two hosts on three nodes, through kills, freezes, cuts and wrong clocks
+	@$(NODE_PYTEST) -vs tests/cassandra/test_faults.py
+
+test-cassandra-build: cassandra-tools ## Index a million rows that Cassandra already has
+	@$(NODE_PYTEST) -vs tests/cassandra/test_scale.py -k indexed_online
+
+test-cassandra-tombstones: cassandra-tools ## A million logged changes, and 150,000 of one indexed value
+	@$(NODE_PYTEST) -vs tests/cassandra/test_scale.py -k 'not indexed_online'
+
+bench-cassandra: cassandra-tools ## Weft in front of Cassandra, beside Cassandra alone, its views and SAI
+	@$(PYTHON) tests/bench/cassandra_engine.py $(BENCH_FLAGS)
+
+demo-cassandra: cassandra-tools ## The story of `make demo`, on a real Cassandra node
+	@tests/packages demo
+	@$(PYTHON) tests/cassandra/demo.py

@@ -1,0 +1,100 @@
+"""A relay on loopback between a host and a test's Cassandra node. It can lose a request or its reply."""
+
+import contextlib
+import socket
+import struct
+import threading
+
+
+def hang_up(*sockets):
+    for each in sockets:
+        with contextlib.suppress(OSError):
+            each.shutdown(socket.SHUT_RDWR)
+
+
+def frames_of(source):
+    with source.makefile("rb") as stream:
+        while len(header := stream.read(9)) == 9:
+            yield header + stream.read(struct.unpack(">I", header[5:])[0])
+
+
+class Relay:
+    """Hosts connect to `address`. While `down` is set, it takes no connections."""
+
+    def __init__(self, node_address):
+        host, port = node_address.split(":")
+        self.node = (host, int(port))
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
+        self.sockets, self.down = [], False
+        self.needle, self.sprung = None, threading.Event()
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def set_trap(self, needle, count=1, delivered=True, stays_down=False):
+        """Cuts every connection at the `count`th request that holds `needle`: before the node has it,
+        or if `delivered`, in place of its reply."""
+        self.sprung.clear()
+        self.count, self.delivered, self.stays_down = count, delivered, stays_down
+        self.needle = needle
+
+    def spring(self):
+        self.down = self.stays_down
+        self.cut()
+        self.sprung.set()
+
+    def cut(self):
+        sockets, self.sockets = self.sockets, []
+        hang_up(*sockets)
+
+    def close(self):
+        hang_up(self.listener)
+        self.listener.close()
+        self.cut()
+
+    def accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                near, _ = self.listener.accept()
+                threading.Thread(target=self.serve, args=[near], daemon=True).start()
+
+    def serve(self, near):
+        with contextlib.suppress(OSError), near, socket.create_connection(self.node) as far:
+            self.sockets += [near, far]
+            if self.down:
+                return
+            for each in near, far:
+                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            doomed = set()
+            replies = threading.Thread(target=self.pass_replies, args=[far, near, doomed], daemon=True)
+            replies.start()
+            try:
+                self.pass_requests(near, far, doomed)
+            finally:
+                hang_up(near, far)
+                replies.join()
+
+    def is_trapped(self, frame):
+        needle = self.needle
+        if needle is None or needle not in frame:
+            return False
+        self.count -= 1
+        if self.count == 0:
+            self.needle = None
+        return self.count == 0
+
+    def pass_requests(self, near, far, doomed):
+        for frame in frames_of(near):
+            if self.is_trapped(frame):
+                if not self.delivered:
+                    return self.spring()
+                doomed.add(frame[2:4])
+            far.sendall(frame)
+        return None
+
+    def pass_replies(self, far, near, doomed):
+        with contextlib.suppress(OSError):
+            for frame in frames_of(far):
+                if frame[2:4] in doomed:
+                    self.spring()
+                near.sendall(frame)
+        hang_up(near)

@@ -1,0 +1,145 @@
+"""The write protocol, cut at each of its requests in turn; and writes that are wide or large."""
+
+import contextlib
+import itertools
+
+import pytest
+from cassandra import WriteTimeout
+from cassandra.cluster import NoHostAvailable
+from cassandra.connection import ConnectionException
+from cluster import only
+from harness import wait_until
+from indexing import load, on, plugins, verify, wait_for
+from relay import Relay
+from sinks import Rig
+
+pytest_plugins = ["sinks"]
+
+WRITE = "UPDATE t SET v = 2, l = l + [2] WHERE k = '{key}'"
+
+
+@pytest.fixture
+def relay(cassandra):
+    with contextlib.closing(Relay(cassandra.addresses[0])) as made:
+        yield made
+
+
+def follow(rig, receiver, column="v"):
+    triggers = {"name": "trigger", "triggers": {"hook": receiver.trigger(rig.table)}}
+    rig.host.reload(plugins=[*plugins({"by_v": on(rig.table, column)}), triggers])
+    wait_for(rig.host, "by_v")
+    rig.settle("hook")
+
+
+@pytest.fixture
+def relayed(relay, new_host):
+    host = only(new_host())
+    return Rig(host.configure(storage={**host.settings["storage"], "hosts": [relay.address]}).start())
+
+
+def attempt(rig, relay, statement, crashes):
+    """Runs a write into the trap, and returns whether it was acknowledged."""
+    future, ended = rig.session.execute_async(statement), []
+    future.add_callbacks(ended.append, ended.append)
+    wait_until(lambda: ended or relay.sprung.is_set(), "the write")
+    if crashes and relay.sprung.is_set():
+        rig.host.kill()
+        relay.down = False
+        rig.host.start()
+        return False
+    with contextlib.suppress(WriteTimeout, NoHostAvailable, ConnectionException):
+        future.result()
+        return True
+    return False
+
+
+def cut_at_each_request(rig, relay, first, statement, crashes, delivered=True):
+    """Yields a key and whether its write was acknowledged, until the trap is past its last request."""
+    for count in itertools.count(1):
+        key = f"needle{count}-{delivered}"
+        rig.run(first.format(key=key))
+        rig.settle("hook")
+        relay.set_trap(key.encode(), count, delivered, stays_down=crashes)
+        acknowledged = attempt(rig, relay, statement.format(key=key), crashes)
+        relay.needle = None
+        if not relay.sprung.is_set():
+            assert count > 5
+            return
+        wait_until(lambda: rig.host.command("status").returncode == 0, "unfinished writes to be finished")
+        rig.settle("hook")
+        yield key, acknowledged
+
+
+def history(receiver, key):
+    changes = [change for change in receiver.changes() if change["key"]["k"] == key]
+    assert [change["before"] for change in changes[1:]] == [change["after"] for change in changes[:-1]]
+    return [{**change["after"], "k": None} for change in changes]
+
+
+@pytest.mark.parametrize(("crashes", "delivered"), [(True, True), (False, True), (False, False)])
+def test_a_write_lands_whole_and_once_or_not_at_all(relayed, relay, receiver, crashes, delivered):
+    relayed.run("CREATE TABLE t (k text PRIMARY KEY, v int, l list<int>)")
+    follow(relayed, receiver)
+    old, new = {"k": None, "v": 1, "l": [1]}, {"k": None, "v": 2, "l": [1, 2]}
+    first = "INSERT INTO t (k, v, l) VALUES ('{key}', 1, [1])"
+    for key, acknowledged in cut_at_each_request(relayed, relay, first, WRITE, crashes, delivered):
+        (row,) = relayed.session.execute("SELECT * FROM t WHERE k = %s", [key])
+        assert (row.v, row.l) == (2, [1, 2]) or ((row.v, row.l) == (1, [1]) and not acknowledged)
+        assert history(receiver, key) == [old, new][: row.v]
+        assert acknowledged or crashes
+    assert verify(relayed.host, "by_v")[0] == 0
+    assert len(relayed.host.rows("SELECT * FROM by_v")) == len(relayed.source())
+    assert "built again" not in relayed.host.log() and relayed.status("hook").resyncs == 0
+
+
+@pytest.mark.parametrize("crashes", [True, False])
+def test_a_counter_update_is_never_repeated_and_is_reported_if_it_landed(relayed, relay, receiver, crashes):
+    relayed.run("CREATE TABLE t (k text PRIMARY KEY, n counter)")
+    follow(relayed, receiver, "k")
+    add, outcomes = "UPDATE t SET n = n + 1 WHERE k = '{key}'", set()
+    for key, acknowledged in cut_at_each_request(relayed, relay, add, add, crashes):
+        ((count,),) = relayed.session.execute("SELECT n FROM t WHERE k = %s", [key])
+        assert count == 2 or (count == 1 and not acknowledged)
+        assert [row["n"] for row in history(receiver, key)] == [1, 2][:count]
+        outcomes.add((count, acknowledged))
+    assert (2, False) in outcomes and verify(relayed.host, "by_v")[0] == 0
+
+
+def test_a_wide_delete_that_a_crash_cuts_short_is_finished(relayed, relay, receiver):
+    relayed.run("CREATE TABLE t (k text, c text, v int, PRIMARY KEY (k, c))")
+    follow(relayed, receiver)
+    load(relayed.host, relayed.table, "k, c, v", [("wide", f"row{n:04}", n) for n in range(2500)])
+    relayed.settle("hook")
+    relay.set_trap(b"row1500", stays_down=True)
+    assert not attempt(relayed, relay, "DELETE FROM t WHERE k = 'wide'", crashes=True)
+    relayed.settle("hook")
+    assert relayed.source() == relayed.source("by_v") == []
+    assert [change["kind"] for change in receiver.changes()] == ["insert"] * 2500 + ["delete"] * 2500
+
+
+def test_a_write_that_loses_to_a_hidden_tombstone_makes_no_entry_and_no_change(rig, receiver):
+    rig.run("CREATE TABLE t (k text PRIMARY KEY, v int, w int)")
+    follow(rig, receiver)
+    rig.run(
+        "DELETE FROM t USING TIMESTAMP 10 WHERE k = 'a'",
+        "INSERT INTO t (k, v) VALUES ('a', 1) USING TIMESTAMP 9",
+        "INSERT INTO t (k, w) VALUES ('b', 1) USING TIMESTAMP 5",
+        "DELETE v FROM t USING TIMESTAMP 10 WHERE k = 'b'",
+        "UPDATE t USING TIMESTAMP 9 SET v = 1 WHERE k = 'b'",
+        "UPDATE t USING TIMESTAMP 4 SET w = 2 WHERE k = 'b'",
+    )
+    rig.settle("hook")
+    assert rig.source("by_v") == [] and history(receiver, "b") == [{"k": None, "v": None, "w": 1}]
+    assert len(receiver.changes()) == 1
+
+
+def test_a_change_that_is_larger_than_cassandra_takes_in_one_write_is_logged(rig, receiver):
+    rig.run("CREATE TABLE t (k text PRIMARY KEY, v int, body text)")
+    follow(rig, receiver)
+    write = rig.session.prepare("UPDATE t SET body = ? WHERE k = 'a'")
+    for letter in "xy":
+        rig.session.execute(write, [letter * (9 << 20)])
+    rig.settle("hook")
+    assert [
+        row["body"] == letter * (9 << 20) for row, letter in zip(history(receiver, "a"), "xy", strict=True)
+    ] == [True] * 2

@@ -71,10 +71,10 @@ static void shelf_remove(shelf *self, entry key) {
     memmove(found, found + 1, (size_t)(shelf_at(self, shelf_count(self)) - found) * sizeof(entry));
 }
 
-/* `text` is what clients can see of the definition. */
+/* `text` is what clients can see of the definition. With none, the entry adds nothing to the digest. */
 static void shelf_put(shelf *self, entry added, const weft_buf *text) {
     shelf_remove(self, added);
-    for (size_t i = 0; i < 2; i++)
+    for (size_t i = 0; text->len && i < 2; i++)
         self->digest[i] += added.digest[i] = weft_bytes_hash(weft_buf_bytes(text), i);
     size_t at = shelf_seek(self, &added), count = shelf_count(self);
     weft_buf_extend(&self->entries, sizeof(entry));

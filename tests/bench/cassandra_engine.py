@@ -4,7 +4,6 @@ import argparse
 import collections
 import contextlib
 import json
-import os
 import statistics
 import tempfile
 from pathlib import Path
@@ -13,6 +12,7 @@ from cluster import Cassandra
 from contenders import BY_KEY, BY_ONE, BY_TWO, FAST_CASSANDRA, INSERT, UPDATE
 from harness import BUILD, Host
 from indexing import on, weave
+from loadgen import cpu_seconds
 from nodes import Nodes
 from workload import COLUMNS, Workload
 
@@ -42,11 +42,6 @@ TARGETS = [
 ]
 
 
-def cpu_seconds(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 class Bench:
     def __init__(self, node, cassandra, host, options):
         self.node, self.cassandra, self.host, self.options = node, cassandra, host, options
@@ -70,7 +65,7 @@ class Bench:
 
     def spent(self):
         ((reads, writes),) = self.host.rows("SELECT reads, writes FROM weft.cassandra")
-        node, host = cpu_seconds(self.node.process) * 1e6, cpu_seconds(self.host.process) * 1e6
+        node, host = (cpu_seconds(each.process.pid) * 1e6 for each in (self.node, self.host))
         return {"reads": reads, "writes": writes, "node_us": node, "host_us": host}
 
     def measure(self, line, name, run, **options):

@@ -3,13 +3,11 @@
 
 import argparse
 import itertools
-import os
 import statistics
 import time
-from pathlib import Path
 
 from harness import wait_until
-from loadgen import finish_load, load, memory_mb, running_host, show, start_load
+from loadgen import cpu_seconds, finish_load, load, memory_mb, running_host, show, start_load
 from workload import COLUMNS, Workload
 
 RUNS = 3
@@ -19,18 +17,13 @@ def median_run(run, **options):
     return sorted((run(**options) for _ in range(RUNS)), key=lambda figures: figures["rate"])[RUNS // 2]
 
 
-def cpu_seconds(host):
-    fields = Path(f"/proc/{host.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def wait_until_idle(host):
     """So that one line's compactions are not charged to the next."""
 
     def is_idle():
-        before = cpu_seconds(host)
+        before = cpu_seconds(host.process.pid)
         time.sleep(0.5)
-        return cpu_seconds(host) - before < 0.02
+        return cpu_seconds(host.process.pid) - before < 0.02
 
     wait_until(is_idle, "compaction to end", deadline=600)
 
@@ -107,9 +100,9 @@ def build(host, workload):
     workload.port = host.port
     host.command("index", "drop", "large_by_zip")
     wait_until_idle(host)
-    cpu, rest = cpu_seconds(host), memory_mb(host)
+    cpu, rest = cpu_seconds(host.process.pid), memory_mb(host)
     took = weave(host, large_by_zip=by_zip(workload))
-    return took, cpu_seconds(host) - cpu, rest, memory_mb(host, "VmHWM")
+    return took, cpu_seconds(host.process.pid) - cpu, rest, memory_mb(host, "VmHWM")
 
 
 def at_scale(host, rows, seconds, builds):

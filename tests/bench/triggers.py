@@ -6,13 +6,11 @@ of a batch are of one row.
 """
 
 import argparse
-import os
 import statistics
 import time
-from pathlib import Path
 
 from harness import wait_until
-from loadgen import load, memory_mb, running_host
+from loadgen import cpu_seconds, load, memory_mb, running_host
 from sinks import Postgres, PostgresMirror, Rig
 
 TABLE = "CREATE TABLE t (id bigint PRIMARY KEY, sent bigint, name text)"
@@ -21,11 +19,6 @@ PASSES = 5
 
 def report(label, figure):
     print(f"  {label:<52} {figure}", flush=True)
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def write(rig, rows, **options):

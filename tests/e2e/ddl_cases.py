@@ -4,9 +4,8 @@ Each script runs in order in a keyspace of its own, which `KS` stands for. test_
 to these answers, and tests/cassandra/referee compares them with Cassandra's.
 """
 
-from cassandra.protocol import ConfigurationException, SyntaxException
-
 from cassandra import AlreadyExists, InvalidRequest, Unauthorized
+from cassandra.protocol import ConfigurationException, SyntaxException
 
 ERRORS = {
     AlreadyExists: "exists",

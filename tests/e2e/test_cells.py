@@ -189,7 +189,9 @@ def test_a_mistake_names_its_line_and_nothing_is_loaded(shared_host, make_table,
 
 def test_a_key_that_is_too_long_is_found_before_anything_is_loaded(shared_host, make_table):
     table = make_table("(k text PRIMARY KEY)")
-    done = load(shared_host, table, f"RowKey: a\n=> (name=, value=)\nRowKey: {'b' * 65536}\n=> (name=, value=)\n")
+    done = load(
+        shared_host, table, f"RowKey: a\n=> (name=, value=)\nRowKey: {'b' * 65536}\n=> (name=, value=)\n"
+    )
     assert "line 4: Key length of 65536" in done.stderr and "nothing was loaded" in done.stderr
 
 

@@ -104,7 +104,8 @@ def test_aggregates_combine_groups_or_everything(grid):
 
 def test_selectors_compute_and_are_named_as_in_cassandra(grid):
     result = grid.execute(
-        "SELECT v * 2 + a AS x, CAST(v AS text), max(b), count(*), [a, v] FROM t WHERE k = 1 AND (a, b) = (2, 2)"
+        "SELECT v * 2 + a AS x, CAST(v AS text), max(b), count(*), [a, v]"
+        " FROM t WHERE k = 1 AND (a, b) = (2, 2)"
     )
     assert result.column_names == ["x", "cast(v as text)", "system.max(b)", "count", "[a, v]"]
     assert tuple(result.one()) == (10, "4", 2, 1, [2, 4])
@@ -158,7 +159,9 @@ def test_a_series_is_grouped_by_the_hour(cql):
     ) == [(0, 15, 61), (3_600_000, 15, 61)]
     assert cql("SELECT count(*) FROM t WHERE k = 0 AND at > ?", None) == [(3,)]
     cql.refuses("DELETE FROM t WHERE k = 0 AND at > ?", None, saying="null value")
-    cql.refuses("SELECT exp(CAST(v AS decimal)) FROM t", saying="exp of a varint or a decimal is not supported")
+    cql.refuses(
+        "SELECT exp(CAST(v AS decimal)) FROM t", saying="exp of a varint or a decimal is not supported"
+    )
     cql.refuses("SELECT v FROM t WHERE k = 0 AND at = '2024-03-01 11:06 PST'", saying="named time zones")
 
 

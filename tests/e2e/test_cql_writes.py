@@ -63,7 +63,8 @@ def test_counters_add_up(cql):
     cql("CREATE TABLE hits (k int PRIMARY KEY, n counter)")
     cql.fill("UPDATE hits SET n = n + ? WHERE k = 1", [(i,) for i in range(100)])
     cql(
-        "BEGIN COUNTER BATCH UPDATE hits SET n = n -1 WHERE k = 1; UPDATE hits SET n -= 9 WHERE k = 1 APPLY BATCH"
+        "BEGIN COUNTER BATCH UPDATE hits SET n = n -1 WHERE k = 1;"
+        " UPDATE hits SET n -= 9 WHERE k = 1 APPLY BATCH"
     )
     assert cql("SELECT n FROM hits") == [(4940,)]
     cql.refuses("UPDATE hits SET n = 1 WHERE k = 1", saying="incremented")
@@ -184,7 +185,8 @@ def test_wrong_writes_are_refused_with_the_cause(cql):
         ("DELETE FROM t WHERE k = 1 AND v = 'a'", "Non PRIMARY KEY"),
         ("DELETE FROM t WHERE c = 1", "partition key parts are missing"),
         (
-            "BEGIN BATCH DELETE FROM t WHERE k = 1 AND c = 1 IF EXISTS; DELETE FROM t WHERE k = 2 APPLY BATCH",
+            "BEGIN BATCH DELETE FROM t WHERE k = 1 AND c = 1 IF EXISTS;"
+            " DELETE FROM t WHERE k = 2 APPLY BATCH",
             "multiple partitions",
         ),
         ("GRANT SELECT ON t TO somebody", "Roles and permissions .* not supported"),

@@ -68,7 +68,8 @@ def test_the_partitioner_is_the_directorys_own(new_host):
 def test_late_writes_lose_to_overlapping_range_tombstones_as_in_a_model(shared_host, order):
     rng, table = random.Random(SEED), f"{shared_host.new_keyspace()}.t"
     shared_host.execute(
-        f"CREATE TABLE {table} (p int, a int, b int, v int, PRIMARY KEY (p, a, b)) WITH CLUSTERING ORDER BY (a {order}, b ASC)"
+        f"CREATE TABLE {table} (p int, a int, b int, v int, PRIMARY KEY (p, a, b))"
+        f" WITH CLUSTERING ORDER BY (a {order}, b ASC)"
     )
     keys = [(a, b) for a in range(-3, 4) for b in range(3)]
     for partition in range(scaled(8)):
@@ -81,7 +82,8 @@ def test_late_writes_lose_to_overlapping_range_tombstones_as_in_a_model(shared_h
                     value = rng.randrange(100)
                     written[a, b] = max(written.get((a, b), (-1, 0)), (timestamp, value))
                     statements.append(
-                        f"UPDATE {table} USING TIMESTAMP {timestamp} SET v = {value} WHERE p = {partition} AND a = {a} AND b = {b};"
+                        f"UPDATE {table} USING TIMESTAMP {timestamp} SET v = {value}"
+                        f" WHERE p = {partition} AND a = {a} AND b = {b};"
                     )
                     continue
                 where, hit = rng.choice(

@@ -49,7 +49,8 @@ class Tally:
         for start in range(0, len(cells), 4):
             print("".join(cells[start : start + 4]).rstrip())
         print(
-            f"\n{self.judged} statements: {self.succeeded} succeeded alike, {self.refused} were refused alike, "
+            f"\n{self.judged} statements: {self.succeeded} succeeded alike, "
+            f"{self.refused} were refused alike, "
             f"{self.differed} differed. {self.exceptions.total()} more made Cassandra throw an exception:"
         )
         for message, count in self.exceptions.most_common():

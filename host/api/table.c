@@ -105,7 +105,6 @@ const struct weft_row_api row_api = {
     .values = row_values,
     .is_static = row_is_static,
     .next_expiry = row_next_expiry,
-    .at = row_at,
 };
 
 static weft_status view_read(weft_view *view, const weft_table *table, const weft_slice *slices, size_t count,

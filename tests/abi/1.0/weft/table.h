@@ -62,10 +62,6 @@ struct weft_row_api {
 
     /* When one of the row's own cells, or its marker, next expires; or WEFT_NEVER. */
     int64_t (*next_expiry)(const weft_row *row);
-
-    /* The row as it will be at `time` if nobody writes it, or NULL if it will be gone. It lives as long
-     * as both `row` and `arena`. */
-    const weft_row *(*at)(const weft_row *row, int64_t time, weft_arena *arena);
 };
 
 /* One end of a range of rows in a partition: the first `count` clustering values. An inclusive

@@ -83,24 +83,23 @@ bool options_agree(const option_set *set, const schema_option *a, size_t a_count
     return true;
 }
 
-static struct text_pair *find_pair(const text_map *map, const char *key) {
-    for (size_t i = 0; i < map->count; i++)
-        if (strcmp(map->pairs[i].key, key) == 0)
-            return &map->pairs[i];
-    return NULL;
+/* Or the count of pairs. */
+static size_t position_of(const text_map *map, const char *key) {
+    size_t at = 0;
+    while (at < map->count && strcmp(map->pairs[at].key, key) != 0)
+        at++;
+    return at;
 }
 
 const char *text_map_get(const text_map *map, const char *key) {
-    const struct text_pair *pair = find_pair(map, key);
-    return pair ? pair->value : NULL;
+    size_t at = position_of(map, key);
+    return at < map->count ? map->pairs[at].value : NULL;
 }
 
 void text_map_set(text_map *map, const char *key, const char *value, weft_arena *arena) {
-    struct text_pair *pair = find_pair(map, key);
-    if (pair && value)
-        pair->value = value;
-    else if (pair)
-        *pair = map->pairs[--map->count];
+    size_t at = position_of(map, key);
+    if (at < map->count)
+        map->pairs[at] = value ? (struct text_pair){key, value} : map->pairs[--map->count];
     else if (value)
         WEFT_ARENA_PUSH(arena, map->pairs, map->count, (struct text_pair){key, value});
 }

@@ -16,6 +16,9 @@ enum read_flags {
     ROW_DEAD = 1 << 1,
     /* The static row comes before its partition's rows, and not only in their place. */
     ROW_STATIC = 1 << 2,
+    /* For slices of one row each: one that has just expired, and has not yet passed row.change for
+     * that, may come as advice last saw it. */
+    ROW_AS_REPORTED = 1 << 3,
 };
 
 /* A weft_slice, and what else the host can ask of one. Rows come resolved. As in a SELECT, a
@@ -37,6 +40,12 @@ static inline engine_slice engine_slice_of_row(const weft_table *table, const we
     if (row.count && !row.values[0].data)
         return (engine_slice){.rows = {.partition = key, .limit = 1}, .statics_only = true};
     return (engine_slice){.rows = {.partition = key, .start = row, .end = row, .limit = 1}};
+}
+
+/* The way back: one value of the primary key of a slice that names a row. */
+static inline weft_bytes slice_key_value(const weft_table *table, const weft_slice *slice, size_t position) {
+    return position < table->partition_count ? slice->partition[position]
+                                             : slice->start.values[position - table->partition_count];
 }
 
 typedef struct engine_read {

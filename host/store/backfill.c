@@ -113,7 +113,8 @@ static weft_status read_under_locks(pass *self, weft_error *error) {
         return WEFT_OK;
     weft_page *pages = WEFT_ARENA_NEW(arena, weft_page, count);
     self->request.view.now = clock_seconds();
-    WEFT_TRY(store_read(&self->request.view, table, slices, pages, count, ROW_CELLS, arena, error));
+    unsigned flags = ROW_CELLS | ROW_AS_REPORTED;
+    WEFT_TRY(store_read(&self->request.view, table, slices, pages, count, flags, arena, error));
     for (size_t i = 0; i < count; i++)
         self->rows[positions[i]] = pages[i].count ? pages[i].rows[0] : NULL;
     return WEFT_OK;

@@ -14,7 +14,7 @@ static void *configure(weft_plugin *plugin, const weft_node *settings) {
         definitions_from_yaml(weft->config->get(settings, "indexes"), &self->configured, &self->arena);
 
     weft->advise->mutation_pre(plugin, indexer_refuse_misfit, WEFT_WATCHED);
-    weft->advise->row_change(plugin, indexer_follow_change, WEFT_WATCHED);
+    weft->advise->row_change(plugin, indexer_follow_change, WEFT_WATCHED | WEFT_ON_EXPIRY);
     weft->advise->query_plan(plugin, indexer_plan, 0);
     weft->advise->schema_pre(plugin, indexer_judge_ddl, 0);
     weft->advise->schema_post(plugin, indexer_follow_ddl, 0);

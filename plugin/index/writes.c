@@ -121,6 +121,9 @@ static void follow(indexer *self, edition *each, const weft_change *change) {
 
 void indexer_follow_change(void *context, const weft_change *change) {
     indexer *self = context;
+    /* Entries expire by themselves, unless they counted on a row marker that an engine could not see. */
+    if (weft->change->cause(change) == WEFT_BY_EXPIRY && weft->change->after(change))
+        return;
     uint64_t table = weft->table->id(weft->change->table(change));
     for (edition *each = self->editions; each; each = each->next)
         if (each->laid.base_id == table && edition_is_kept(each))

@@ -10,6 +10,7 @@
 #include "host/engine/cassandra/read.h"
 #include "host/engine/cassandra/role.h"
 #include "host/engine/cassandra/schema.h"
+#include "host/engine/cassandra/shadows.h"
 #include "host/engine/cassandra/timing.h"
 #include "host/engine/cassandra/write.h"
 #include "host/model/clock.h"
@@ -32,7 +33,8 @@ static weft_status read_rows(engine *self, const engine_read *read, weft_error *
     if (read->table->owner && journal_owes_rows())
         return weft_fail(error, WEFT_UNAVAILABLE, "%s may lack rows that are still to be written; try again",
                          read->table->full_name);
-    return read_slices(read, error);
+    WEFT_TRY(read_slices(read, error));
+    return read->flags & ROW_AS_REPORTED ? shadows_stand_in(read, error) : WEFT_OK;
 }
 
 static weft_status write_rows(engine *self, engine_write *write, weft_error *error) {

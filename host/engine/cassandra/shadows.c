@@ -147,7 +147,8 @@ static weft_status adopt_shadow(sighting *seen, weft_bytes stored, weft_arena *a
     int64_t now = clock_seconds();
     shadow->statics = before->statics;
     adopt_expiries(before, shadow);
-    if (cell_is_live(&shadow->marker, now))
+    /* A row without cells is there by its marker, whatever this host's clock says of that. */
+    if (cell_is_live(&shadow->marker, now) || (shadow->marker.value.data && !before->cell_count))
         before->marker = shadow->marker;
     else if (before->cell_count)
         before->marker = (cell){.timestamp = NO_TIMESTAMP};
@@ -175,6 +176,23 @@ weft_status shadows_load(sightings seen, weft_arena *arena, weft_error *error) {
         if (pages[i].count)
             WEFT_TRY(adopt_shadow(&seen.items[positions[i]], pages[i].rows[0]->values[RECORD_VALUE], arena,
                                   error));
+    return WEFT_OK;
+}
+
+weft_status shadows_stand_in(const engine_read *read, weft_error *error) {
+    const weft_table *table = read->table;
+    for (size_t i = 0; i < read->count && epoch_of(table); i++) {
+        const weft_slice *slice = &read->slices[i].rows;
+        if (read->pages[i].count || slice->start.count != table->key_count - table->partition_count)
+            continue;
+        weft_row *place = row_new(table, NULL, false, read->arena);
+        for (size_t at = 0; at < table->key_count; at++)
+            place->values[at] = slice_key_value(table, slice, at);
+        sighting gone = {place};
+        WEFT_TRY(shadows_load((sightings){&gone, 1}, read->arena, error));
+        if (gone.shadow && row_next_expiry(gone.shadow) <= clock_seconds() + EXPIRY_JITTER)
+            WEFT_ARENA_PUSH(read->arena, read->pages[i].rows, read->pages[i].count, gone.shadow);
+    }
     return WEFT_OK;
 }
 
@@ -221,7 +239,8 @@ static void add_records(const sighting *seen, effects *pending) {
     WEFT_ARENA_PUSH(arena, pending->items, pending->count, shadow);
     if (due == WEFT_NEVER || (due == next_expiry(seen->shadow) && due > shadows.sealed))
         return;
-    due = due > shadows.sealed ? due : shadows.sealed + 1;
+    if (due <= shadows.sealed) /* It is overdue, and is looked at ever less often. */
+        due = shadows.sealed + 1 + (shadows.sealed - due) / 16;
     weft_buf key = {0};
     weft_buf_add_int(&key, due, TIME_BYTES);
     weft_buf_add(&key, place.part);

@@ -14,6 +14,9 @@ void shadows_close(void);
 /* Reads the `shadow` of each sighting, and gives its `before` the marker and times that it knows. */
 weft_status shadows_load(sightings seen, weft_arena *arena, weft_error *error);
 
+/* Fills the empty pages of a read with ROW_AS_REPORTED. */
+weft_status shadows_stand_in(const engine_read *read, weft_error *error);
+
 /* Whether something in the shadow has expired, and is not in `before`. */
 bool shadow_has_lapsed(const sighting *seen);
 

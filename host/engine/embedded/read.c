@@ -128,9 +128,7 @@ static weft_status read_points(reading *state) {
             continue;
         weft_row *row = row_new(table, NULL, false, read->arena);
         for (size_t at = 0; at < table->key_count; at++)
-            row->values[at] = weft_arena_copy(
-                read->arena, at < table->partition_count ? slice->partition[at]
-                                                         : slice->start.values[at - table->partition_count]);
+            row->values[at] = weft_arena_copy(read->arena, slice_key_value(table, slice, at));
         key_of_partition(table, row->values, &state->key);
         points[count] = (point){&read->pages[i], row, state->key.len};
         key_of_bound(table, slice->start, false, &state->key);

@@ -8,7 +8,7 @@ from cassandra import WriteTimeout
 from cassandra.cluster import NoHostAvailable
 from cassandra.connection import ConnectionException
 from cluster import only
-from harness import wait_until
+from harness import ROOT, build_plugin, wait_until
 from indexing import load, on, plugins, verify, wait_for
 from relay import Relay
 from sinks import Rig
@@ -131,6 +131,30 @@ def test_a_write_that_loses_to_a_hidden_tombstone_makes_no_entry_and_no_change(r
     rig.settle("hook")
     assert rig.source("by_v") == [] and history(receiver, "b") == [{"k": None, "v": None, "w": 1}]
     assert len(receiver.changes()) == 1
+
+
+def test_a_row_that_had_no_marker_takes_its_entry_along_when_it_expires(rig, receiver):
+    rig.run("CREATE TABLE t (k text, c int, v int, PRIMARY KEY (k, c))")
+    follow(rig, receiver, "c")
+    rig.run(*(f"UPDATE t USING TTL {ttl} SET v = 1 WHERE k = 'a' AND c = 1" for ttl in (0, 2)))
+
+    def is_gone():
+        assert verify(rig.host) == (0, [])
+        return not rig.source("by_v")
+
+    wait_until(is_gone, "the entry to go")
+
+
+def test_a_marker_that_expires_later_than_the_hosts_clock_says_is_reported(rig, receiver, tmp_path):
+    rig.run("CREATE TABLE t (k text PRIMARY KEY, v int)")
+    follow(rig, receiver)
+    fast_clock = build_plugin(
+        ROOT / "tests/cassandra/wrong_clock.c", tmp_path / "clock.so", "-DCLOCK_ERROR=9"
+    )
+    rig.run("INSERT INTO t (k) VALUES ('a') USING TTL 6")
+    rig.host.stop()
+    rig.host.start(env={"LD_PRELOAD": str(fast_clock)})
+    wait_until(lambda: [change["kind"] for change in receiver.changes()] == ["insert", "expire"])
 
 
 def test_a_change_that_is_larger_than_cassandra_takes_in_one_write_is_logged(rig, receiver):

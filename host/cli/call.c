@@ -34,11 +34,21 @@ static weft_status print_rows(remote *host, cli_call *call, const char *text, we
     return status;
 }
 
+static void print_warnings(weft_bytes lines, weft_arena *arena) {
+    char *rest = lines.len ? (char *)weft_arena_copy(arena, lines).data : NULL;
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        (void)fputs("weft: warning: ", stderr);
+        print_lines(stderr, weft_bytes_str(line));
+    }
+}
+
 static weft_status print_result(remote *host, cli_call *call, const char *text, weft_error *error) {
     remote_rows rows;
     WEFT_TRY(remote_all(host, text, NULL, 0, &rows, &call->arena, error));
-    for (size_t row = 0; row < rows.row_count; row++)
+    for (size_t row = 0; row < rows.row_count; row++) {
+        print_warnings(remote_value(&rows, row, "warnings"), &call->arena);
         print_lines(stdout, remote_value(&rows, row, "result"));
+    }
     return WEFT_OK;
 }
 
@@ -61,8 +71,10 @@ const cli_command reload_command = {
     .name = "reload",
     .usage = "",
     .summary = "Make a host read its YAML and plugins again, and wait for the result.",
-    .details = "It does what SIGHUP does. If the reload is refused the host goes on as it was, and this\n"
-               "prints why and exits with 1.",
+    .details =
+        "It does what SIGHUP does. If the reload is refused the host goes on as it was, and this\n"
+        "prints why and exits with 1. What may yet come right, such as a table that does not exist, is\n"
+        "a warning on standard error.",
     .talks_to_server = true,
     .run = run_reload,
 };

@@ -91,7 +91,8 @@ static weft_status serve_with_storage(life *self, weft_error *error) {
     draft *first = self->first;
     self->first = NULL;
     draft_check(first);
-    host_settings_log_notes(&self->settings); /* The schema may have moved on since the file was right. */
+    /* The schema may have moved on since the file was right. */
+    host_settings_log_notes(&self->settings, NULL);
     weft_buf changes = {0};
     weft_status status = weaver_commit(first, &changes, error);
     if (changes.len && !self->visitor)

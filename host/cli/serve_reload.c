@@ -64,8 +64,8 @@ static uint64_t present_generation(void) {
     return number;
 }
 
-/* Appends what changed, or why nothing has. */
-static bool apply(draft *next, host_settings *wanted, weft_buf *out) {
+/* Appends what changed, or why nothing has. `warnings` may be NULL. */
+static bool apply(draft *next, host_settings *wanted, weft_buf *out, weft_buf *warnings) {
     draft_check(next);
     if (!document_mistakes(wanted->document)) /* A mistaken setting reads as its default. */
         host_settings_compare(host.started, wanted);
@@ -74,7 +74,7 @@ static bool apply(draft *next, host_settings *wanted, weft_buf *out) {
         list_mistakes(wanted, out);
         return false;
     }
-    host_settings_log_notes(wanted);
+    host_settings_log_notes(wanted, warnings);
     weft_error error;
     if (weaver_commit(next, out, &error) != WEFT_OK) {
         weft_buf_add_str(out, error.message);
@@ -109,7 +109,7 @@ static weft_status conclude(bool done, uint64_t hash, weft_buf *words, weft_erro
     return outcome->status;
 }
 
-static weft_status reload(weft_error *outcome) {
+static weft_status reload(weft_buf *warnings, weft_error *outcome) {
     weft_buf words = {0};
     if (host.throwaway)
         return weft_fail(outcome, WEFT_INVALID, "a throwaway host does not reload");
@@ -121,7 +121,7 @@ static weft_status reload(weft_error *outcome) {
     }
     (void)sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, deadline_after(0) * 1000 + 999);
     host_settings wanted;
-    bool done = apply(host_settings_read(host.path, &wanted), &wanted, &words);
+    bool done = apply(host_settings_read(host.path, &wanted), &wanted, &words, warnings);
     if (done)
         logger_configure(wanted.log_level, wanted.log_json);
     weft_status status = conclude(done, document_hash(wanted.document), &words, outcome);
@@ -133,19 +133,24 @@ static weft_status reload(weft_error *outcome) {
 
 void reload_on_signal(void *unused) {
     weft_error outcome;
-    (void)reload(&outcome);
+    (void)reload(NULL, &outcome);
 }
 
 static weft_status run_reload(void *self, weft_call *call, weft_output *output, weft_error *error) {
     if (call->argument_count)
         return weft_fail(error, WEFT_USAGE, "reload takes no arguments");
     request_leave_generation(call->request);
-    WEFT_TRY(reload(error));
-    output_api.text(output, error->message);
-    return WEFT_OK;
+    weft_buf warnings = {0};
+    weft_status status = reload(&warnings, error);
+    if (status == WEFT_OK) {
+        output_api.text(output, error->message);
+        output_api.text(output, warnings.len ? weft_buf_str(&warnings) : NULL);
+    }
+    weft_buf_free(&warnings);
+    return status;
 }
 
-static const weft_heading reload_headings[] = {{"result", WEFT_TEXT}};
+static const weft_heading reload_headings[] = {{"result", WEFT_TEXT}, {"warnings", WEFT_TEXT}};
 
 static const host_command reload_call = {{sizeof(weft_command), "reload", "",
                                           "Read the YAML and the plugins again", reload_headings,

@@ -77,11 +77,16 @@ size_t host_settings_print_notes(host_settings *settings, bool with_doubts) {
     return printed;
 }
 
-void host_settings_log_notes(host_settings *settings) {
+void host_settings_log_notes(host_settings *settings, weft_buf *lines) {
     note *notes;
     size_t count = document_take_notes(settings->document, &notes, &settings->arena);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         say(WEFT_WARNING, "%s", notes[i].text);
+        if (lines) {
+            weft_buf_add_str(lines, i ? "\n" : "");
+            logger_escape(weft_bytes_str(notes[i].text), lines);
+        }
+    }
 }
 
 void host_settings_free(host_settings *settings) {

@@ -35,8 +35,8 @@ void host_settings_compare(const host_settings *running, const host_settings *wa
  * many it printed. */
 size_t host_settings_print_notes(host_settings *settings, bool with_doubts);
 
-/* Takes the document's notes and logs them as warnings. */
-void host_settings_log_notes(host_settings *settings);
+/* Takes the document's notes and logs them as warnings. `lines`, unless NULL, gets one for each. */
+void host_settings_log_notes(host_settings *settings, weft_buf *lines);
 
 void host_settings_free(host_settings *settings);
 

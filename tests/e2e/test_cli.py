@@ -233,6 +233,17 @@ def test_status_shows_every_table_and_exits_with_1_for_a_problem(new_host):
     assert done.returncode == 1 and "weft.gates" in done.stdout and "the hinge is rusty" in done.stdout
 
 
+def test_a_reload_warns_of_names_that_match_nothing_yet(host):
+    patterns = ["shop.usres", "shop.odrers"]
+    done = host.configure(plugins=[{"name": "example", "pointcut": {"tables": patterns}}]).command("reload")
+    assert done.returncode == 0 and done.stdout.startswith("reloaded: added example")
+    assert re.findall(r'^weft: warning: .*:\d+: "(.*)" matches no table yet$', done.stderr, re.M) == patterns
+    host.configure(plugins=[{"name": "example", "pointcut": {"tables": ["shop.caarts"]}}])
+    assert host.json("reload")[0]["warnings"].endswith('"shop.caarts" matches no table yet')
+    assert host.configure(plugins=None).command("reload").stderr == ""
+    assert host.json("reload")[0]["warnings"] is None
+
+
 def test_a_reload_that_needs_a_restart_is_refused_by_name(host):
     for key, value in [("listen", "127.0.0.1:1"), ("cluster_name", "Other"), ("data_center", "west")]:
         before = host.settings.get(key)

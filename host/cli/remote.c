@@ -32,6 +32,25 @@ static weft_status read_login(const cli_call *call, client_options *options, wef
     return input_password(file, "Password: ", &options->password, arena, error);
 }
 
+/* A part of the reason why a connection failed, and what to do about it. The first that fits is given. */
+static const struct {
+    const char *said, *mend;
+} mends[] = {
+    {"self-signed certificate", "to trust it, give its PEM file with --ca"},
+    {"issuer certificate", "to trust its authority, give that PEM file with --ca"},
+    {"hostname mismatch", "give --server a name or an address that the certificate has"},
+    {"IP address mismatch", "give --server a name or an address that the certificate has"},
+};
+
+/* NULL if there is nothing to add. */
+static const char *mend_for(const char *reason, bool named_a_server) {
+    for (size_t i = 0; i < WEFT_COUNT(mends); i++)
+        if (strstr(reason, mends[i].said))
+            return mends[i].mend;
+    bool absent = !named_a_server && strstr(reason, "cannot connect");
+    return absent ? "start `weft serve`, or name another host with --server" : NULL;
+}
+
 static weft_status connect_as_told(remote *self, const cli_call *call, weft_arena *arena, weft_error *error) {
     const char *server = cli_option_value(call, "server"), *ca = cli_option_value(call, "ca");
     client_options options = {.address = server ? server : "127.0.0.1:9042", .connect_ms = CONNECT_MS};
@@ -40,9 +59,9 @@ static weft_status connect_as_told(remote *self, const cli_call *call, weft_aren
         WEFT_TRY(client_tls_new(ca, NULL, NULL, &self->tls, error));
     options.tls = self->tls;
     weft_status status = client_connect(&options, &self->connection, error);
-    if (status == WEFT_UNAVAILABLE && !server)
-        return weft_fail(error, status, "%s; start `weft serve`, or name another host with --server",
-                         error->message);
+    const char *mend = status == WEFT_UNAVAILABLE ? mend_for(error->message, server) : NULL;
+    if (mend)
+        return weft_fail(error, status, "%s; %s", error->message, mend);
     if (status == WEFT_UNAUTHORIZED && !options.user)
         return weft_fail(error, status, "%s needs a login: give --user", options.address);
     return status;

@@ -259,10 +259,13 @@ def test_tls_serves_the_driver_and_the_commands_and_nobody_in_the_clear(new_host
     for options, words in [
         ([], "TLS"),
         (["--ca", other["certificate"]], "certificate"),
-        (["--tls"], "certificate"),
+        (["--tls"], "certificate; to trust it, give its PEM file with --ca"),
     ]:
         refused = host.command("status", *options)
         assert refused.returncode == 1 and words in refused.stderr, options
+    by_name = host.address.replace("127.0.0.1", "localhost")
+    refused = weft("status", "--ca", pair["certificate"], "--server", by_name)
+    assert "mismatch; give --server a name or an address that the certificate has" in refused.stderr
 
 
 def test_a_reload_takes_a_renewed_certificate_and_refuses_a_broken_one(new_host, tmp_path):

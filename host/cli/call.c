@@ -130,19 +130,28 @@ static void print_commands(cli_call *call, const remote_rows *known, const char 
         const char *found = text_in(known, row, "name", &call->arena);
         if (name && strcmp(name, found) != 0)
             continue;
-        print_lines(stdout, weft_bytes_str(weft_arena_printf(&call->arena, "weft %s %s %s\n    %s",
-                                                             call->arguments[0], found,
-                                                             text_in(known, row, "usage", &call->arena),
-                                                             text_in(known, row, "summary", &call->arena))));
+        const char *usage = text_in(known, row, "usage", &call->arena);
+        const char *lines =
+            weft_arena_printf(&call->arena, "weft %s %s%s%s\n    %s", call->arguments[0], found,
+                              *usage ? " " : "", usage, text_in(known, row, "summary", &call->arena));
+        print_lines(stdout, weft_bytes_str(lines));
     }
+}
+
+static weft_status unknown_plugin(remote *host, cli_call *call, weft_error *error) {
+    remote_rows all;
+    WEFT_TRY(remote_all(host, "SELECT plugin FROM weft.commands", NULL, 0, &all, &call->arena, error));
+    suggestion near = suggestion_for(call->arguments[0]);
+    for (size_t row = 0; row < all.row_count; row++)
+        suggestion_offer(&near, text_in(&all, row, "plugin", &call->arena));
+    return weft_fail(error, WEFT_USAGE,
+                     "\"%s\" is neither a command, nor a plugin with commands on this host%s",
+                     call->arguments[0], suggestion_hint(&near));
 }
 
 static weft_status check_command_name(cli_call *call, const remote_rows *known, const char *name,
                                       weft_error *error) {
     const char *plugin = call->arguments[0];
-    if (!known->row_count)
-        return weft_fail(error, WEFT_USAGE,
-                         "\"%s\" is neither a command, nor a plugin with commands on this host", plugin);
     if (!name)
         return WEFT_OK;
     suggestion near = suggestion_for(name);
@@ -152,8 +161,7 @@ static weft_status check_command_name(cli_call *call, const remote_rows *known, 
             return WEFT_OK;
         suggestion_offer(&near, found);
     }
-    return weft_fail(error, WEFT_USAGE, "%s has no command \"%s\"%s; `weft %s --help` lists them", plugin,
-                     name, suggestion_hint(&near), plugin);
+    return weft_fail(error, WEFT_USAGE, "%s has no command \"%s\"%s", plugin, name, suggestion_hint(&near));
 }
 
 static weft_status run_on(remote *host, cli_call *call, weft_error *error) {
@@ -162,6 +170,9 @@ static weft_status run_on(remote *host, cli_call *call, weft_error *error) {
     remote_rows known;
     WEFT_TRY(remote_all(host, "SELECT * FROM weft.commands WHERE plugin = ?", &plugin, 1, &known,
                         &call->arena, error));
+    if (!known.row_count)
+        return unknown_plugin(host, call, error);
+    call->has_own_help = true;
     WEFT_TRY(check_command_name(call, &known, name, error));
     if (!cli_option_value(call, "help"))
         return print_rows(host, call, call_text(call->arguments, call->argument_count, &call->arena), error);

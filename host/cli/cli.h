@@ -25,7 +25,8 @@ typedef struct cli_call {
     size_t argument_count;
     cli_given *options;
     size_t option_count;
-    bool flagged; /* Set it to exit with 1 and no further message. */
+    bool flagged;      /* Set it to exit with 1 and no further message. */
+    bool has_own_help; /* The first word is a command or a plugin, so wrong usage points to its --help. */
 } cli_call;
 
 typedef struct cli_command {

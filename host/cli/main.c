@@ -36,6 +36,7 @@ static weft_status unknown_command(const char *name, weft_error *error) {
     suggestion near = suggestion_for(name);
     for (size_t i = 0; i < WEFT_COUNT(commands); i++)
         suggestion_offer(&near, commands[i]->name);
+    suggestion_offer(&near, "--version");
     return weft_fail(error, WEFT_USAGE,
                      "there is no command \"%s\"%s; if that is a plugin, `weft %s --help` lists its commands",
                      name, suggestion_hint(&near), name);
@@ -52,6 +53,15 @@ static weft_status run_plugins_command(char **words, cli_call *call, weft_error 
     return plugin_command.run(call, error);
 }
 
+/* The word may be the value of the command's main option, which is its first. */
+static weft_status unexpected_argument(const cli_command *command, const char *word, weft_error *error) {
+    const cli_option *first = command->option_count ? &command->options[0] : NULL;
+    if (!first || !first->letter)
+        return weft_fail(error, WEFT_USAGE, "%s did not expect the argument \"%s\"", command->name, word);
+    return weft_fail(error, WEFT_USAGE, "%s did not expect the argument \"%s\" (did you mean -%c %s?)",
+                     command->name, word, first->letter, first->value);
+}
+
 static weft_status run_command(const cli_command *command, char **words, cli_call *call, weft_error *error) {
     WEFT_TRY(options_parse(command, words, false, call, error));
     if (cli_option_value(call, "help")) {
@@ -59,8 +69,7 @@ static weft_status run_command(const cli_command *command, char **words, cli_cal
         return WEFT_OK;
     }
     if (call->argument_count > command->most_arguments)
-        return weft_fail(error, WEFT_USAGE, "%s did not expect the argument \"%s\"", command->name,
-                         call->arguments[command->most_arguments]);
+        return unexpected_argument(command, call->arguments[command->most_arguments], error);
     if (call->argument_count < command->least_arguments)
         return weft_fail(error, WEFT_USAGE, "an argument is missing: weft %s %s", command->name,
                          command->usage);
@@ -69,8 +78,10 @@ static weft_status run_command(const cli_command *command, char **words, cli_cal
 
 static weft_status run(char **words, cli_call *call, weft_error *error) {
     const cli_command *command = command_named(words[0]);
-    if (command)
+    if (command) {
+        call->has_own_help = true;
         return run_command(command, words + 1, call, error);
+    }
     if (strcmp(words[0], "--version") == 0) {
         printf("weft %s (plugin ABI %d.%d, data format %d)\n", WEFT_RELEASE, WEFT_ABI_MAJOR, WEFT_ABI_MINOR,
                EMBEDDED_FORMAT);
@@ -105,7 +116,7 @@ int main(int argc, char **argv) {
     print_lines(stderr, weft_bytes_str(error.message));
     if (status != WEFT_USAGE)
         return EXIT_FAILED;
-    bool known = command_named(argv[1]);
+    bool known = call.has_own_help;
     (void)fprintf(stderr, "See `weft %s%s--help`.\n", known ? argv[1] : "", known ? " " : "");
     return EXIT_USAGE;
 }

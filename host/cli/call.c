@@ -30,6 +30,9 @@ static weft_status print_rows(remote *host, cli_call *call, const char *text, we
     weft_status status = printer_run(&out, host, weft_bytes_str(text), error);
     if (status == WEFT_OK || out.json_rows)
         printer_close(&out);
+    /* Such as a verify that finds nothing. A script has the exit code, and may count on no output. */
+    if (status == WEFT_OK && !out.json && !out.tables && !out.flagged && isatty(STDOUT_FILENO))
+        printf("done, with nothing to report\n");
     call->flagged = out.flagged;
     return status;
 }

@@ -228,6 +228,16 @@ def test_progress_shows_only_on_a_terminal(gated):
     os.close(screen)
 
 
+def test_a_command_without_rows_says_so_only_on_a_terminal(host):
+    host.reload(plugins=[{"name": "index"}])
+    assert host.command("index", "verify").stdout == ""
+    screen, terminal = pty.openpty()
+    subprocess.run([WEFT, "index", "verify", "--server", host.address], stdout=terminal, check=True)
+    os.close(terminal)
+    assert os.read(screen, 1000) == b"done, with nothing to report\r\n"
+    os.close(screen)
+
+
 def test_status_shows_every_table_and_exits_with_1_for_a_problem(new_host):
     host = f.with_gate(new_host()).start()
     status = host.json("status")

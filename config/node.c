@@ -265,8 +265,9 @@ static void report_unknown(const weft_node *mapping, const weft_node *unknown) {
             weft_buf_printf(&known, "%s%s", i ? ", " : "; the keys here are ", mapping->asked[i]);
     }
     pthread_mutex_unlock(&mapping->document->lock);
-    const char *hint =
-        strstr(unknown->text, NO_BREAK_SPACE) ? ": it holds a no-break space" : suggestion_hint(&near);
+    const char *hint = strstr(unknown->text, NO_BREAK_SPACE) ? ": it holds a no-break space"
+                       : strchr(unknown->text, ':')          ? ": put a space after the colon"
+                                                             : suggestion_hint(&near);
     mistake(unknown, "unknown key \"%s\"%s", unknown->text, *hint ? hint : weft_buf_str(&known));
     weft_buf_free(&known);
 }

@@ -4,10 +4,17 @@
 static const struct {
     const char *said;    /* A part of libyaml's message. */
     const char *in_line; /* And a part of the line. */
-    const char *mend;
+    const char *mend;    /* Only the first that fits is given. */
 } mends[] = {
     {"scanning an alias", "*", "put a pattern that begins with * in quotes"},
     {"expected ',' or", "${", "within {...} or [...], put a value that has ${...} in quotes"},
+    {"expected ',' or", "$.", "within {...} or [...], put a call that has a JSON path in double quotes"},
+    {"expected ',' or", "", "close the bracket, add the comma, or put a value that has , [ ] { } in quotes"},
+    {"expected '-' indicator", "",
+     "line this up with the other keys of its entry, or begin an entry with a dash"},
+    {"expected key", "",
+     "check the indentation and the dashes from there to here, and that no text follows a closing quote or "
+     "bracket"},
     {"mapping values are not allowed", "",
      "check this line's indentation, and that a space follows the colon of the key before"},
     {"cannot start any token", "", "remove it, or put the value in quotes"},
@@ -36,8 +43,10 @@ static void add_mend(weft_bytes text, size_t line, weft_buf *message) {
     const uint8_t *odd_space = memmem(text.data, text.len, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE));
     size_t odd_line = odd_space ? mark_of_offset(text, (size_t)(odd_space - text.data)).line : SIZE_MAX;
     for (size_t i = 0; i < WEFT_COUNT(mends); i++)
-        if (strstr(weft_buf_str(message), mends[i].said) && line_holds(text, line, mends[i].in_line))
+        if (strstr(weft_buf_str(message), mends[i].said) && line_holds(text, line, mends[i].in_line)) {
             weft_buf_printf(message, ": %s", mends[i].mend);
+            break;
+        }
     if (odd_line <= line)
         weft_buf_printf(message, " (line %zu has a no-break space, which YAML takes for a letter)",
                         odd_line + 1);

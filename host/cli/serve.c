@@ -18,6 +18,7 @@
 #include <netinet/in.h>
 #include <signal.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 /* The one client of a throwaway host. */
 typedef struct visitor {
@@ -132,6 +133,10 @@ static weft_status serve_with_settings(life *self, bool *storage_is_open, weft_e
     if (document_mistakes(settings->document)) {
         draft_check(self->first);
         size_t count = host_settings_print_notes(settings, false);
+        if (access(self->path, F_OK) != 0 && errno == ENOENT)
+            return weft_fail(error, WEFT_CONFIG,
+                             "not started: write %s (an empty file will do), or name another with -c",
+                             self->path);
         return weft_fail(error, WEFT_CONFIG, "not started, for %zu mistake%s", count, count == 1 ? "" : "s");
     }
     logger_configure(settings->log_level, settings->log_json);

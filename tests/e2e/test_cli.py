@@ -69,6 +69,11 @@ def test_wrong_usage_exits_with_2(arguments, words):
     assert (done.returncode, done.stdout) == (2, "") and words in done.stderr
 
 
+def test_serve_without_a_yaml_says_how_to_get_one(tmp_path):
+    done = weft("serve", cwd=tmp_path)
+    assert done.returncode == 1 and "write weft.yaml (an empty file will do)" in done.stderr
+
+
 def test_a_host_that_is_not_there_exits_with_1():
     with socket.socket() as unlistening:
         unlistening.bind(("127.0.0.1", 0))

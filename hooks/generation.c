@@ -82,6 +82,15 @@ const weft_function *function_named(owned_function *const *functions, size_t cou
     return NULL;
 }
 
+void functions_offer(owned_function *const *functions, size_t count, suggestion *near) {
+    for (size_t i = 0; i < count; i++)
+        suggestion_offer(near, functions[i]->outer.name);
+}
+
+void generation_offer_functions(const generation *held, suggestion *near) {
+    functions_offer(held->functions, held->function_count, near);
+}
+
 const weft_function *generation_function(const generation *held, const char *name) {
     return function_named(held->functions, held->function_count, name);
 }

@@ -2,6 +2,8 @@
 #ifndef HOOKS_GENERATION_H
 #define HOOKS_GENERATION_H
 
+#include "config/suggest.h"
+
 #include <weft/plugin.h>
 
 typedef struct generation generation;
@@ -72,6 +74,9 @@ bool generation_includes(const generation *held, const weft_plugin *plugin);
 
 /* A function of a plugin or of the YAML, or NULL. */
 const weft_function *generation_function(const generation *held, const char *name);
+
+/* Offers the name of each of those. */
+void generation_offer_functions(const generation *held, suggestion *near);
 
 /* Each lists those of the woven instances, in order, and returns how many. Several instances of one
  * plugin each have an item for a status table; no two plugins have a table of the same name. */

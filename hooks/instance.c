@@ -170,6 +170,10 @@ const weft_function *plugin_function(const weft_plugin *plugin, const char *name
     return function_named(plugin->visible, plugin->visible_count, name);
 }
 
+void plugin_offer_functions(const weft_plugin *plugin, suggestion *near) {
+    functions_offer(plugin->visible, plugin->visible_count, near);
+}
+
 void plugin_on_release(weft_plugin *plugin, void (*release)(void *context), void *context) {
     pthread_mutex_lock(&plugin->lock);
     cleanup *added = WEFT_ARENA_NEW(&plugin->late_arena, cleanup, 1);

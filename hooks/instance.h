@@ -26,4 +26,7 @@ void plugin_on_release(weft_plugin *plugin, void (*release)(void *context), void
 /* A function of the newest generation that has the instance, even one still being built; or NULL. */
 const weft_function *plugin_function(const weft_plugin *plugin, const char *name);
 
+/* Offers the name of each of those. */
+void plugin_offer_functions(const weft_plugin *plugin, suggestion *near);
+
 #endif

@@ -224,3 +224,12 @@ SELECT name, state FROM weft.plugins;
         command = [WEFT, "cql", "-c", folder / "weft.yaml", "-f", folder / "run.cql"]
         results.append(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
     assert results[0] == results[1] and "Zoë" in results[0]
+
+
+def test_a_misspelt_function_gets_a_suggestion_in_the_yaml_and_in_a_query(check, tmp_path):
+    said = 'Unknown function casefld called (did you mean "casefold"?)'
+    (found,) = check("plugins: [{name: index, indexes: {i: {table: a.b, columns: [casefld(c)]}}}]\n")
+    assert said in found
+    assert check("plugins: [{name: index}]\n") == []
+    query = "SELECT casefld(key) FROM system.local"
+    assert said in weft("cql", "-c", tmp_path / "weft.yaml", "-e", query).stderr

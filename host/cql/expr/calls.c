@@ -198,15 +198,24 @@ static weft_status compile_parts(const compiler *c, const term *call, collection
     return part == PART_COUNT ? WEFT_OK : expr_of_parts(c, *expr, part, expr);
 }
 
+static weft_status unknown_function(const compiler *c, const char *name) {
+    suggestion near = suggestion_for(name);
+    if (c->plugin)
+        plugin_offer_functions(c->plugin, &near);
+    else if (c->prep)
+        generation_offer_functions(c->prep->request->view.generation, &near);
+    return cql_invalid(c->error,
+                       "Unknown function %s called%s: it is not built in, added by a woven plugin, or "
+                       "declared under `functions:`",
+                       name, suggestion_hint(&near));
+}
+
 static weft_status find_plugin_function(const compiler *c, const term *call, const weft_function **function) {
     *function = c->plugin ? plugin_function(c->plugin, call->name.name)
                 : c->prep ? generation_function(c->prep->request->view.generation, call->name.name)
                           : NULL;
     if (!*function)
-        return cql_invalid(c->error,
-                           "Unknown function %s called: it is not built in, added by a woven plugin, or "
-                           "declared under `functions:`",
-                           call->name.name);
+        return unknown_function(c, call->name.name);
     if (c->prep)
         c->prep->calls_plugins = true;
     return check_arity(c, call, (*function)->parameter_count);

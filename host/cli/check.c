@@ -61,11 +61,12 @@ static weft_status run(cli_call *call, weft_error *error) {
 static const cli_option options[] = {
     CONFIG_OPTION,
     {"load", 0, "FILE.so", "Only see whether this file can be loaded, as the host does before it maps one."},
+    {"server", 0, "ADDRESS:PORT", "Check tables and columns against this host; by default, none is asked."},
 };
 
 const cli_command check_command = {
     .name = "check",
-    .usage = "[-c FILE]",
+    .usage = "[-c FILE] [--server ADDRESS:PORT] [--load FILE.so]",
     .summary = "Report every mistake in the YAML and its plugins.",
     .details =
         "It changes nothing. Only with --server does it talk to a host, to check tables and columns too.",

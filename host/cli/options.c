@@ -86,6 +86,14 @@ const char *cli_option_value(const cli_call *call, const char *name) {
     return NULL;
 }
 
+/* A command can give a shared option words of its own. */
+static bool is_overridden(const cli_command *command, size_t index) {
+    for (size_t i = 0; i < index && i < command->option_count; i++)
+        if (strcmp(command->options[i].name, option_at(command, index)->name) == 0)
+            return true;
+    return false;
+}
+
 void options_print_help(const cli_command *command) {
     const char *usage = command->usage ? command->usage : "";
     printf("Usage: weft %s%s%s\n\n%s\n", command->name, *usage ? " " : "", usage, command->summary);
@@ -94,6 +102,8 @@ void options_print_help(const cli_command *command) {
     printf("\nOptions:\n");
     const cli_option *option;
     for (size_t i = 0; (option = option_at(command, i)); i++) {
+        if (is_overridden(command, i))
+            continue;
         char letter[] = {'-', option->letter, ',', 0}, spelling[64];
         (void)snprintf(spelling, sizeof spelling, "--%s %s", option->name,
                        option->value ? option->value : "");

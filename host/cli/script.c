@@ -137,7 +137,7 @@ static const cli_option cql_options[] = {
 
 const cli_command cql_command = {
     .name = "cql",
-    .usage = "[-e TEXT | -f FILE]...",
+    .usage = "[-e TEXT | -f FILE]... [-c FILE]",
     .summary = "Run CQL statements and print their rows.",
     .details =
         "Semicolons separate the statements. They run in order, and the first that fails ends the run.\n"

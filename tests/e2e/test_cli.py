@@ -38,10 +38,17 @@ def test_the_version_names_the_release_the_abi_and_the_format():
 def test_every_command_has_help_and_its_options_are_in_the_manual():
     assert re.findall(r"^  ([a-z]+) ", weft("--help").stdout, re.M) == COMMANDS
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    man_page = (ROOT / "config/package/weft.1").read_text().replace("\\-", "-")
     for command in COMMANDS:
         done = weft(command, "--help")
         assert done.returncode == 0 and done.stdout.startswith(f"Usage: weft {command}")
-        assert [o for o in re.findall(r"--[a-z-]+", done.stdout) if o not in manual] == [], command
+        options = re.findall(r"--[a-z-]+", done.stdout)
+        assert [o for o in options if o not in manual or o not in man_page] == [], command
+
+
+def test_the_help_of_check_promises_no_default_host():
+    (line,) = re.findall(r"^ +--server .*", weft("check", "--help").stdout, re.M)
+    assert "none is asked" in line
 
 
 @pytest.mark.parametrize(

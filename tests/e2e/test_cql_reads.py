@@ -243,8 +243,8 @@ def test_each_limit_holds_just_under_and_refuses_over(grid):
 
 
 def test_the_samples_of_the_manual_run_as_written(new_host):
-    cql = Keyspace(new_host(plugins=[{"name": "index"}]).start())
+    host = new_host(plugins=[{"name": "index"}]).start()
     manual = (ROOT / "docs/cql.md").read_text()
-    samples = [line for block in re.findall(r"```sql\n(.*?)```", manual, re.S) for line in block.splitlines()]
-    [explained] = [row for sample in samples for row in cql(sample)]
+    samples = re.findall(r"```sql\n(.*?)```", manual, re.S)
+    [explained] = [row.values() for sample in samples for row in host.json("cql", "-e", sample)]
     assert " | ".join(f"`{cell}`" if cell else "null" for cell in explained) in manual

@@ -158,6 +158,8 @@ def test_a_series_is_grouped_by_the_hour(cql):
         " FROM t WHERE k = 0 GROUP BY floor(at, 1h)"
     ) == [(0, 15, 61), (3_600_000, 15, 61)]
     assert cql("SELECT count(*) FROM t WHERE k = 0 AND at > ?", None) == [(3,)]
+    assert cql("SELECT count(*) FROM t WHERE at > ? ALLOW FILTERING", None) == [(3,)]
+    assert cql("SELECT count(*) FROM t WHERE at < ? ALLOW FILTERING", None) == [(0,)]
     cql.refuses("DELETE FROM t WHERE k = 0 AND at > ?", None, saying="null value")
     cql.refuses(
         "SELECT exp(CAST(v AS decimal)) FROM t", saying="exp of a varint or a decimal is not supported"

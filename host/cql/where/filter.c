@@ -55,8 +55,7 @@ static weft_status check_values(const where *clause, const restriction *source, 
                                 weft_values values, weft_error *error) {
     if (values.count > COMBINATION_LIMIT)
         return cql_invalid(error, "IN has %zu values, over the limit of %d", values.count, COMBINATION_LIMIT);
-    bool may_be_null =
-        reading && source->target == ON_COLUMN && source->in_slices && operator_is_slice((int)source->op);
+    bool may_be_null = reading && source->ends_rows;
     for (size_t i = 0; i < values.count; i++)
         if (!may_be_null || values.items[i].data || is_unset(values.items[i]))
             WEFT_TRY(check_value(clause, source, values.items[i], error));
@@ -101,6 +100,8 @@ static bool value_meets(const filter *self, weft_bytes value) {
     const weft_type *type = (self->through ? self->through : wanted->expr)->type;
     if (!value.data || !wanted->value_count)
         return false;
+    if (!wanted->values[0].data)
+        return null_end_lets_in(wanted->op, wanted->expr->column);
     if (wanted->op == WEFT_PREFIX)
         return weft_bytes_has_prefix(value, wanted->values[0]);
 

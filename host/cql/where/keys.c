@@ -141,8 +141,9 @@ static value_slice slice_of(const where *clause, const weft_restriction *bound, 
         if (each->target == ON_TUPLE)
             end.values = elements_split(each->subject->type, end.values[0], arena).items;
         bool is_lower = each->op >= WEFT_GT;
-        if (!end.values[0].data) /* Null is before every row, so this end lets in all or none. */
-            end = (weft_bound){.exclusive = is_lower == clause->table->columns[each->first].descending};
+        if (!end.values[0].data)
+            end =
+                (weft_bound){.exclusive = !null_end_lets_in(each->op, &clause->table->columns[each->first])};
         *(is_lower ? &slice.lower : &slice.upper) = end;
     }
     return slice;

@@ -211,6 +211,7 @@ static weft_status classify(const compiler *c, where *clause, restriction *each,
     clause->partition_in |= on_key && !on_clustering && each->op == WEFT_IN;
     clause->clustering_in |= on_clustering && each->op == WEFT_IN;
     clause->restricts_token |= each->target == ON_TOKEN;
+    each->ends_rows = each->target == ON_COLUMN && each->first == gap && in_prefix;
     each->in_slices = clause->names_partitions ? in_prefix : each->target == ON_TOKEN;
     each->filters = !each->in_slices && each->target != ON_TOKEN;
     if (each->filters && !clause->filter_fault)

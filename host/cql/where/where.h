@@ -13,6 +13,7 @@ typedef struct restriction {
     weft_expr *subject;
     weft_operator op;
     comparand value;
+    bool ends_rows; /* It is one end of a slice of the first clustering column that is not fixed. */
     bool in_slices; /* The partitions, ranges or tokens that are read all meet it. */
     bool filters;   /* It needs a cursor that claims it, or ALLOW FILTERING. */
     bool reads_key_only;
@@ -44,6 +45,11 @@ bool where_fixes(const where *clause, size_t position);
 /* The restrictions with their values, in the same order, in the scope's arena. No value is null but, where
  * `reading`, an end of a clustering column's slice: as in Cassandra, that comes before every row. */
 weft_status where_bind(const where *clause, bool reading, const scope *in, weft_restriction **bound);
+
+/* Whether such an end lets in every row. Otherwise it lets in none. */
+static inline bool null_end_lets_in(weft_operator op, const weft_column *column) {
+    return (op >= WEFT_GT) != column->descending;
+}
 
 /* Keys or prefixes of keys, one after another. */
 typedef struct key_list {

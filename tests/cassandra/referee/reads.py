@@ -61,11 +61,11 @@ class Read(Builder):
         targets = NUMBERS if kind in (*NUMBERS, "counter") else CASTS.get(kind, [])
         if self.as_json:
             targets = [target for target in targets if target not in ("float", "double")]
-        targets = [*targets, "text", "ascii"]
+        targets = NUMBERS if self.slip() else [*targets, "text", "ascii"]
         if column.type.descending:  # Cassandra does not see that it has the type already.
             targets = [target for target in targets if target != kind]
         self.uses("CAST")
-        return f"CAST({column} AS {self.rng.choice(NUMBERS if self.slip() else targets)})"
+        return f"CAST({column} AS {self.rng.choice(targets)})"
 
     def operand(self, kinds, depth):
         column = self.of_kind(kinds)

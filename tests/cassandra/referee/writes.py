@@ -72,7 +72,9 @@ class Write(Builder):
             left, sign = type.value(self.rng).literal, self.rng.choice("+-*/%")
             if type.kind in ("float", "double"):  # Make no NaN, whose sign depends on the processor.
                 return f"{left} {'/' if 'Infinity' in left else sign} {self.rng.randint(1, 9)}"
-            return f"{left} {sign} {self.rng.randint(0, 9)}"
+            # An edit of a list can fail too, and of two mistakes either may be reported.
+            least = int("list element set" in self.features)
+            return f"{left} {sign} {max(least, self.rng.randint(0, 9))}"
         if type.kind == "timeuuid" and self.chance(0.1):
             self.uses("time conversions")
             return f"{self.rng.choice(['minTimeuuid', 'max_timeuuid'])}({self.term(Type('timestamp'))})"

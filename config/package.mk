@@ -6,7 +6,7 @@ TARGET   = $(DESTDIR)$(PREFIX)
 
 SHIPPED_PLUGINS := $(if $(filter static,$(WEAVE)),,$(PLUGINS:%=$(BUILD)/plugins/%.so))
 PUBLIC_HEADERS  := $(wildcard hooks/include/weft/*.h)
-MANUAL          := $(wildcard README.md docs/*.md) config/weft.yaml
+MANUAL          := $(wildcard README.md docs/*.md docs/*.svg) config/weft.yaml
 SOURCE_TREE     := $(wildcard Makefile README.md LICENSE* .ci .clang-format .clang-tidy .gitignore config docs hooks host plugin tests)
 
 # $(call install_filled,FILE,FOLDER) installs a file of config/package with its blanks filled in.

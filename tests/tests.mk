@@ -52,7 +52,10 @@ demo: ## Install what is missing, build, and weave an index into a running host
 
 C_FILES     = $(shell find host hooks config plugin tests -name '*.[ch]' -not -path 'tests/abi/*/weft/*')
 SHELL_FILES = $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' .ci config tests)
-TIDY_FLAGS  = $(LANGUAGE) $(HOST_INCLUDES) $(call package_includes,libpq)
+# With its default budget of steps for a function, the analyser alone would take CI's half hour.
+TIDY_NODES ?= 12000
+TIDY_FLAGS  = $(LANGUAGE) $(HOST_INCLUDES) $(call package_includes,libpq) \
+              -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 lint: ## Check formatting, layering, and what the linters find
 	@tests/packages build test lint

@@ -95,9 +95,10 @@ static weft_status read_line(pass *self, weft_error *error) {
         weft_buf_add_int(&self->text, byte, 1);
     if (ferror(self->input))
         return weft_fail(error, WEFT_FAILED, "%s", strerror(errno));
-    if (!self->lines++ && self->text.data && !strncmp(weft_buf_str(&self->text), "\xef\xbb\xbf", 3))
-        memset(self->text.data, ' ', 3);
-    if (self->text.len == start || self->text.data[self->text.len - 1] != '\n')
+    char *text = (char *)weft_buf_str(&self->text);
+    if (!self->lines++ && strncmp(text, "\xef\xbb\xbf", 3) == 0)
+        memset(text, ' ', 3);
+    if (self->text.len == start || text[self->text.len - 1] != '\n')
         weft_buf_add_str(&self->text, "\n");
 
     weft_bytes line = weft_bytes_of(self->text.data + start, self->text.len - start);

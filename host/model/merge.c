@@ -74,16 +74,16 @@ static void take_cell(weft_row *row, cell next, int64_t floor, const cell **clea
         next.timestamp <= (*cleared)->timestamp)
         return;
 
-    cell *last = row->cell_count ? &row->cells[row->cell_count - 1] : NULL;
-    bool same_column = last && last->column == next.column;
+    cell *end = row->cells + row->cell_count;
+    bool same_column = row->cell_count && end[-1].column == next.column;
     if (same_column && next.ttl == COUNTER_DELTA) {
-        add_to_counter(last, next, arena);
-    } else if (same_column && compare_places(last, &next, (void *)row->table) == 0) {
-        reconcile(last, next);
+        add_to_counter(end - 1, next, arena);
+    } else if (same_column && compare_places(end - 1, &next, (void *)row->table) == 0) {
+        reconcile(end - 1, next);
     } else {
         next.ttl = next.ttl == COUNTER_DELTA ? 0 : next.ttl;
-        row->cells[row->cell_count] = next;
-        *cleared = next.path.data ? *cleared : &row->cells[row->cell_count];
+        *end = next;
+        *cleared = next.path.data ? *cleared : end;
         row->cell_count++;
     }
 }

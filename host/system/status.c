@@ -59,9 +59,10 @@ static bool declares(const weft_status_table *declared, const weft_table *table)
 /* The reader's generation may be older or newer than the table, so only an instance that declared
  * these very columns is asked. */
 static weft_status fill_from_plugins(const virtual_fill *fill, weft_error *error) {
-    generation *acquired = fill->view && fill->view->generation ? NULL : generation_acquire();
+    generation *held = fill->view ? fill->view->generation : NULL;
+    generation *acquired = held ? NULL : generation_acquire();
     const woven_table *woven;
-    size_t count = generation_status_tables(acquired ? acquired : fill->view->generation, &woven);
+    size_t count = generation_status_tables(held ? held : acquired, &woven);
     weft_status status = WEFT_OK;
     for (size_t i = 0; i < count && status == WEFT_OK; i++) {
         if (!woven[i].table.fill || !declares(&woven[i].table, fill->table))

@@ -127,12 +127,14 @@ static void read_preamble(weft_reader *reader, uint8_t flags, client_reply *repl
         (void)weft_read(reader, 16);
     if (flags & FRAME_WARNINGS) {
         const char **warnings = NULL;
+        reply->warning_count = 0;
         for (size_t left = wire_read_short(reader); left && !reader->failed; left--)
             WEFT_ARENA_PUSH(arena, warnings, reply->warning_count, wire_read_name(reader, arena));
         reply->warnings = warnings;
     }
     if (flags & FRAME_PAYLOAD) {
         weft_pair *payload = NULL;
+        reply->payload_count = 0;
         for (size_t left = wire_read_short(reader); left && !reader->failed; left--) {
             weft_bytes key = wire_read_string(reader);
             WEFT_ARENA_PUSH(arena, payload, reply->payload_count, (weft_pair){key, weft_read_value(reader)});

@@ -123,9 +123,10 @@ static weft_status make_entry(request *self, weft_bytes text, const char *in_key
     self->client.keyspace = clients_keyspace;
     WEFT_TRY(status);
     outline present;
-    if (outline_of(compiled, &present, error) != WEFT_OK) {
+    status = outline_of(compiled, &present, error);
+    if (status != WEFT_OK) {
         statement_release(compiled);
-        return error->status;
+        return status;
     }
 
     entry *fresh = *made = WEFT_NEW(entry, 1);

@@ -133,7 +133,9 @@ static int64_t next_serial(indexer *self) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     int64_t serial = (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-    return self->last_serial = serial > self->last_serial ? serial : self->last_serial + 1;
+    serial = serial > self->last_serial ? serial : self->last_serial + 1;
+    self->last_serial = serial;
+    return serial;
 }
 
 weft_status indexer_begin_edition(indexer *self, const declared *index, weft_error *error) {

@@ -222,10 +222,11 @@ static weft_status measure(run *self, char **arguments, weft_error *error) {
     if (!latencies)
         return weft_fail(error, WEFT_USAGE, "no request was made");
     qsort(latencies, self->answered, sizeof *latencies, compare_latencies);
+    size_t p50 = self->answered / 2, p99 = self->answered * 99 / 100;
     printf("{\"count\": %" PRIu64
            ", \"seconds\": %.3f, \"rate\": %.0f, \"p50_ms\": %.3f, \"p99_ms\": %.3f}\n",
-           self->answered, seconds, (double)self->answered / seconds, latencies[self->answered / 2] / 1e3,
-           latencies[self->answered * 99 / 100] / 1e3);
+           self->answered, seconds, (double)self->answered / seconds, latencies[p50] / 1e3,
+           latencies[p99] / 1e3);
     return WEFT_OK;
 }
 

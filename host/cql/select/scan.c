@@ -68,7 +68,7 @@ static void catch_up(scan *self) {
         if (!is_behind(self, &slice.rows))
             break;
     }
-    if (self->slice == self->slice_count ||
+    if (self->slice >= self->slice_count ||
         compare_partitions(self->table, slice.rows.partition, self->last) ||
         !clustering_within(self->table, self->last + self->table->partition_count, slice.rows.start,
                            slice.rows.end)) {

@@ -99,6 +99,7 @@ bool native_lists(const native_rows *rows, const char *keyspace_name, const char
 static const schema_option *options_of(const native_schema *self, const native_rows *rows, size_t index,
                                        const option_set *set, size_t *count) {
     schema_option *options = NULL;
+    *count = 0;
     for (const option_rule *rule = set->rules; rule < set->rules + set->count; rule++) {
         weft_bytes value = value_of(rows, index, rule->name);
         if (value.data)
@@ -137,16 +138,17 @@ weft_status native_type(const native_schema *self, size_t index, weft_type *draf
                          .name = native_text(self, rows, index, "type_name")};
     const char **fields = NULL;
     const weft_type **parameters = NULL;
+    size_t field_count = 0, count = 0;
     elements names = texts_of(self, value_of(rows, index, "field_names"));
     for (elements types = texts_of(self, value_of(rows, index, "field_types"));
          elements_next(&names) && elements_next(&types);) {
         const char *field = weft_arena_printf(self->arena, "%.*s", WEFT_FMT(names.value));
         const weft_type *type = NULL;
         WEFT_TRY(resolve(self, draft->keyspace, field, types.value, &type, error));
-        size_t count = draft->count;
-        WEFT_ARENA_PUSH(self->arena, fields, count, field);
-        WEFT_ARENA_PUSH(self->arena, parameters, draft->count, type);
+        WEFT_ARENA_PUSH(self->arena, fields, field_count, field);
+        WEFT_ARENA_PUSH(self->arena, parameters, count, type);
     }
+    draft->count = count;
     draft->fields = fields;
     draft->parameters = parameters;
     return WEFT_OK;

@@ -124,9 +124,11 @@ weft_status rows_write_unled(effect row, weft_arena *arena, weft_error *error) {
 }
 
 bool rows_sample(void) {
-    static _Atomic uint64_t drawn;
-    uint64_t draw[] = {drawn++, (uint64_t)lease_term()};
-    return weft_bytes_hash(weft_bytes_of(draw, sizeof draw), 0) % SWEEP_ONE_IN == 0;
+    static _Atomic int64_t drawn;
+    uint8_t draw[8];
+    return weft_bytes_hash(weft_bytes_from_int(draw, drawn++, sizeof draw), (uint64_t)lease_term()) %
+               SWEEP_ONE_IN ==
+           0;
 }
 
 weft_status rows_sweep(const weft_table *table, const weft_bytes *key, int64_t settled, weft_arena *arena,

@@ -17,7 +17,7 @@ void chores_notice(embedded *self, int64_t earliest_expiry, size_t deletes);
 void chores_mark_unfinished(write_batch *batch, weft_bytes prefix, bool unfinished);
 
 /* For the last batch of a chore's write, and for when that has been written. */
-void chores_cross_off(write_batch *batch, const void *chore);
-void chores_done(embedded *self, const void *chore);
+void chores_cross_off(write_batch *batch, const void *opaque);
+void chores_done(embedded *self, const void *opaque);
 
 #endif

@@ -35,7 +35,7 @@ void key_of_token(const weft_table *table, weft_bytes token, bool beyond, weft_b
 key_range key_range_of(weft_bytes prefix, weft_arena *arena);
 
 static inline uint64_t key_table_id(weft_bytes key) {
-    return (uint32_t)weft_bytes_int(weft_bytes_of(key.data, TABLE_ID_WIDTH));
+    return (uint32_t)weft_read_int(&(weft_reader){key}, TABLE_ID_WIDTH);
 }
 
 /* Reads the partition key's values into `values`, and returns the length of the partition's prefix,

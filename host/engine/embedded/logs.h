@@ -18,6 +18,6 @@ weft_status embedded_flush(engine *base, weft_error *error);
 weft_status embedded_open_log(engine *base, weft_bytes name, engine_log **log, weft_error *error);
 weft_status embedded_read_log(engine *base, engine_log *log, uint64_t after, size_t limit, size_t byte_limit,
                               weft_entry **entries, size_t *count, weft_arena *arena, weft_error *error);
-weft_status embedded_trim_log(engine *base, engine_log *log, uint64_t through, weft_error *error);
+weft_status embedded_trim_log(engine *base, engine_log *opened, uint64_t through, weft_error *error);
 
 #endif

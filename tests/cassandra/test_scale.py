@@ -59,7 +59,8 @@ def test_a_million_rows_that_were_there_before_are_indexed_online_and_verified(c
     print(f"{rows} rows, {len(written)} writes during the build: {findings}")
     assert host.rows("SELECT id FROM shop.t WHERE zip = 'around'") == [(-1,)]
     entries = sum(host.rows(f"SELECT count(*) FROM shop.by_zip WHERE bucket = {n}")[0][0] for n in range(16))
-    assert entries == rows + 1 and len(findings) == 2
+    assert entries == rows + 1
+    assert [(each.problem, each.row, each.repaired) for each in findings] == [("missing", "id = -1", True)]
 
 
 def test_a_million_changes_through_the_log_leave_no_tombstones_in_the_way(host, lite):

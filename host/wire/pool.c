@@ -273,10 +273,9 @@ void pool_relieve(lane *relieved, size_t bytes) {
 
 void pool_resize(size_t workers, bool blocking) {
     size_t cores = uv_available_parallelism();
-    size_t beside_loop = cores > 1 ? cores - 1 : 1;
     pthread_mutex_lock(&pool.lock);
     pool.most = workers;
-    pool.allowed = pool.least = blocking || beside_loop > workers ? workers : beside_loop;
+    pool.allowed = pool.least = blocking || cores > workers ? workers : cores;
     pthread_mutex_unlock(&pool.lock);
 }
 

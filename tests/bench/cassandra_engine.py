@@ -38,7 +38,8 @@ TARGETS = [
     (UPDATE, PLAIN, [DIRECT], 0.7),
     (BY_KEY, PLAIN, [DIRECT], 0.7),
     (UPDATE, INDEXED, [VIEW], 0.7),
-    (BY_TWO, INDEXED, [SAI, SAI_ON_BOTH], 3),
+    (BY_TWO, INDEXED, [SAI_ON_BOTH], 3),
+    (BY_TWO, INDEXED, [SAI], 3),
 ]
 
 

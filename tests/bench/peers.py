@@ -20,7 +20,8 @@ TARGETS = [
     ("periodic", INSERT, ["SAI"], 2.5),
     ("periodic", UPDATE, ["SAI"], 2.5),
     ("periodic", BY_ONE, ["view"], 3),
-    ("periodic", BY_TWO, ["SAI", "SAI on both"], 30),
+    ("periodic", BY_TWO, ["SAI on both"], 30),
+    ("periodic", BY_TWO, ["SAI"], 30),
     ("periodic", BY_KEY, ["SAI", "SAI on both", "legacy index", "view"], 2),
 ]
 

@@ -21,7 +21,10 @@ static rocksdb_options_t *common_options(rocksdb_cache_t *cache) {
     rocksdb_options_set_max_open_files(options, 512);
     rocksdb_options_set_max_background_jobs(options, 3);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, true);
-    rocksdb_options_set_compression(options, rocksdb_lz4_compression);
+
+    /* Nine tenths of the data is in the last level, and the rest is soon written again. */
+    rocksdb_options_set_compression(options, rocksdb_no_compression);
+    rocksdb_options_set_bottommost_compression(options, rocksdb_lz4_compression);
 
     /* RocksDB's own log is kept to its header. A line that a full disk refused would make the next trip
      * an assertion, which Debian's build keeps. */
@@ -50,6 +53,12 @@ static rocksdb_options_t *common_options(rocksdb_cache_t *cache) {
     return options;
 }
 
+rocksdb_readoptions_t *database_point_options(void) {
+    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_fill_cache(options, false);
+    return options;
+}
+
 weft_status database_open(embedded *self, const char *path, size_t cache_bytes, weft_error *error) {
     self->cache = row_cache_new(cache_bytes / 2);
     rocksdb_cache_t *cache = rocksdb_cache_create_lru(cache_bytes / 2);
@@ -66,7 +75,7 @@ weft_status database_open(embedded *self, const char *path, size_t cache_bytes, 
     char *message = NULL;
     self->db =
         rocksdb_open_column_families(plain, path, FAMILY_COUNT, names, options, self->families, &message);
-    self->latest = rocksdb_readoptions_create();
+    self->latest = database_point_options();
     self->unsynced = rocksdb_writeoptions_create();
     rocksdb_options_destroy(plain);
     rocksdb_options_destroy(rows);

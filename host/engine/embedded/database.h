@@ -76,6 +76,9 @@ typedef struct embedded {
 /* Turns RocksDB's message, if there is one, into an error, and frees it. */
 weft_status database_check(char *message, const char *doing, weft_error *error);
 
+/* For reads of single keys. A row goes to the row cache, so its whole block need not be cached too. */
+rocksdb_readoptions_t *database_point_options(void);
+
 weft_status database_open(embedded *self, const char *path, size_t cache_bytes, weft_error *error);
 void database_close(embedded *self);
 

@@ -13,7 +13,7 @@ void *embedded_snapshot(engine *base) {
     snapshot *made = WEFT_NEW(snapshot, 1);
     made->horizon = atomic_load(&self->settled);
     made->taken = rocksdb_create_snapshot(self->db);
-    made->options = rocksdb_readoptions_create();
+    made->options = database_point_options();
     rocksdb_readoptions_set_snapshot(made->options, made->taken);
     return made;
 }

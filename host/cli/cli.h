@@ -56,4 +56,7 @@ weft_status serve_throwaway(const char *config,
                             weft_status (*visit)(void *context, const char *address, weft_error *error),
                             void *context, weft_error *error);
 
+/* One of the program's own commands, or NULL. */
+const cli_command *cli_command_named(const char *name);
+
 #endif

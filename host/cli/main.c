@@ -25,7 +25,7 @@ static void print_overview(FILE *out) {
                 out);
 }
 
-static const cli_command *command_named(const char *name) {
+const cli_command *cli_command_named(const char *name) {
     for (size_t i = 0; i < WEFT_COUNT(commands); i++)
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
@@ -77,7 +77,7 @@ static weft_status run_command(const cli_command *command, char **words, cli_cal
 }
 
 static weft_status run(char **words, cli_call *call, weft_error *error) {
-    const cli_command *command = command_named(words[0]);
+    const cli_command *command = cli_command_named(words[0]);
     if (command) {
         call->has_own_help = true;
         return run_command(command, words + 1, call, error);
@@ -87,7 +87,7 @@ static weft_status run(char **words, cli_call *call, weft_error *error) {
                EMBEDDED_FORMAT);
     } else if (strcmp(words[0], "--help") == 0 || strcmp(words[0], "-h") == 0 ||
                strcmp(words[0], "help") == 0) {
-        command = words[1] ? command_named(words[1]) : NULL;
+        command = words[1] ? cli_command_named(words[1]) : NULL;
         if (command)
             options_print_help(command);
         else

@@ -61,6 +61,9 @@ static weft_status run(cli_call *call, weft_error *error) {
     const char *name = call->arguments[0];
     if (plugin_name_check(name, error) != WEFT_OK)
         return error->status = WEFT_USAGE;
+    if (cli_command_named(name))
+        return weft_fail(error, WEFT_USAGE, "`weft %s` would hide the plugin's commands: choose another name",
+                         name);
     if (mkdir(name, 0775) != 0)
         return weft_fail(error, WEFT_FAILED, "cannot make the folder %s: %s", name, strerror(errno));
     for (size_t i = 0; i < WEFT_COUNT(templates); i++) {

@@ -47,7 +47,7 @@ def test_a_new_plugin_builds_and_passes_its_test_before_any_install(tmp_path):
 
 
 def test_new_refuses_a_bad_name_and_overwrites_nothing(tmp_path):
-    for name in ("../up", "a b", "x.so", "weft"):
+    for name in ("../up", "a b", "x.so", "weft", "status"):
         assert weft("new", name, cwd=tmp_path).returncode == 2
     assert list(tmp_path.iterdir()) == []
     (tmp_path / "taken").mkdir()

@@ -5,13 +5,15 @@
 test-static: ## The same tests with the shipped plugins linked in
 	@$(MAKE) --no-print-directory test BUILD=build/static WEAVE=static
 
-COVERED := build/coverage-$(WEAVE)
+COVERED      := build/coverage-$(WEAVE)
+COVERED_MAKE  = $(MAKE) --no-print-directory BUILD=$(COVERED) CFLAGS="-O0 -g --coverage -fprofile-update=atomic"
 
 # A plugin's counts are written when it is unloaded, beside its objects, whichever copy ran.
-coverage: ## Run the tests, and report line coverage in build/coverage-MODE/report/
+coverage: ## Run the tests, the Cassandra engine's too, and report line coverage in build/coverage-MODE/report/
 	@tests/packages coverage
 	@mkdir -p $(COVERED)/report && find $(COVERED) -name '*.gcda' -delete
-	@$(MAKE) --no-print-directory test BUILD=$(COVERED) CFLAGS="-O0 -g --coverage -fprofile-update=atomic"
+	+@$(COVERED_MAKE) test
+	+@$(COVERED_MAKE) test-engine-cassandra ENGINE_TESTS=tests/e2e/on_cassandra
 	gcovr --root . --filter '(host|hooks|config|plugin)/' --object-directory . $(COVERED)/obj -j $(JOBS) \
 	    --html-details $(COVERED)/report/index.html --xml $(COVERED)/report/cobertura.xml --print-summary
 

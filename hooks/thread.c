@@ -3,6 +3,8 @@
 
 #include "hooks/logger.h"
 
+#include <errno.h>
+
 void thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *context) {
     int failure = pthread_create(thread, NULL, run, context);
     if (failure) {
@@ -20,8 +22,20 @@ int64_t deadline_after(int64_t milliseconds) {
     return now.tv_sec * 1000 + now.tv_nsec / 1000000 + milliseconds;
 }
 
+/* The end of that millisecond, so that no wait is shorter than was asked. */
+static struct timespec end_of(int64_t deadline) {
+    return (struct timespec){deadline / 1000, deadline % 1000 * 1000000 + 999999};
+}
+
 bool deadline_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline) {
-    /* The end of that millisecond, so that no wait is shorter than was asked. */
-    struct timespec end = {deadline / 1000, deadline % 1000 * 1000000 + 999999};
+    struct timespec end = end_of(deadline);
     return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &end) == 0;
+}
+
+bool deadline_take(sem_t *semaphore, int64_t deadline) {
+    struct timespec end = end_of(deadline);
+    while (deadline ? sem_clockwait(semaphore, CLOCK_MONOTONIC, &end) : sem_wait(semaphore))
+        if (errno != EINTR)
+            return false;
+    return true;
 }

@@ -3,6 +3,7 @@
 #define HOOKS_THREAD_H
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -14,5 +15,8 @@ int64_t deadline_after(int64_t milliseconds);
 
 /* pthread_cond_wait, which returns false once the deadline has passed. */
 bool deadline_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline);
+
+/* Takes a semaphore. False if the deadline came first; 0 is none. */
+bool deadline_take(sem_t *semaphore, int64_t deadline);
 
 #endif

@@ -52,11 +52,12 @@ static void deliver(client *self, frame_header header, weft_bytes frame) {
         self->calls[header.stream] = NULL;
         self->spare[self->spare_count++] = header.stream;
     }
-    if (call && call != &abandoned) {
+    bool wanted = call && call != &abandoned;
+    if (wanted)
         weft_buf_add(&call->frame, frame);
-        pthread_cond_signal(&call->answered);
-    }
     pthread_mutex_unlock(&self->lock);
+    if (wanted) /* Outside the lock, or the caller would wake only to wait for that. */
+        (void)sem_post(&call->answered);
 }
 
 /* Delivers the whole frames in `in`, and keeps the rest. False if they are not a server's. */
@@ -116,7 +117,7 @@ static void fail_all(client *self) {
         client_call *call = self->calls[stream];
         self->calls[stream] = NULL;
         if (call && call != &abandoned)
-            pthread_cond_signal(&call->answered);
+            (void)sem_post(&call->answered);
     }
     pthread_mutex_unlock(&self->lock);
 }
@@ -145,7 +146,7 @@ static void *pump(void *context) {
 static void send_by(client *self, const client_request *asked, int64_t deadline, client_call *call) {
     *call = (client_call){
         .connection = client_retain(self), .deadline = deadline, .raw = asked->verb == CLIENT_RAW};
-    pthread_cond_init(&call->answered, NULL);
+    (void)sem_init(&call->answered, 0, 0);
     pthread_mutex_lock(&self->lock);
     bool ring = !self->queued.len;
     bool sent = call->sent = self->open && (self->spare_count || self->streams_made < STREAMS);
@@ -166,15 +167,14 @@ void client_send(client *self, const client_request *asked, client_call *call) {
 
 /* False if the deadline came first; the connection then no longer knows of the call. */
 static bool await_answer(client *self, client_call *call) {
-    client_call **waiting = &self->calls[call->stream];
+    bool posted = deadline_take(&call->answered, call->deadline);
     pthread_mutex_lock(&self->lock);
-    for (bool in_time = true; in_time && *waiting == call;)
-        in_time = call->deadline ? deadline_wait(&call->answered, &self->lock, call->deadline)
-                                 : !pthread_cond_wait(&call->answered, &self->lock);
-    bool answered = *waiting != call;
+    bool answered = self->calls[call->stream] != call;
     if (!answered)
-        *waiting = &abandoned;
+        self->calls[call->stream] = &abandoned;
     pthread_mutex_unlock(&self->lock);
+    if (answered && !posted) /* The post is on its way. */
+        (void)deadline_take(&call->answered, 0);
     return answered;
 }
 
@@ -192,7 +192,7 @@ weft_status client_wait(client_call *call, client_reply *reply, weft_arena *aren
             weft_fail(error, WEFT_TIMEOUT, "the connection to %s was lost before it answered", self->address);
     else
         status = client_decode(weft_arena_take(arena, &call->frame), call->raw, reply, arena, error);
-    pthread_cond_destroy(&call->answered);
+    (void)sem_destroy(&call->answered);
     client_close(self);
     return status;
 }

@@ -5,7 +5,7 @@
 
 #include "host/cql/cql.h"
 
-#include <pthread.h>
+#include <semaphore.h>
 #include <sys/socket.h>
 
 typedef struct client client;
@@ -118,7 +118,7 @@ weft_bytes client_payload(const client_reply *reply, const char *key);
 /* A request under way. Its fields are the client's, and it must stay put until client_wait. */
 typedef struct client_call {
     client *connection;
-    pthread_cond_t answered;
+    sem_t answered;
     int64_t deadline;
     weft_buf frame;
     int stream;

@@ -32,7 +32,7 @@ static struct {
     worker *idle; /* The latest first, whose cache is warm. */
     size_t awake;
     size_t least, allowed, most; /* How many may be awake. */
-    bool closing;
+    bool blocking, closing;
 
     uint64_t tick;
     size_t taken; /* Jobs started in this tick... */
@@ -129,6 +129,8 @@ static void rest(worker *self) {
 static void *work(void *context) {
     (void)pthread_setname_np(pthread_self(), "weft-worker");
     pthread_mutex_lock(&pool.lock);
+    if (pool.blocking) /* Woken with an answer, it lets the thread that has more of them go on. */
+        (void)pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     job *to_park = NULL;
     bool to_ring = false;
     while (!pool.closing || to_park) {
@@ -275,6 +277,7 @@ void pool_resize(size_t workers, bool blocking) {
     size_t cores = uv_available_parallelism();
     pthread_mutex_lock(&pool.lock);
     pool.most = workers;
+    pool.blocking = blocking;
     pool.allowed = pool.least = blocking || cores > workers ? workers : cores;
     pthread_mutex_unlock(&pool.lock);
 }

@@ -4,6 +4,7 @@
 #include "host/engine/cassandra/journal.h"
 
 #include "hooks/logger.h"
+#include "hooks/thread.h"
 #include "host/engine/cassandra/journal_record.h"
 #include "host/engine/cassandra/lease.h"
 #include "host/engine/cassandra/logs.h"
@@ -194,8 +195,7 @@ weft_status journal_commit(intent *open, weft_bytes body, const effects *pending
     pthread_mutex_unlock(&journal.lock);
     if (is_first)
         ticker_wake(&journal.writer);
-    while (sem_wait(&waiting.done))
-        continue;
+    (void)deadline_take(&waiting.done, 0);
     (void)sem_destroy(&waiting.done);
     return waiting.status; /* NOLINT(clang-analyzer-core.StackAddressEscape): the writer has let go of it */
 }

@@ -14,7 +14,7 @@ weft_status database_check(char *message, const char *doing, weft_error *error) 
     return WEFT_FAILED;
 }
 
-static rocksdb_options_t *common_options(rocksdb_cache_t *cache) {
+static rocksdb_options_t *common_options(rocksdb_cache_t *cache, bool filtered) {
     rocksdb_options_t *options = rocksdb_options_create();
     rocksdb_options_set_create_if_missing(options, true);
     rocksdb_options_set_create_missing_column_families(options, true);
@@ -45,7 +45,8 @@ static rocksdb_options_t *common_options(rocksdb_cache_t *cache) {
 
     rocksdb_block_based_table_options_t *files = rocksdb_block_based_options_create();
     rocksdb_block_based_options_set_block_cache(files, cache);
-    rocksdb_block_based_options_set_filter_policy(files, rocksdb_filterpolicy_create_bloom_full(10));
+    if (filtered)
+        rocksdb_block_based_options_set_filter_policy(files, rocksdb_filterpolicy_create_bloom_full(10));
     rocksdb_block_based_options_set_data_block_index_type(
         files, rocksdb_block_based_table_data_block_index_type_binary_search_and_hash);
     rocksdb_options_set_block_based_table_factory(options, files);
@@ -62,8 +63,9 @@ rocksdb_readoptions_t *database_point_options(void) {
 weft_status database_open(embedded *self, const char *path, size_t cache_bytes, weft_error *error) {
     self->cache = row_cache_new(cache_bytes / 2);
     rocksdb_cache_t *cache = rocksdb_cache_create_lru(cache_bytes / 2);
-    rocksdb_options_t *plain = common_options(cache), *rows = common_options(cache),
-                      *derived = common_options(cache);
+    /* Derived tables are read by range, which a Bloom filter cannot help, and it would grow with them. */
+    rocksdb_options_t *plain = common_options(cache, true), *rows = common_options(cache, true),
+                      *derived = common_options(cache, false);
     rocksdb_options_set_memtable_prefix_bloom_size_ratio(rows, 0.02);
     rocksdb_options_set_memtable_whole_key_filtering(rows, true);
     self->purger = purger_new();

@@ -68,9 +68,8 @@ weft_status database_open(embedded *self, const char *path, size_t cache_bytes, 
                       *derived = common_options(cache, false);
     rocksdb_options_set_memtable_prefix_bloom_size_ratio(rows, 0.02);
     rocksdb_options_set_memtable_whole_key_filtering(rows, true);
-    self->purger = purger_new();
-    rocksdb_options_set_compaction_filter(rows, self->purger);
-    rocksdb_options_set_compaction_filter(derived, self->purger);
+    purge_in_compactions(rows);
+    purge_in_compactions(derived);
 
     const char *names[FAMILY_COUNT] = {"default", "rows", "derived", "queues"};
     const rocksdb_options_t *options[FAMILY_COUNT] = {plain, rows, derived, plain};
@@ -95,8 +94,7 @@ void database_close(embedded *self) {
         rocksdb_column_family_handle_destroy(self->families[i]);
     if (self->db)
         rocksdb_close(self->db);
-    if (self->purger) {
-        rocksdb_compactionfilter_destroy(self->purger);
+    if (self->latest) {
         rocksdb_readoptions_destroy(self->latest);
         rocksdb_writeoptions_destroy(self->unsynced);
     }

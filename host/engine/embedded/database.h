@@ -45,7 +45,6 @@ typedef struct embedded {
     rocksdb_column_family_handle_t *families[FAMILY_COUNT];
     rocksdb_readoptions_t *latest;
     rocksdb_writeoptions_t *unsynced;
-    rocksdb_compactionfilter_t *purger;
 
     uint32_t next_table_id; /* Under the store's schema lock. */
 

@@ -6,9 +6,6 @@
 #include "host/model/clock.h"
 #include "host/model/life.h"
 
-/* RocksDB copies a changed value only after the filter has returned. */
-static _Thread_local weft_buf rewritten;
-
 static const weft_table *table_of(weft_bytes key) {
     static _Thread_local const weft_table *recent;
     if (!recent || recent->id != key_table_id(key))
@@ -44,7 +41,8 @@ static bool purge_row(weft_row *row, int64_t horizon) {
 }
 
 /* Returns whether the row has changed, and is now in `rewritten`. A damaged row is left as it is. */
-static bool rewrite(const weft_table *table, weft_bytes key, weft_bytes value, int64_t horizon) {
+static bool rewrite(const weft_table *table, weft_bytes key, weft_bytes value, int64_t horizon,
+                    weft_buf *rewritten) {
     if (!row_may_need_purge(value, table, horizon))
         return false;
     weft_arena arena = {0};
@@ -53,8 +51,8 @@ static bool rewrite(const weft_table *table, weft_bytes key, weft_bytes value, i
     weft_row *row = key_decode_row(table, key, &prefix_len, &arena);
     bool changed = row && row_decode(value, row, &arena, &ignored) == WEFT_OK && purge_row(row, horizon);
     if (changed) {
-        rewritten.len = 0;
-        row_encode(row, &rewritten);
+        rewritten->len = 0;
+        row_encode(row, rewritten);
     }
     weft_arena_free(&arena);
     return changed;
@@ -72,21 +70,30 @@ static unsigned char filter(void *state, int level, const char *key_data, size_t
         return !row_may_be_live(value, now - 60);
     if (key.data[TABLE_ID_WIDTH] == SPACE_COVERS)
         return cover_made(value) < horizon;
-    if (!rewrite(table, key, value, horizon))
+    weft_buf *rewritten = state; /* RocksDB copies a changed value only after this has returned. */
+    if (!rewrite(table, key, value, horizon, rewritten))
         return false;
-    *value_changed = rewritten.len > 0;
-    *new_value = (char *)rewritten.data;
-    *new_value_len = rewritten.len;
-    return rewritten.len == 0;
+    *value_changed = rewritten->len > 0;
+    *new_value = (char *)rewritten->data;
+    *new_value_len = rewritten->len;
+    return rewritten->len == 0;
 }
 
 static const char *name(void *state) {
     return "weft.purge";
 }
 
-static void destroy(void *state) {
+static void destroy_filter(void *state) {
+    weft_buf_free(state);
+    free(state);
 }
 
-rocksdb_compactionfilter_t *purger_new(void) {
-    return rocksdb_compactionfilter_create(NULL, destroy, filter, name);
+/* Each compaction has a filter of its own. */
+static rocksdb_compactionfilter_t *make_filter(void *state, rocksdb_compactionfiltercontext_t *context) {
+    return rocksdb_compactionfilter_create(WEFT_NEW(weft_buf, 1), destroy_filter, filter, name);
+}
+
+void purge_in_compactions(rocksdb_options_t *options) {
+    rocksdb_options_set_compaction_filter_factory(
+        options, rocksdb_compactionfilterfactory_create(NULL, free, make_filter, name));
 }

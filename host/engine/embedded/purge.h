@@ -6,6 +6,6 @@
 #include <rocksdb/c.h>
 
 /* The compaction filter of FAMILY_ROWS and FAMILY_DERIVED. */
-rocksdb_compactionfilter_t *purger_new(void);
+void purge_in_compactions(rocksdb_options_t *options);
 
 #endif

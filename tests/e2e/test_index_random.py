@@ -243,8 +243,17 @@ def test_stored_entries_equal_those_derived_from_a_scan(shared_host, ttls, round
         shared_host.execute(f"INSERT INTO {table} (p, c) VALUES (99, 0) USING TTL {max(ttls)}")
         wait_until(lambda: not shared_host.rows(f"SELECT c FROM {table} WHERE p = 99"), "expiry")
     rows = scan(shared_host, table)
-    for name, index in indexes.items():
-        assert Counter(index.stored(shared_host, name)) == Counter(index.entries(rows)), index.yaml()
+
+    def wrong_indexes():
+        return [
+            index.yaml()
+            for name, index in indexes.items()
+            if Counter(index.stored(shared_host, name)) != Counter(index.entries(rows))
+        ]
+
+    if ttls:  # On Cassandra an entry may outlive its row by two seconds.
+        wait_until(lambda: not wrong_indexes(), "the last entries to expire")
+    assert wrong_indexes() == []
 
 
 def test_a_row_has_an_entry_for_each_state_to_come(shared_host):

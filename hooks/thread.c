@@ -39,3 +39,14 @@ bool deadline_take(sem_t *semaphore, int64_t deadline) {
             return false;
     return true;
 }
+
+static _Thread_local void (*wait_notice)(void);
+
+void thread_on_wait(void (*notice)(void)) {
+    wait_notice = notice;
+}
+
+void thread_will_wait(void) {
+    if (wait_notice)
+        wait_notice();
+}

@@ -19,4 +19,9 @@ bool deadline_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t dea
 /* Takes a semaphore. False if the deadline came first; 0 is none. */
 bool deadline_take(sem_t *semaphore, int64_t deadline);
 
+/* For a pool that lets another thread run while one waits. The pool's threads each set a `notice`, and
+ * code that is about to wait for a network, or behind somebody who does, calls thread_will_wait. */
+void thread_on_wait(void (*notice)(void));
+void thread_will_wait(void);
+
 #endif

@@ -21,6 +21,18 @@ enum read_flags {
     ROW_AS_REPORTED = 1 << 3,
 };
 
+/* A request that an engine has sent to another machine, and for whose answer no thread waits. A read or
+ * a write may become one if it comes with a deferral that is `allowed`.
+ *
+ * Such a read sets `call` and fails. After `when_answered` the caller makes the same read again, with the
+ * same deferral, and the engine takes the call out of it. If it does not, the caller must `forget` that.
+ * Such a write sets `call` and succeeds. Its real outcome is that of `finish_write`. */
+typedef struct deferred_call deferred_call;
+typedef struct deferral {
+    bool allowed;
+    deferred_call *call;
+} deferral;
+
 /* A weft_slice, and what else the host can ask of one. Rows come resolved. As in a SELECT, a
  * partition that has static values and no rows comes as its static row when the slice has no bounds. */
 typedef struct engine_slice {
@@ -58,6 +70,7 @@ typedef struct engine_read {
     int64_t now;          /* In seconds. */
     uint16_t consistency; /* The protocol's level. */
     weft_arena *arena;
+    deferral *deferral; /* Or NULL. */
 } engine_read;
 
 enum { CONSISTENCY_QUORUM = 4, CONSISTENCY_ALL = 5 };
@@ -94,6 +107,7 @@ typedef struct engine_write {
     /* The engine may return before it has committed, and then sets `ticket`: see `settle`. */
     bool may_hold_back;
     uint64_t ticket;
+    deferral *deferral; /* Or NULL. */
 
     /* The rows that a backfill is visiting, for an engine that may not have seen them written. */
     const weft_row *const *visited;
@@ -123,6 +137,12 @@ typedef struct engine_ops {
      * write all the same, unless it is lost. Commits them now. Returns the highest ticket ever lost, with
      * the cause in `error`, or 0. Tickets rise. */
     uint64_t (*settle)(engine *self, weft_error *error);
+
+    /* Optional, for an engine that defers. The first calls `ready` once, on any thread, where it must not
+     * block. The others free the call. */
+    void (*when_answered)(deferred_call *call, void (*ready)(void *context), void *context);
+    weft_status (*finish_write)(deferred_call *call, weft_error *error);
+    void (*forget)(deferred_call *call);
 
     /* Optional, for an engine whose writes do not last on return. Puts all finished writes on disk,
      * and publishes their log entries. */

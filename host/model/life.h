@@ -8,13 +8,20 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* Writes pass through it together, and a schema change closes it: see host/store/locks.h. It is no
+ * rwlock, since a write may leave on another thread than it entered on. */
+typedef struct table_gate {
+    pthread_mutex_t lock; /* Over the rest. */
+    pthread_cond_t changed;
+    size_t inside;
+    const void *keeper; /* Names the thread that has closed it... */
+    size_t depth;       /* ...and how many times. */
+} table_gate;
+
 struct table_life {
     _Atomic(const weft_table *) present; /* Kept by the catalog. NULL before CREATE and after DROP. */
 
-    /* A write holds it shared; a schema change, alone. Lock order is in host/store/locks.h. */
-    pthread_rwlock_t gate;
-    _Atomic(const void *) gate_keeper; /* Names the thread that holds it alone... */
-    size_t gate_depth;                 /* ...and how many times. */
+    table_gate gate;
 
     _Atomic(struct watch_record *) watches; /* The store's. */
     _Atomic(void *) engine_data;            /* The engine's. */

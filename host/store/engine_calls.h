@@ -19,6 +19,9 @@ weft_status engine_log_trim_target(engine_log *log, uint64_t through, weft_error
 /* ENGINE_CALL(held, JOIN_ENGINE_FLUSH, engine_flush_target)(error) */
 #define ENGINE_CALL(held, join_point, target) ((__typeof__(&(target)))generation_target(held, join_point))
 
+/* Around advice must see a call's real outcome and duration, so a call that has any is never deferred. */
+#define ENGINE_CALL_IS_ADVISED(held, join_point, target) (ENGINE_CALL(held, join_point, target) != &(target))
+
 /* Commits effects that belong to no mutation, in the present generation. */
 weft_status store_commit(engine_write *write, weft_error *error);
 

@@ -1,5 +1,7 @@
 #include "host/store/locks.h"
 
+#include "hooks/thread.h"
+
 enum { STRIPE_COUNT = 1 << 16, WAITING_ROOMS = 256 };
 
 /* A stripe is a flag rather than a mutex, since a batch may hold thousands. */
@@ -25,30 +27,47 @@ __attribute__((constructor)) static void make_rooms(void) {
     }
 }
 
+/* Takes the gate's lock, once no other thread keeps the gate closed. */
+static table_gate *await_gate(const weft_table *table) {
+    table_gate *gate = &table->life->gate;
+    pthread_mutex_lock(&gate->lock);
+    while (gate->keeper && gate->keeper != &this_thread)
+        pthread_cond_wait(&gate->changed, &gate->lock);
+    return gate;
+}
+
 const weft_table *gate_enter(const weft_table *table) {
-    pthread_rwlock_rdlock(&table->life->gate);
+    table_gate *gate = await_gate(table);
+    gate->inside++;
+    pthread_mutex_unlock(&gate->lock);
     return table_present(table);
 }
 
 void gate_leave(const weft_table *table) {
-    pthread_rwlock_unlock(&table->life->gate);
+    table_gate *gate = &table->life->gate;
+    pthread_mutex_lock(&gate->lock);
+    if (--gate->inside == 0 && gate->keeper)
+        pthread_cond_broadcast(&gate->changed);
+    pthread_mutex_unlock(&gate->lock);
 }
 
 void gate_close(const weft_table *table) {
-    table_life *life = table->life;
-    if (atomic_load(&life->gate_keeper) != &this_thread) {
-        pthread_rwlock_wrlock(&life->gate);
-        atomic_store(&life->gate_keeper, &this_thread);
-    }
-    life->gate_depth++;
+    table_gate *gate = await_gate(table);
+    gate->keeper = &this_thread;
+    gate->depth++;
+    while (gate->inside)
+        pthread_cond_wait(&gate->changed, &gate->lock);
+    pthread_mutex_unlock(&gate->lock);
 }
 
 void gate_open(const weft_table *table) {
-    table_life *life = table->life;
-    if (--life->gate_depth == 0) {
-        atomic_store(&life->gate_keeper, NULL);
-        pthread_rwlock_unlock(&life->gate);
+    table_gate *gate = &table->life->gate;
+    pthread_mutex_lock(&gate->lock);
+    if (--gate->depth == 0) {
+        gate->keeper = NULL;
+        pthread_cond_broadcast(&gate->changed);
     }
+    pthread_mutex_unlock(&gate->lock);
 }
 
 uint32_t stripe_of(const weft_table *table, const weft_bytes *key) {
@@ -72,6 +91,8 @@ size_t stripes_lock(uint32_t *stripes, size_t count) {
             continue;
         struct room *room = &rooms[stripe % WAITING_ROOMS];
         pthread_mutex_lock(&room->lock);
+        if (stripes_by_number[stripe].held)
+            thread_will_wait();
         while (stripes_by_number[stripe].held)
             pthread_cond_wait(&room->released, &room->lock);
         stripes_by_number[stripe].held = true;

@@ -53,6 +53,8 @@ void request_report(request *self) {
 }
 
 void request_end(request *self) {
+    if (self->deferral.call)
+        store_engine()->ops->forget(self->deferral.call);
     if (self->view.snapshot)
         store_engine()->ops->release_snapshot(store_engine(), self->view.snapshot);
     request_leave_generation(self);

@@ -34,6 +34,11 @@ typedef struct request {
     weft_view view; /* Its generation is the one that the request holds. */
     awaited awaits; /* Unless it is nothing, the reply goes by way of store_when_durable. */
 
+    /* Its owner allows this if it can do without a thread until store_when_answered. A write that was
+     * deferred keeps its locks. */
+    deferral deferral;
+    struct held_locks *locks;
+
     /* Mutations for which mutation.post advice is still to run. */
     weft_mutation **unreported;
     size_t unreported_count;
@@ -57,7 +62,7 @@ void request_leave_generation(request *self);
  * before the reply, if `unreported_count` is not 0. */
 void request_report(request *self);
 
-/* Frees everything. From any thread. */
+/* Frees everything. From any thread, unless a read is still deferred. */
 void request_end(request *self);
 
 #endif

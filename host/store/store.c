@@ -51,21 +51,43 @@ void store_close(void) {
     storage = NULL;
 }
 
-weft_status store_read(const weft_view *view, const weft_table *table, const engine_slice *slices,
-                       weft_page *pages, size_t count, unsigned flags, weft_arena *arena, weft_error *error) {
-    engine_read read = {table, slices, pages, count, flags, view->snapshot, view->now, view->consistency,
-                        arena};
+static weft_status read_table(const weft_view *view, const engine_read *read, weft_error *error) {
+    const weft_table *table = read->table;
     if (table->source)
-        return virtual_read(view, &read, error);
+        return virtual_read(view, read, error);
     if (!storage)
         return weft_fail(error, WEFT_FAILED, "%s cannot be read: this process has no storage",
                          table->full_name);
     weft_status status = table_present(table) ? ENGINE_CALL(view->generation, JOIN_ENGINE_READ,
-                                                            engine_read_target)(table, &read, error)
+                                                            engine_read_target)(table, read, error)
                                               : WEFT_OK;
 
     /* Asked afterwards, since a table that is dropped during the read would read as empty. */
     if (!table_present(table))
         return weft_fail(error, WEFT_INVALID, "table %s has been dropped", table->full_name);
     return status;
+}
+
+weft_status store_read(const weft_view *view, const weft_table *table, const engine_slice *slices,
+                       weft_page *pages, size_t count, unsigned flags, weft_arena *arena, weft_error *error) {
+    engine_read read = {table, slices, pages, count, flags, view->snapshot, view->now, view->consistency,
+                        arena};
+    return read_table(view, &read, error);
+}
+
+weft_status store_read_for(request *self, const weft_table *table, const engine_slice *slices,
+                           weft_page *pages, size_t count, unsigned flags, weft_arena *arena,
+                           weft_error *error) {
+    const weft_view *view = &self->view;
+    engine_read read = {table, slices, pages, count, flags, view->snapshot, view->now, view->consistency,
+                        arena};
+    if (!ENGINE_CALL_IS_ADVISED(view->generation, JOIN_ENGINE_READ, engine_read_target))
+        read.deferral = &self->deferral;
+    weft_status status = read_table(view, &read, error);
+    self->deferral.allowed = false;
+    return status;
+}
+
+void store_when_answered(request *self, void (*ready)(void *context), void *context) {
+    storage->ops->when_answered(self->deferral.call, ready, context);
 }

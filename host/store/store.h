@@ -27,6 +27,12 @@ engine *store_engine(void);
 weft_status store_read(const weft_view *view, const weft_table *table, const engine_slice *slices,
                        weft_page *pages, size_t count, unsigned flags, weft_arena *arena, weft_error *error);
 
+/* The same for a query, whose first read may be deferred. This then fails, and leaves a call in the
+ * request's `deferral`. Once that is answered, the query is to be run again from its start. */
+weft_status store_read_for(request *self, const weft_table *table, const engine_slice *slices,
+                           weft_page *pages, size_t count, unsigned flags, weft_arena *arena,
+                           weft_error *error);
+
 /* Decides a conditional write, with its partitions locked: reads through store_read, and sets
  * `*apply`. It may restamp the mutations. */
 typedef weft_status write_condition(void *context, request *self, bool *apply, weft_error *error);
@@ -35,6 +41,14 @@ typedef weft_status write_condition(void *context, request *self, bool *apply, w
  * derived and virtual tables, empty partition keys, and keys that are too long. */
 weft_status store_write(request *self, weft_mutation *mutations, size_t count, write_condition *condition,
                         void *context, weft_error *error);
+
+/* The same without a condition, for a statement that has nothing more to do. If this leaves `locks` in the
+ * request, the outcome is that of store_finish_write, once its `deferral` is answered. */
+weft_status store_write_last(request *self, weft_mutation *mutations, size_t count, weft_error *error);
+weft_status store_finish_write(request *self, weft_error *error);
+
+/* Calls `ready` once the request's deferral is answered: on any thread, so it must not block. */
+void store_when_answered(request *self, void (*ready)(void *context), void *context);
 
 /* A schema statement brackets its work with these, so that what it found in the catalog still holds
  * when it calls store_change_schema. The first also holds the weave for `self`, unless that is NULL. */

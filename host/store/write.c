@@ -18,6 +18,13 @@ typedef struct written_table {
     size_t observer_count;
 } written_table;
 
+typedef struct held_locks {
+    const written_table *tables; /* Whose gates it is inside. */
+    size_t table_count;
+    const uint32_t *stripes;
+    size_t stripe_count;
+} held_locks;
+
 typedef struct write_state {
     engine_write write; /* First, so that the engine's callback finds the rest. */
     request *request;
@@ -215,6 +222,12 @@ static weft_status write_chore(write_state *state, weft_error *error) {
     return commit(state, error);
 }
 
+static void unlock(const held_locks *held) {
+    stripes_unlock(held->stripes, held->stripe_count, true);
+    for (size_t i = 0; i < held->table_count; i++)
+        gate_leave(held->tables[i].table);
+}
+
 static weft_status under_locks(write_state *state, weft_status (*work)(write_state *, weft_error *),
                                weft_error *error) {
     request *self = state->request;
@@ -225,7 +238,7 @@ static weft_status under_locks(write_state *state, weft_status (*work)(write_sta
 
     for (size_t i = 0; i < state->table_count; i++)
         gate_enter(state->tables[i].table);
-    size_t stripe_count = stripes_lock(stripes, state->write.count);
+    held_locks held = {state->tables, state->table_count, stripes, stripes_lock(stripes, state->write.count)};
 
     /* Taken under the locks, so that time never runs backwards in the changes of one row. */
     state->write.now = clock_microseconds();
@@ -235,25 +248,46 @@ static weft_status under_locks(write_state *state, weft_status (*work)(write_sta
     weft_status status = work(state, error);
     self->view.consistency = state->write.consistency;
 
-    stripes_unlock(stripes, stripe_count, true);
-    for (size_t i = 0; i < state->table_count; i++)
-        gate_leave(state->tables[i].table);
+    if (state->write.deferral && state->write.deferral->call)
+        *(self->locks = WEFT_ARENA_NEW(&self->arena, held_locks, 1)) = held;
+    else
+        unlock(&held);
     return status;
+}
+
+static weft_status write_batch(write_state *state, weft_error *error) {
+    size_t count = state->write.count;
+    state->write.may_hold_back = true;
+    state->write.mutations = weft_arena_alloc(&state->request->arena, sizeof(weft_mutation *) * count);
+    for (size_t i = 0; i < count; i++) {
+        WEFT_TRY(check_mutation(&state->mutations[i], error));
+        state->write.mutations[i] = &state->mutations[i];
+    }
+    return under_locks(state, write_for_client, error);
 }
 
 weft_status store_write(request *self, weft_mutation *mutations, size_t count, write_condition *condition,
                         void *context, weft_error *error) {
-    write_state state = {{.count = count, .conditional = condition != NULL, .may_hold_back = true},
-                         self,
-                         mutations,
-                         condition,
-                         context};
-    state.write.mutations = weft_arena_alloc(&self->arena, sizeof(weft_mutation *) * count);
-    for (size_t i = 0; i < count; i++) {
-        WEFT_TRY(check_mutation(&mutations[i], error));
-        state.write.mutations[i] = &mutations[i];
-    }
-    return under_locks(&state, write_for_client, error);
+    write_state state = {
+        {.count = count, .conditional = condition != NULL}, self, mutations, condition, context};
+    return write_batch(&state, error);
+}
+
+weft_status store_write_last(request *self, weft_mutation *mutations, size_t count, weft_error *error) {
+    write_state state = {{.count = count}, self, mutations};
+    if (!ENGINE_CALL_IS_ADVISED(self->view.generation, JOIN_ENGINE_WRITE, engine_write_target))
+        state.write.deferral = &self->deferral;
+    return write_batch(&state, error);
+}
+
+weft_status store_finish_write(request *self, weft_error *error) {
+    weft_status status = store_engine()->ops->finish_write(self->deferral.call, error);
+    unlock(self->locks);
+    self->locks = NULL;
+    self->deferral.call = NULL;
+    if (status != WEFT_OK)
+        self->unreported_count = 0;
+    return status;
 }
 
 weft_status store_write_chore(request *self, const engine_write *chore, weft_error *error) {

@@ -16,7 +16,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { STREAMS = 32768, READ_STEP = 64 * 1024, DEFAULT_CONNECT_MS = 5000 };
+enum { STREAMS = 32768, READ_STEP = 64 * 1024, DEFAULT_CONNECT_MS = 5000, SWEEP_MS = 500 };
 
 struct client {
     atomic_size_t holders;
@@ -40,6 +40,15 @@ struct client {
 /* Keeps a stream out of use until its late reply has come. */
 static client_call abandoned;
 
+/* Tells the caller of a call that the connection has forgotten. It is done outside the lock, or the
+ * caller would wake only to wait for that. */
+static void announce(client_call *call) {
+    void (*ready)(void *) = call->ready; /* Without one, the call may be gone once it is posted. */
+    (void)sem_post(&call->answered);
+    if (ready)
+        ready(call->context);
+}
+
 static void deliver(client *self, frame_header header, weft_bytes frame) {
     if (header.stream < 0) {
         if (self->on_event && header.opcode == OP_EVENT)
@@ -56,8 +65,8 @@ static void deliver(client *self, frame_header header, weft_bytes frame) {
     if (wanted)
         weft_buf_add(&call->frame, frame);
     pthread_mutex_unlock(&self->lock);
-    if (wanted) /* Outside the lock, or the caller would wake only to wait for that. */
-        (void)sem_post(&call->answered);
+    if (wanted)
+        announce(call);
 }
 
 /* Delivers the whole frames in `in`, and keeps the rest. False if they are not a server's. */
@@ -110,14 +119,21 @@ static bool transmit(client *self, weft_buf *out, size_t *done) {
     }
 }
 
-static void fail_all(client *self) {
+/* Ends unanswered every call of a lost connection, or else those past a deadline that no thread waits for. */
+static void give_up(client *self, bool lost) {
+    int64_t now = link_now();
     pthread_mutex_lock(&self->lock);
-    self->open = false;
+    if (lost)
+        self->open = false;
     for (size_t stream = 0; stream < self->streams_made; stream++) {
         client_call *call = self->calls[stream];
-        self->calls[stream] = NULL;
-        if (call && call != &abandoned)
-            (void)sem_post(&call->answered);
+        if (!call || call == &abandoned || !(lost || (call->ready && call->deadline && call->deadline < now)))
+            continue;
+        self->calls[stream] = &abandoned;
+        call->late = !lost;
+        pthread_mutex_unlock(&self->lock);
+        announce(call);
+        pthread_mutex_lock(&self->lock);
     }
     pthread_mutex_unlock(&self->lock);
 }
@@ -126,16 +142,20 @@ static void *pump(void *context) {
     client *self = context;
     weft_buf in = {0}, out = {0};
     size_t done = 0;
-    while (transmit(self, &out, &done)) {
+    for (int64_t swept = link_now(); transmit(self, &out, &done);) {
         struct pollfd watched[] = {{self->link.socket, done < out.len ? POLLIN | POLLOUT : POLLIN, 0},
                                    {self->doorbell, POLLIN, 0}};
-        (void)poll(watched, WEFT_COUNT(watched), -1);
+        (void)poll(watched, WEFT_COUNT(watched), SWEEP_MS);
         if (watched[1].revents)
             (void)eventfd_read(self->doorbell, &(eventfd_t){0});
         if (watched[0].revents & ~POLLOUT && !receive(self, &in))
             break;
+        if (link_now() >= swept + SWEEP_MS) {
+            swept = link_now();
+            give_up(self, false);
+        }
     }
-    fail_all(self);
+    give_up(self, true);
     if (self->on_event)
         self->on_event(self->context, WEFT_NULL);
     weft_buf_free(&in);
@@ -165,8 +185,24 @@ void client_send(client *self, const client_request *asked, client_call *call) {
     send_by(self, asked, patience ? link_now() + patience : 0, call);
 }
 
+void client_when_ready(client_call *call, void (*ready)(void *context), void *context) {
+    client *self = call->connection;
+    pthread_mutex_lock(&self->lock);
+    bool under_way = call->sent && self->calls[call->stream] == call;
+    if (under_way) {
+        call->ready = ready;
+        call->context = context;
+    }
+    pthread_mutex_unlock(&self->lock);
+    if (!under_way)
+        ready(context);
+}
+
 /* False if the deadline came first; the connection then no longer knows of the call. */
 static bool await_answer(client *self, client_call *call) {
+    if (sem_trywait(&call->answered) == 0)
+        return !call->late;
+    thread_will_wait();
     bool posted = deadline_take(&call->answered, call->deadline);
     pthread_mutex_lock(&self->lock);
     bool answered = self->calls[call->stream] != call;

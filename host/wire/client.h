@@ -122,7 +122,9 @@ typedef struct client_call {
     int64_t deadline;
     weft_buf frame;
     int stream;
-    bool sent, raw;
+    bool sent, raw, late;
+    void (*ready)(void *context);
+    void *context;
 } client_call;
 
 /* Queues a copy of the request. Every client_send must be followed by one client_wait. */
@@ -131,6 +133,10 @@ void client_send(client *self, const client_request *asked, client_call *call);
 /* A server's error keeps its own code and detail. Otherwise fails with WEFT_UNAVAILABLE if the request
  * was never sent, and with WEFT_TIMEOUT if no reply came in time or the connection was lost. */
 weft_status client_wait(client_call *call, client_reply *reply, weft_arena *arena, weft_error *error);
+
+/* Calls `ready` once, when client_wait need no longer wait: at once, or else on the connection's own
+ * thread, where it must not block. */
+void client_when_ready(client_call *call, void (*ready)(void *context), void *context);
 
 /* client_send and client_wait. */
 weft_status client_ask(client *self, const client_request *asked, client_reply *reply, weft_arena *arena,

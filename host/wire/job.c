@@ -8,12 +8,14 @@
 
 /* A message's statements. They are held until the request ends, since its mutations point into them. */
 struct program {
+    message asked;
     const statement **statements;
     const prepared **cached; /* NULL for one that came as text. */
     size_t count;
 };
 
-static weft_status load_program(request *self, const message *asked, program *loaded, weft_error *error) {
+static weft_status load_program(request *self, program *loaded, weft_error *error) {
+    const message *asked = &loaded->asked;
     loaded->statements = WEFT_ARENA_NEW(&self->arena, const statement *, asked->count);
     loaded->cached = WEFT_ARENA_NEW(&self->arena, const prepared *, asked->count);
     for (size_t i = 0; i < asked->count; loaded->count = ++i) {
@@ -48,7 +50,9 @@ static bool may_skip_metadata(const job *self, const message *asked, const progr
     return statement_describe(loaded->statements[0])->column_count > 0;
 }
 
-static weft_status run_program(job *self, const message *asked, const program *loaded, weft_error *error) {
+static weft_status run_program(job *self, weft_error *error) {
+    const program *loaded = self->program;
+    const message *asked = &loaded->asked;
     result outcome = {0};
     weft_status status = self->header.opcode == OP_BATCH
                              ? cql_run_batch(&self->request, asked->batch_kind, loaded->statements,
@@ -97,9 +101,11 @@ static weft_status answer(job *self, bool *referred, weft_error *error) {
     }
     self->request.view.consistency = asked.consistency;
     self->program = WEFT_ARENA_NEW(&self->request.arena, program, 1);
-    WEFT_TRY(load_program(&self->request, &asked, self->program, error));
+    self->program->asked = asked;
+    WEFT_TRY(load_program(&self->request, self->program, error));
     *referred = *referred && needs_leader(self);
-    return *referred ? WEFT_OK : run_program(self, &asked, self->program, error);
+    self->request.deferral.allowed = true;
+    return *referred ? WEFT_OK : run_program(self, error);
 }
 
 static void fail(job *self, const weft_error *error) {
@@ -108,13 +114,7 @@ static void fail(job *self, const weft_error *error) {
     reply_error(&self->reply, self->header.stream, error, self->request.view.consistency);
 }
 
-bool job_attempt(job *self, bool leading) {
-    weft_error error;
-    bool referred = !leading;
-    self->program = NULL;
-    request_begin(&self->request, self->client);
-    if (answer(self, &referred, &error) != WEFT_OK && !referred)
-        fail(self, &error);
+static void conclude(job *self) {
     if (self->compress && self->reply.len)
         frame_compress(&self->reply, 0);
     self->link.awaits = self->request.awaits;
@@ -122,7 +122,30 @@ bool job_attempt(job *self, bool leading) {
     self->awaits_report = self->request.unreported_count > 0;
     if (!self->awaits_report)
         end_request(self);
+}
+
+bool job_attempt(job *self, bool leading) {
+    weft_error error;
+    bool referred = !leading;
+    self->program = NULL;
+    request_begin(&self->request, self->client);
+    weft_status status = answer(self, &referred, &error);
+    self->awaits_answer = self->request.deferral.call != NULL;
+    if (self->awaits_answer)
+        return true;
+    if (status != WEFT_OK && !referred)
+        fail(self, &error);
+    conclude(self);
     return !referred;
+}
+
+void job_resume(job *self) {
+    weft_error error;
+    self->awaits_answer = false;
+    if ((self->request.locks ? store_finish_write(&self->request, &error) : run_program(self, &error)) !=
+        WEFT_OK)
+        fail(self, &error);
+    conclude(self);
 }
 
 void job_execute(job *self) {

@@ -31,6 +31,7 @@ typedef struct job {
     size_t backlog;       /* What the pool has counted against the lane. */
     const char *keyspace; /* Of USE. It lasts for good. */
     bool failed;
+    bool awaits_answer; /* It goes on with job_resume, after store_when_answered. */
     bool awaits_disk;   /* The reply goes by way of store_when_durable... */
     bool awaits_report; /* ...and then of job_report. Until then `request` is open. */
     request request;
@@ -44,6 +45,9 @@ void job_execute(job *self);
 
 /* The same, but unless `leading` it does nothing, and returns false, for a request that needs the leader. */
 bool job_attempt(job *self, bool leading);
+
+/* Finishes a request that the engine deferred. */
+void job_resume(job *self);
 
 /* Runs mutation.post advice, and ends the request. */
 void job_report(job *self);

@@ -1,12 +1,17 @@
 /* The worker pool. One lock guards all of it, and nothing else is taken under that.
  *
  * While jobs wait, a timer on the loop ticks each millisecond. It adjusts how many workers are let in,
- * and collects finished jobs, so a worker with more to do need not wake the loop for each. */
+ * and collects finished jobs, so a worker with more to do need not wake the loop for each.
+ *
+ * A job that awaits an answer from the engine has no thread, but keeps its place among the workers and in
+ * its lane's share. So there is a worker to finish it even if all others wait for its locks. */
 #include "host/wire/pool.h"
 
 #include "hooks/logger.h"
+#include "hooks/thread.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 enum {
     BRISK = 8,          /* Jobs that a worker takes in a tick, unless they block. */
@@ -24,15 +29,19 @@ typedef struct worker {
 static struct {
     pthread_mutex_t lock;
     lane *first, *last; /* The line of lanes that have a job to start. */
-    size_t waiting;     /* Jobs in all lanes. */
+    job_queue answered;
+    size_t waiting; /* Jobs in all lanes, and in `answered`. */
+    size_t away;    /* Jobs that await an answer, or are in `answered`. */
     job_queue finished;
     size_t finished_count;
 
+    sigset_t signal_mask; /* The loop's, for workers that other threads hire. */
     worker *workers;
     worker *idle; /* The latest first, whose cache is warm. */
     size_t awake;
-    size_t least, allowed, most; /* How many may be awake. */
-    bool blocking, closing;
+    size_t least, allowed, most; /* How many may be awake... */
+    size_t blocked;              /* ...besides these, whose jobs have waited for the network. */
+    bool blocking, closing, ticking;
 
     uint64_t tick;
     size_t taken; /* Jobs started in this tick... */
@@ -43,6 +52,9 @@ static struct {
     uv_async_t doorbell;
     void (*deliver)(job_queue finished);
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* Whether this worker's job counts as `blocked`. */
+static _Thread_local bool has_blocked;
 
 void job_queue_add(job_queue *queue, job *item) {
     item->link.next = NULL;
@@ -80,8 +92,27 @@ static void line_up(lane *candidate) {
     pool.last = candidate;
 }
 
+static size_t awake_limit(void) {
+    return pool.allowed + pool.blocked < pool.most ? pool.allowed + pool.blocked : pool.most;
+}
+
+static bool has_work(void) {
+    return pool.answered.first || (pool.first && pool.busy + pool.away < pool.most);
+}
+
+static job *start_job(job *taken) {
+    pool.waiting--;
+    pool.taken++;
+    pool.busy++;
+    return taken;
+}
+
 static job *take_job(void) {
-    while (pool.first && pool.awake <= pool.allowed) {
+    while (has_work() && pool.awake <= awake_limit()) {
+        if (pool.answered.first) {
+            pool.away--;
+            return start_job(job_queue_take(&pool.answered));
+        }
         lane *turn = pool.first;
         pool.first = turn->next;
         turn->in_line = false;
@@ -90,11 +121,8 @@ static job *take_job(void) {
             continue;
         job *taken = job_queue_take(queue);
         turn->running++;
-        pool.waiting--;
-        pool.taken++;
-        pool.busy++;
         line_up(turn);
-        return taken;
+        return start_job(taken);
     }
     return NULL;
 }
@@ -110,6 +138,12 @@ static void add_finished(job *done) {
 static job *finish_job(job *done, uint64_t started) {
     pool.busy--;
     pool.stuck -= started != pool.tick;
+    pool.blocked -= has_blocked;
+    has_blocked = false;
+    if (done->awaits_answer) {
+        pool.away++;
+        return done;
+    }
     done->lane->running--;
     if (!done->awaits_disk)
         add_finished(done);
@@ -126,11 +160,46 @@ static void rest(worker *self) {
         pthread_cond_wait(&self->wake, &pool.lock);
 }
 
+static void rouse_workers(void);
+
+static void on_wait(void) {
+    if (has_blocked)
+        return;
+    has_blocked = true;
+    pthread_mutex_lock(&pool.lock);
+    pool.blocked++;
+    rouse_workers();
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static void on_answered(void *context) {
+    job *answered = context;
+    answered->run = job_resume;
+    pthread_mutex_lock(&pool.lock);
+    job_queue_add(&pool.answered, answered);
+    pool.waiting++;
+    rouse_workers();
+    if (!pool.ticking) /* The workers that are awake may all be stuck. */
+        (void)uv_async_send(&pool.doorbell);
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static void park(job *done) {
+    if (done->awaits_answer)
+        store_when_answered(&done->request, on_answered, done);
+    else
+        store_when_durable(&done->link);
+}
+
 static void *work(void *context) {
     (void)pthread_setname_np(pthread_self(), "weft-worker");
+    (void)pthread_sigmask(SIG_SETMASK, &pool.signal_mask, NULL);
     pthread_mutex_lock(&pool.lock);
-    if (pool.blocking) /* Woken with an answer, it lets the thread that has more of them go on. */
+    if (pool.blocking) {
+        thread_on_wait(on_wait);
+        /* Woken with an answer, it lets the thread that has more of them go on. */
         (void)pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+    }
     job *to_park = NULL;
     bool to_ring = false;
     while (!pool.closing || to_park) {
@@ -142,14 +211,14 @@ static void *work(void *context) {
         uint64_t started = pool.tick;
         pthread_mutex_unlock(&pool.lock);
         if (to_park)
-            store_when_durable(&to_park->link);
+            park(to_park);
         if (to_ring)
             (void)uv_async_send(&pool.doorbell);
         if (next)
             next->run(next);
         pthread_mutex_lock(&pool.lock);
         to_park = next ? finish_job(next, started) : NULL;
-        to_ring = next && pool.finished_count && (!pool.first || pool.finished_count >= DELIVERY_SIZE);
+        to_ring = next && pool.finished_count && (!has_work() || pool.finished_count >= DELIVERY_SIZE);
     }
     pthread_mutex_unlock(&pool.lock);
     return NULL;
@@ -175,7 +244,7 @@ static bool hire(void) {
 }
 
 static void rouse_workers(void) {
-    while (pool.first && pool.awake < pool.allowed && pool.awake - pool.busy < pool.waiting) {
+    while (has_work() && pool.awake < awake_limit() && pool.awake - pool.busy < pool.waiting) {
         worker *sleeper = pool.idle;
         if (sleeper) {
             pool.idle = sleeper->next_idle;
@@ -191,7 +260,7 @@ static void rouse_workers(void) {
 /* Lets in more workers after a slow tick, and after a brisk one sends half of the extra ones away. */
 static void adjust(void) {
     size_t needed = pool.least + pool.stuck;
-    if (pool.first && pool.taken < BRISK * pool.least)
+    if (has_work() && pool.taken < BRISK * pool.least)
         needed = pool.allowed + 1 + pool.stuck / 4;
     else if (pool.allowed > needed)
         needed += (pool.allowed - needed) / 2;
@@ -201,13 +270,24 @@ static void adjust(void) {
     pool.stuck = pool.busy;
 }
 
+static void on_tick(uv_timer_t *timer);
+
+/* A job that ends can put its lane back in line. */
+static void set_timer(void) {
+    bool needed = pool.first || pool.answered.first || (pool.waiting && (pool.busy || pool.away));
+    if (needed && !pool.ticking)
+        (void)uv_timer_start(&pool.timer, on_tick, 1, 1);
+    else if (!needed && pool.ticking)
+        (void)uv_timer_stop(&pool.timer);
+    pool.ticking = needed;
+}
+
 static void collect(void) {
     pthread_mutex_lock(&pool.lock);
     job_queue finished = pool.finished;
     pool.finished = (job_queue){0};
     pool.finished_count = 0;
-    if (!pool.first && !(pool.waiting && pool.busy)) /* A job that ends can put its lane back in line. */
-        (void)uv_timer_stop(&pool.timer);
+    set_timer();
     pthread_mutex_unlock(&pool.lock);
 
     job_queue replies = {0}, reports = {0};
@@ -229,8 +309,7 @@ static void on_tick(uv_timer_t *timer) {
 /* Ends a change to the line, which began by taking the lock. */
 static void start_work(void) {
     rouse_workers();
-    if (pool.waiting && !uv_is_active((uv_handle_t *)&pool.timer))
-        (void)uv_timer_start(&pool.timer, on_tick, 1, 1);
+    set_timer();
     pthread_mutex_unlock(&pool.lock);
 }
 
@@ -278,13 +357,14 @@ void pool_resize(size_t workers, bool blocking) {
     pthread_mutex_lock(&pool.lock);
     pool.most = workers;
     pool.blocking = blocking;
-    pool.allowed = pool.least = blocking || cores > workers ? workers : cores;
+    pool.allowed = pool.least = cores > workers ? workers : cores;
     pthread_mutex_unlock(&pool.lock);
 }
 
 void pool_open(uv_loop_t *loop, void (*deliver)(job_queue finished)) {
     pool.deliver = deliver;
-    pool.closing = false;
+    pool.closing = pool.ticking = false;
+    (void)pthread_sigmask(SIG_SETMASK, NULL, &pool.signal_mask);
     (void)uv_timer_init(loop, &pool.timer);
     (void)uv_async_init(loop, &pool.doorbell, on_doorbell);
     store_on_durable(on_durable);

@@ -33,7 +33,7 @@ typedef struct server_events {
  * it has read, waits for a reload, closes the connections and returns. */
 void server_run(server_events events);
 
-/* Before server_run: says that the engine waits on a network, so each request gets a worker at once. */
+/* Before server_run: says that the engine waits on a network, so a worker that waits makes room at once. */
 void server_expect_blocking(void);
 
 /* From any thread. */

@@ -1,9 +1,13 @@
-"""A relay on loopback between a host and a test's Cassandra node. It can lose a request or its reply."""
+"""A relay on loopback between a host and a test's Cassandra node. It can hold or lose a request."""
 
 import contextlib
 import socket
 import struct
 import threading
+
+import pytest
+from cluster import only
+from sinks import Rig
 
 
 def hang_up(*sockets):
@@ -28,6 +32,7 @@ class Relay:
         self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
         self.sockets, self.down = [], False
         self.needle, self.sprung = None, threading.Event()
+        self.holding, self.held, self.sending = None, [], threading.Lock()
         threading.Thread(target=self.accept, daemon=True).start()
 
     def set_trap(self, needle, count=1, delivered=True, stays_down=False):
@@ -36,6 +41,17 @@ class Relay:
         self.sprung.clear()
         self.count, self.delivered, self.stays_down = count, delivered, stays_down
         self.needle = needle
+
+    def hold(self, needle):
+        """Keeps the requests that have `needle` in `held`, until `release`."""
+        self.holding = needle
+
+    def release(self):
+        with self.sending:
+            self.holding = None
+            while self.held:
+                far, frame = self.held.pop(0)
+                far.sendall(frame)
 
     def spring(self):
         self.down = self.stays_down
@@ -88,7 +104,11 @@ class Relay:
                 if not self.delivered:
                     return self.spring()
                 doomed.add(frame[2:4])
-            far.sendall(frame)
+            with self.sending:
+                if self.holding and self.holding in frame:
+                    self.held.append((far, frame))
+                else:
+                    far.sendall(frame)
         return None
 
     def pass_replies(self, far, near, doomed):
@@ -98,3 +118,15 @@ class Relay:
                     self.spring()
                 near.sendall(frame)
         hang_up(near)
+
+
+@pytest.fixture
+def relay(cassandra):
+    with contextlib.closing(Relay(cassandra.addresses[0])) as made:
+        yield made
+
+
+@pytest.fixture
+def relayed(relay, new_host):
+    host = only(new_host())
+    return Rig(host.configure(storage={**host.settings["storage"], "hosts": [relay.address]}).start())

@@ -16,8 +16,7 @@ static weft_status run_steps(write_batch *batch, const using_clause *using, weft
         WEFT_TRY(add_mutations(batch, &batch->steps[i], error));
     if (batch->is_conditional)
         return write_conditionally(batch, error);
-    return batch->count ? store_write(run->request, batch->mutations, batch->count, NULL, NULL, error)
-                        : WEFT_OK;
+    return batch->count ? store_write_last(run->request, batch->mutations, batch->count, error) : WEFT_OK;
 }
 
 static weft_status run_modification(const void *body, const execution *run, weft_error *error) {

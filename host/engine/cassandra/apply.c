@@ -2,7 +2,7 @@
  * where they meet in one column, or where its range is of several spans. */
 #include "host/engine/cassandra/apply.h"
 
-#include "host/engine/cassandra/cluster.h"
+#include "host/engine/cassandra/deferred.h"
 #include "host/engine/cassandra/sentence.h"
 
 typedef struct script {
@@ -156,9 +156,8 @@ static weft_status add_mutation(script *self, const weft_mutation *mutation, wef
     return WEFT_OK;
 }
 
-weft_status apply_mutations(weft_mutation *const *mutations, size_t count, uint16_t consistency,
-                            int64_t list_lead, weft_arena *arena, weft_error *error) {
-    script written = {arena, list_lead};
+static weft_status send_script(script written, weft_mutation *const *mutations, size_t count,
+                               uint16_t consistency, deferral *chance, weft_error *error) {
     for (size_t i = 0; i < count; i++)
         WEFT_TRY(add_mutation(&written, mutations[i], error));
     if (!written.count)
@@ -173,5 +172,15 @@ weft_status apply_mutations(weft_mutation *const *mutations, size_t count, uint1
                    consistency,
                    .table = mutations[0]->table,
                    .partition = mutations[0]->key};
-    return cluster_run(&sent, 1, arena, error);
+    return deferred_begin(chance, &sent) ? WEFT_OK : cluster_run(&sent, 1, written.arena, error);
+}
+
+weft_status apply_mutations(weft_mutation *const *mutations, size_t count, uint16_t consistency,
+                            int64_t list_lead, weft_arena *arena, weft_error *error) {
+    return send_script((script){arena, list_lead}, mutations, count, consistency, NULL, error);
+}
+
+weft_status apply_plainly(const engine_write *write, weft_arena *arena, weft_error *error) {
+    return send_script((script){arena}, write->mutations, write->count, write->consistency, write->deferral,
+                       error);
 }

@@ -2,6 +2,7 @@
 #include "host/engine/cassandra/cassandra.h"
 
 #include "hooks/weaver.h"
+#include "host/engine/cassandra/deferred.h"
 #include "host/engine/cassandra/hosts.h"
 #include "host/engine/cassandra/journal.h"
 #include "host/engine/cassandra/lease.h"
@@ -39,7 +40,12 @@ static weft_status read_rows(engine *self, const engine_read *read, weft_error *
 
 static weft_status write_rows(engine *self, engine_write *write, weft_error *error) {
     WEFT_TRY(enter_journal(error));
-    return leave_journal(cassandra_write(write, error));
+    weft_status status = cassandra_write(write, error);
+    return write->deferral && write->deferral->call ? status : leave_journal(status);
+}
+
+static weft_status finish_write(deferred_call *call, weft_error *error) {
+    return leave_journal(deferred_finish(call, error));
 }
 
 static weft_status change_schema(engine *self, weft_ddl *steps, size_t count, weft_error *error) {
@@ -115,6 +121,9 @@ static void close_engine(engine *self) {
 static const engine_ops ops = {
     .read = read_rows,
     .write = write_rows,
+    .when_answered = deferred_when_answered,
+    .finish_write = finish_write,
+    .forget = deferred_forget,
     .change_schema = change_schema,
     .read_state = read_state,
     .open_log = open_log,

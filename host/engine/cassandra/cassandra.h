@@ -1,7 +1,8 @@
 /* The Cassandra engine: Weft's tables as native tables of an existing cluster (docs/cassandra.md).
  * A process has at most one, so its parts take no handle. From the bottom up:
  *
- *     nodes, cluster       connections to the nodes, and requests routed over them
+ *     nodes, flight        connections to the nodes, and a request routed over them
+ *     cluster, deferred    requests that are waited for, and that are not
  *     sentence             CQL text with its bound values
  *     read, apply, rows    slices, mutations and derived rows as such requests
  *     shelves              Weft's own records in the cluster

@@ -1,156 +1,25 @@
 /* Sends errands over the pool. */
 #include "host/engine/cassandra/cluster.h"
 
+#include "host/engine/cassandra/flight.h"
 #include "host/engine/cassandra/nodes.h"
 #include "host/engine/cassandra/timing.h"
-#include "host/model/catalog.h"
-#include "host/model/token.h"
-#include "host/wire/frame.h"
-
-#include <openssl/evp.h>
 
 enum {
     WINDOW = 128, /* How many of one caller's errands are under way at once. */
-    ATTEMPTS = 2,
-    PREPARE_ATTEMPTS = 3, /* A schema change makes a node forget what it has just prepared. */
-    ID_SIZE = 16,
-    RECONNECT_MS = 1000,
     DEFINE_MS = 70000,
     AGREEMENT_MS = 10000,
     POLL_MS = 20,
 };
 
-static _Atomic uint64_t reads, writes;
-
-typedef struct flight {
-    client_request request;
-    client_statement *statements; /* By id. */
-    int64_t token;
-    bool routed;
-    client *link;
-    client_call call;
-} flight;
-
-static EVP_MD *md5;
-
-static void fetch_md5(void) {
-    md5 = EVP_MD_fetch(NULL, "MD5", NULL);
-}
-
-/* Cassandra's id for a statement is the MD5 of its text, so there is nothing to remember. Were it
- * anything else, the node would say that it does not know the id, and give the right one. */
-static weft_bytes likely_id(weft_bytes text, weft_arena *arena) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    (void)pthread_once(&once, fetch_md5);
-    uint8_t *id = weft_arena_zeroed(arena, ID_SIZE);
-    (void)EVP_Digest(text.data, text.len, id, NULL, md5, NULL);
-    return weft_bytes_of(id, ID_SIZE);
-}
-
-static void plan_flight(const errand *asked, flight *self, weft_arena *arena) {
-    self->statements = WEFT_ARENA_NEW(arena, client_statement, asked->count);
-    for (size_t i = 0; i < asked->count; i++) {
-        const client_statement *given = &asked->statements[i];
-        bool again = i && weft_bytes_equal(given->text, given[-1].text);
-        self->statements[i] =
-            (client_statement){WEFT_NULL, again ? self->statements[i - 1].id : likely_id(given->text, arena),
-                               given->values, given->value_count};
-    }
-    self->request = (client_request){.verb = asked->count > 1 ? CLIENT_BATCH : CLIENT_RUN,
-                                     .batch = self->statements,
-                                     .batch_count = asked->count,
-                                     .batch_kind = asked->batch,
-                                     .consistency = asked->consistency,
-                                     .page_size = asked->page_size,
-                                     .paging_state = asked->paging_state,
-                                     .skip_metadata = true,
-                                     .reply_ms = asked->reply_ms};
-    self->routed = asked->partition && catalog_partitioner()->token_kind == WEFT_BIGINT;
-    if (self->routed) {
-        weft_buf key = {0};
-        partition_key_serialize(asked->table, asked->partition, &key);
-        self->token = weft_bytes_int(catalog_partitioner()->token(weft_buf_bytes(&key), arena));
-        weft_buf_free(&key);
-    }
-    if (weft_bytes_has_prefix(asked->statements[0].text, weft_bytes_str("SELECT")))
-        reads++;
-    else
-        writes++;
-}
-
-static void send_flight(flight *self) {
-    self->request.statement = self->statements[0];
-    client_send(self->link, &self->request, &self->call);
-}
-
-/* Moves to another node if there is one. With none up it waits until `patient_until` for one. */
-static void take_off(flight *self, int64_t patient_until) {
-    client *tried = self->link;
-    while (!(self->link = nodes_pick(self->routed ? &self->token : NULL, tried)) &&
-           elapsed_ms() < patient_until)
-        pause_ms(POLL_MS);
-    client_close(tried);
-    if (self->link)
-        send_flight(self);
-}
-
-static weft_status prepare(const errand *asked, flight *self, weft_arena *arena, weft_error *error) {
-    for (size_t i = 0; i < asked->count; i++) {
-        weft_bytes text = asked->statements[i].text;
-        client_reply reply = {.id = self->statements[i ? i - 1 : 0].id};
-        if (!i || !weft_bytes_equal(text, asked->statements[i - 1].text))
-            WEFT_TRY(client_ask(self->link, &(client_request){CLIENT_PREPARE, {text}}, &reply, arena, error));
-        self->statements[i].id = reply.id;
-    }
-    return WEFT_OK;
-}
-
-weft_status cluster_is_down(weft_error *error) {
-    return weft_fail(error, WEFT_UNAVAILABLE, "no Cassandra node can be reached");
-}
-
-static weft_status await_reply(errand *asked, flight *self, weft_arena *arena, weft_error *error) {
-    if (!self->link)
-        return cluster_is_down(error);
-    for (int attempt = 0;; attempt++) {
-        weft_status status = client_wait(&self->call, &asked->reply, arena, error);
-        if (status == WEFT_OK || error->wire_code != CODE_UNPREPARED)
-            return status;
-        /* The id in that error is not one of the client's, and the statement has not run. */
-        status = attempt < PREPARE_ATTEMPTS ? prepare(asked, self, arena, error) : WEFT_TIMEOUT;
-        if (status == WEFT_TIMEOUT)
-            return weft_fail(error, WEFT_UNAVAILABLE, "Cassandra did not prepare a statement: %s",
-                             error->message);
-        WEFT_TRY(status);
-        send_flight(self);
-    }
-}
-
-static void land(errand *asked, flight *self, int64_t patient_until, weft_arena *arena) {
-    weft_error error;
-    for (int attempt = 1;; attempt++) {
-        asked->status = await_reply(asked, self, arena, &error);
-        bool may_repeat =
-            asked->status == WEFT_UNAVAILABLE || (asked->idempotent && asked->status == WEFT_TIMEOUT);
-        if (!may_repeat || attempt == ATTEMPTS || !self->link)
-            break;
-        take_off(self, patient_until);
-    }
-    client_close(self->link);
-    if (asked->status != WEFT_OK)
-        *(asked->error = WEFT_ARENA_NEW(arena, weft_error, 1)) = error;
-}
-
 weft_status cluster_run(errand *errands, size_t count, weft_arena *arena, weft_error *error) {
     flight *flights = WEFT_ARENA_NEW(arena, flight, count);
-    int64_t patient_until = elapsed_ms() + RECONNECT_MS;
+    int64_t began = elapsed_ms();
     const errand *failed = NULL;
     for (size_t sent = 0, landed = 0; landed < count; landed++) {
-        for (; sent < count && sent < landed + WINDOW; sent++) {
-            plan_flight(&errands[sent], &flights[sent], arena);
-            take_off(&flights[sent], patient_until);
-        }
-        land(&errands[landed], &flights[landed], patient_until, arena);
+        for (; sent < count && sent < landed + WINDOW; sent++)
+            flight_begin(&flights[sent], &errands[sent], began, arena);
+        flight_land(&flights[landed], &errands[landed], arena);
         if (errands[landed].status != WEFT_OK && !failed)
             failed = &errands[landed];
     }
@@ -159,8 +28,8 @@ weft_status cluster_run(errand *errands, size_t count, weft_arena *arena, weft_e
     return failed ? failed->status : WEFT_OK;
 }
 
-cluster_tally cluster_count(void) {
-    return (cluster_tally){reads, writes};
+weft_status cluster_is_down(weft_error *error) {
+    return weft_fail(error, WEFT_UNAVAILABLE, "no Cassandra node can be reached");
 }
 
 weft_status cluster_ask(client *link, const char *text, client_reply *reply, weft_arena *arena,

@@ -1,5 +1,4 @@
-/* Requests to the cluster: prepared where they are sent, routed by partition, sent together, and
- * tried on another node where that is safe. */
+/* Requests to the cluster, which are sent together and waited for. */
 #ifndef HOST_ENGINE_CASSANDRA_CLUSTER_H
 #define HOST_ENGINE_CASSANDRA_CLUSTER_H
 

@@ -2,7 +2,7 @@
  * page is full, and all the slices of a call advance together, a round trip at a time. */
 #include "host/engine/cassandra/read.h"
 
-#include "host/engine/cassandra/cluster.h"
+#include "host/engine/cassandra/deferred.h"
 #include "host/engine/cassandra/selection.h"
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
@@ -229,7 +229,8 @@ weft_status read_slices(const engine_read *read, weft_error *error) {
         readings[i] = (reading){read, &selected, &read->slices[i], &read->pages[i], .fetch = LARGEST_FETCH};
         plan(&readings[i]);
     }
-    for (size_t count = read->count;;) {
+    deferral *chance = read->deferral; /* Only the first round trip has it. */
+    for (size_t count = read->count;; chance = NULL) {
         size_t unfinished = 0;
         for (size_t i = 0; i < count; i++)
             if (readings[i].pieces)
@@ -238,7 +239,10 @@ weft_status read_slices(const engine_read *read, weft_error *error) {
             return WEFT_OK;
         for (size_t i = 0; i < count; i++)
             errands[i] = errand_of(&readings[i]);
-        (void)cluster_run(errands, count, read->arena, error);
+        if (count == 1 && deferred_begin(chance, errands))
+            return weft_fail(error, WEFT_UNAVAILABLE, "the read is deferred");
+        if (count > 1 || !deferred_take(chance, errands, read->arena))
+            (void)cluster_run(errands, count, read->arena, error);
         for (size_t i = 0; i < count; i++)
             WEFT_TRY(errands[i].status == WEFT_OK ? take_answer(&readings[i], &errands[i].reply, error)
                                                   : take_failure(&readings[i], &errands[i], error));

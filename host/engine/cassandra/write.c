@@ -309,9 +309,7 @@ static weft_status dispatch(writing *self, weft_error *error) {
     bool journaled = write->conditional;
     for (size_t i = 0; i < write->count; i++)
         journaled |= write->mutations[i]->observed;
-    return journaled
-               ? write_journaled(self, error)
-               : apply_mutations(write->mutations, write->count, write->consistency, 0, &self->arena, error);
+    return journaled ? write_journaled(self, error) : apply_plainly(write, &self->arena, error);
 }
 
 weft_status cassandra_write(engine_write *write, weft_error *error) {

@@ -7,21 +7,12 @@ import pytest
 from cassandra import WriteTimeout
 from cassandra.cluster import NoHostAvailable
 from cassandra.connection import ConnectionException
-from cluster import only
 from harness import ROOT, build_plugin, wait_until
 from indexing import load, on, plugins, verify, wait_for
-from relay import Relay
-from sinks import Rig
 
-pytest_plugins = ["sinks"]
+pytest_plugins = ["relay", "sinks"]
 
 WRITE = "UPDATE t SET v = 2, l = l + [2] WHERE k = '{key}'"
-
-
-@pytest.fixture
-def relay(cassandra):
-    with contextlib.closing(Relay(cassandra.addresses[0])) as made:
-        yield made
 
 
 def follow(rig, receiver, column="v"):
@@ -29,12 +20,6 @@ def follow(rig, receiver, column="v"):
     rig.host.reload(plugins=[*plugins({"by_v": on(rig.table, column)}), triggers])
     wait_for(rig.host, "by_v")
     rig.settle("hook")
-
-
-@pytest.fixture
-def relayed(relay, new_host):
-    host = only(new_host())
-    return Rig(host.configure(storage={**host.settings["storage"], "hosts": [relay.address]}).start())
 
 
 def attempt(rig, relay, statement, crashes):

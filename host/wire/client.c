@@ -140,6 +140,8 @@ static void give_up(client *self, bool lost) {
 
 static void *pump(void *context) {
     client *self = context;
+    /* Woken with a request, it lets the thread that has more of them go on. */
+    (void)pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     weft_buf in = {0}, out = {0};
     size_t done = 0;
     for (int64_t swept = link_now(); transmit(self, &out, &done);) {

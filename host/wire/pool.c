@@ -354,6 +354,8 @@ void pool_relieve(lane *relieved, size_t bytes) {
 
 void pool_resize(size_t workers, bool blocking) {
     size_t cores = uv_available_parallelism();
+    if (blocking) /* The threads that read and write the network have as much to do. */
+        cores = (cores + 1) / 2;
     pthread_mutex_lock(&pool.lock);
     pool.most = workers;
     pool.blocking = blocking;

@@ -138,8 +138,9 @@ typedef struct engine_ops {
      * the cause in `error`, or 0. Tickets rise. */
     uint64_t (*settle)(engine *self, weft_error *error);
 
-    /* Optional, for an engine that defers. The first calls `ready` once, on any thread, where it must not
-     * block. The others free the call. */
+    /* Optional, for an engine that defers. Its calls gather until `send_deferred`, which does not block.
+     * `ready` is called once, on any thread, and must not block either. The last two free the call. */
+    void (*send_deferred)(void);
     void (*when_answered)(deferred_call *call, void (*ready)(void *context), void *context);
     weft_status (*finish_write)(deferred_call *call, weft_error *error);
     void (*forget)(deferred_call *call);

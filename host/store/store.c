@@ -88,6 +88,10 @@ weft_status store_read_for(request *self, const weft_table *table, const engine_
     return status;
 }
 
+void store_send_deferred(void) {
+    storage->ops->send_deferred();
+}
+
 void store_when_answered(request *self, void (*ready)(void *context), void *context) {
     storage->ops->when_answered(self->deferral.call, ready, context);
 }

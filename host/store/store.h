@@ -47,7 +47,9 @@ weft_status store_write(request *self, weft_mutation *mutations, size_t count, w
 weft_status store_write_last(request *self, weft_mutation *mutations, size_t count, weft_error *error);
 weft_status store_finish_write(request *self, weft_error *error);
 
-/* Calls `ready` once the request's deferral is answered: on any thread, so it must not block. */
+/* Deferred calls gather until the first of these. The second calls `ready` once the request's is
+ * answered: on any thread, so it must not block. */
+void store_send_deferred(void);
 void store_when_answered(request *self, void (*ready)(void *context), void *context);
 
 /* A schema statement brackets its work with these, so that what it found in the catalog still holds

@@ -1,4 +1,4 @@
-/* A client connection. One thread of its own does all of its I/O, so the requests that pile up while
+/* A client connection. One thread of its own does its I/O, so the requests that pile up while
  * it writes go out together, and each reply is handed to the call that waits on its stream. */
 #include "host/wire/client.h"
 
@@ -27,11 +27,16 @@ struct client {
     void *context;
 
     client_link link;
-    int doorbell; /* An eventfd, rung when `queued` stops being empty. */
+    int doorbell; /* An eventfd, rung to have `queued` sent. */
     pthread_t thread;
+
+    pthread_mutex_t sending; /* Over the next two. */
+    weft_buf out;
+    size_t written;
 
     pthread_mutex_t lock; /* Over the rest. Nothing is locked after it. */
     weft_buf queued;
+    bool rung; /* For what is now in `queued`. */
     size_t streams_made, spare_count;
     int16_t spare[STREAMS];
     client_call *calls[STREAMS]; /* NULL if spare; `abandoned` if its caller gave up waiting. */
@@ -99,24 +104,29 @@ static bool receive(client *self, weft_buf *in) {
     }
 }
 
-/* Writes what is left of `out` from `*done` on, and then takes what has been queued meanwhile. */
-static bool transmit(client *self, weft_buf *out, size_t *done) {
-    for (;;) {
-        if (*done == out->len) {
-            weft_buf emptied = {out->data, 0, out->capacity};
+/* Writes what is left of `out`, and then what has been queued meanwhile. Returns 1 if that was all, or
+ * else the last result of link_write. */
+static ptrdiff_t transmit(client *self) {
+    ptrdiff_t count = 1;
+    pthread_mutex_lock(&self->sending);
+    while (count > 0) {
+        if (self->written == self->out.len) {
+            weft_buf emptied = {self->out.data, 0, self->out.capacity};
             pthread_mutex_lock(&self->lock);
-            *out = self->queued;
+            self->out = self->queued;
             self->queued = emptied;
+            self->rung = false;
             pthread_mutex_unlock(&self->lock);
-            *done = 0;
+            self->written = 0;
         }
-        if (!out->len)
-            return true;
-        ptrdiff_t count = link_write(&self->link, weft_bytes_of(out->data + *done, out->len - *done));
-        if (count <= 0)
-            return count == 0;
-        *done += (size_t)count;
+        if (!self->out.len)
+            break;
+        count = link_write(&self->link,
+                           weft_bytes_of(self->out.data + self->written, self->out.len - self->written));
+        self->written += count > 0 ? (size_t)count : 0;
     }
+    pthread_mutex_unlock(&self->sending);
+    return count > 0 ? 1 : count;
 }
 
 /* Ends unanswered every call of a lost connection, or else those past a deadline that no thread waits for. */
@@ -142,10 +152,10 @@ static void *pump(void *context) {
     client *self = context;
     /* Woken with a request, it lets the thread that has more of them go on. */
     (void)pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
-    weft_buf in = {0}, out = {0};
-    size_t done = 0;
-    for (int64_t swept = link_now(); transmit(self, &out, &done);) {
-        struct pollfd watched[] = {{self->link.socket, done < out.len ? POLLIN | POLLOUT : POLLIN, 0},
+    weft_buf in = {0};
+    int64_t swept = link_now();
+    for (ptrdiff_t all_sent; (all_sent = transmit(self)) >= 0;) {
+        struct pollfd watched[] = {{self->link.socket, all_sent ? POLLIN : POLLIN | POLLOUT, 0},
                                    {self->doorbell, POLLIN, 0}};
         (void)poll(watched, WEFT_COUNT(watched), SWEEP_MS);
         if (watched[1].revents)
@@ -161,7 +171,6 @@ static void *pump(void *context) {
     if (self->on_event)
         self->on_event(self->context, WEFT_NULL);
     weft_buf_free(&in);
-    weft_buf_free(&out);
     return NULL;
 }
 
@@ -170,21 +179,28 @@ static void send_by(client *self, const client_request *asked, int64_t deadline,
         .connection = client_retain(self), .deadline = deadline, .raw = asked->verb == CLIENT_RAW};
     (void)sem_init(&call->answered, 0, 0);
     pthread_mutex_lock(&self->lock);
-    bool ring = !self->queued.len;
-    bool sent = call->sent = self->open && (self->spare_count || self->streams_made < STREAMS);
-    if (sent) {
+    call->sent = self->open && (self->spare_count || self->streams_made < STREAMS);
+    bool ring = call->sent && !asked->awaits_push && !self->rung;
+    self->rung |= ring;
+    if (call->sent) {
         call->stream = self->spare_count ? self->spare[--self->spare_count] : (int)self->streams_made++;
         self->calls[call->stream] = call;
         client_encode(asked, (int16_t)call->stream, &self->queued);
     }
     pthread_mutex_unlock(&self->lock);
-    if (sent && ring)
+    if (ring)
         (void)eventfd_write(self->doorbell, 1);
 }
 
 void client_send(client *self, const client_request *asked, client_call *call) {
     uint32_t patience = asked->reply_ms ? asked->reply_ms : self->reply_ms;
     send_by(self, asked, patience ? link_now() + patience : 0, call);
+}
+
+/* A TLS session is for one thread, and the connection's own may be reading. */
+void client_push(client *self) {
+    if (self->link.tls || transmit(self) <= 0)
+        (void)eventfd_write(self->doorbell, 1);
 }
 
 void client_when_ready(client_call *call, void (*ready)(void *context), void *context) {
@@ -308,7 +324,9 @@ static void client_free(client *self) {
     if (self->doorbell >= 0)
         (void)close(self->doorbell);
     pthread_mutex_destroy(&self->lock);
+    pthread_mutex_destroy(&self->sending);
     weft_buf_free(&self->queued);
+    weft_buf_free(&self->out);
     free(self->address);
     free(self);
 }
@@ -337,6 +355,7 @@ weft_status client_connect(const client_options *options, client **connected, we
     self->context = options->context;
     self->link = link;
     pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->sending, NULL);
     self->doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     int failure = self->doorbell < 0 ? errno : start_pump(self);
     if (failure) {

@@ -80,6 +80,7 @@ typedef struct client_request {
     bool skip_metadata; /* The reply then has a `column_count` and no `columns`. */
 
     uint32_t reply_ms; /* 0 for the connection's. */
+    bool awaits_push;  /* It may wait for client_push, and go out with others. */
 
     const weft_pair *payload; /* The custom payload. */
     size_t payload_count;
@@ -133,6 +134,9 @@ void client_send(client *self, const client_request *asked, client_call *call);
 /* A server's error keeps its own code and detail. Otherwise fails with WEFT_UNAVAILABLE if the request
  * was never sent, and with WEFT_TIMEOUT if no reply came in time or the connection was lost. */
 weft_status client_wait(client_call *call, client_reply *reply, weft_arena *arena, weft_error *error);
+
+/* Sends what is queued, without blocking. */
+void client_push(client *self);
 
 /* Calls `ready` once, when client_wait need no longer wait: at once, or else on the connection's own
  * thread, where it must not block. */

@@ -32,6 +32,7 @@ static struct {
     job_queue answered;
     size_t waiting; /* Jobs in all lanes, and in `answered`. */
     size_t away;    /* Jobs that await an answer, or are in `answered`. */
+    bool unsent;    /* Some of those may not have been sent: a worker had more to do. */
     job_queue finished;
     size_t finished_count;
 
@@ -142,6 +143,7 @@ static job *finish_job(job *done, uint64_t started) {
     has_blocked = false;
     if (done->awaits_answer) {
         pool.away++;
+        pool.unsent = true;
         return done;
     }
     done->lane->running--;
@@ -184,6 +186,12 @@ static void on_answered(void *context) {
     pthread_mutex_unlock(&pool.lock);
 }
 
+static bool take_unsent(void) {
+    bool unsent = pool.unsent;
+    pool.unsent = false;
+    return unsent;
+}
+
 static void park(job *done) {
     if (done->awaits_answer)
         store_when_answered(&done->request, on_answered, done);
@@ -204,12 +212,15 @@ static void *work(void *context) {
     bool to_ring = false;
     while (!pool.closing || to_park) {
         job *next = take_job();
-        if (!next && !to_park && !to_ring) {
+        bool to_send = !next && take_unsent();
+        if (!next && !to_park && !to_ring && !to_send) {
             rest(context);
             continue;
         }
         uint64_t started = pool.tick;
         pthread_mutex_unlock(&pool.lock);
+        if (to_send)
+            store_send_deferred();
         if (to_park)
             park(to_park);
         if (to_ring)
@@ -274,7 +285,8 @@ static void on_tick(uv_timer_t *timer);
 
 /* A job that ends can put its lane back in line. */
 static void set_timer(void) {
-    bool needed = pool.first || pool.answered.first || (pool.waiting && (pool.busy || pool.away));
+    bool needed =
+        pool.first || pool.answered.first || pool.unsent || (pool.waiting && (pool.busy || pool.away));
     if (needed && !pool.ticking)
         (void)uv_timer_start(&pool.timer, on_tick, 1, 1);
     else if (!needed && pool.ticking)
@@ -302,7 +314,10 @@ static void on_tick(uv_timer_t *timer) {
     pthread_mutex_lock(&pool.lock);
     adjust();
     rouse_workers();
+    bool to_send = take_unsent();
     pthread_mutex_unlock(&pool.lock);
+    if (to_send)
+        store_send_deferred();
     collect();
 }
 

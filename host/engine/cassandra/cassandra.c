@@ -121,6 +121,7 @@ static void close_engine(engine *self) {
 static const engine_ops ops = {
     .read = read_rows,
     .write = write_rows,
+    .send_deferred = nodes_push,
     .when_answered = deferred_when_answered,
     .finish_write = finish_write,
     .forget = deferred_forget,

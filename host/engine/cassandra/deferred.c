@@ -26,6 +26,7 @@ bool deferred_begin(deferral *chance, const errand *asked) {
         statements[i] = copy_statement(asked->statements[i], &arena);
     call->asked = *asked;
     call->asked.statements = statements;
+    call->asked.awaits_push = true;
     call->asked.paging_state = weft_arena_copy(&arena, asked->paging_state);
     flight_begin(&call->flight, &call->asked, elapsed_ms(), &arena);
     call->asked.partition = NULL; /* It is the caller's. */

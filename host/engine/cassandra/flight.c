@@ -55,7 +55,8 @@ static void plan_flight(const errand *asked, flight *self, weft_arena *arena) {
                                      .page_size = asked->page_size,
                                      .paging_state = asked->paging_state,
                                      .skip_metadata = true,
-                                     .reply_ms = asked->reply_ms};
+                                     .reply_ms = asked->reply_ms,
+                                     .awaits_push = asked->awaits_push};
     self->routed = asked->partition && catalog_partitioner()->token_kind == WEFT_BIGINT;
     if (self->routed) {
         weft_buf key = {0};
@@ -89,6 +90,7 @@ void flight_begin(flight *self, const errand *asked, int64_t since, weft_arena *
     *self = (flight){.patient_until = since + RECONNECT_MS};
     plan_flight(asked, self, arena);
     take_off(self);
+    self->request.awaits_push = false;
 }
 
 static weft_status prepare(const errand *asked, flight *self, weft_arena *arena, weft_error *error) {

@@ -302,6 +302,14 @@ client *nodes_pick_steady(void) {
     return nodes_pick(&(int64_t){0}, NULL);
 }
 
+void nodes_push(void) {
+    pthread_rwlock_rdlock(&pool.lock);
+    for (size_t i = 0; i < pool.count; i++)
+        if (pool.nodes[i]->link)
+            client_push(pool.nodes[i]->link);
+    pthread_rwlock_unlock(&pool.lock);
+}
+
 size_t nodes_connections(client ***connections, weft_arena *arena) {
     size_t count = 0;
     pthread_rwlock_rdlock(&pool.lock);

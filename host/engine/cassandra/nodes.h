@@ -20,6 +20,9 @@ client *nodes_pick_steady(void);
 /* Every open connection, each for the caller to close. Returns how many. */
 size_t nodes_connections(client ***connections, weft_arena *arena);
 
+/* client_push on every connection. */
+void nodes_push(void);
+
 /* How many nodes the data center has, up or not. */
 size_t nodes_count(void);
 

@@ -283,10 +283,10 @@ static void adjust(void) {
 
 static void on_tick(uv_timer_t *timer);
 
-/* A job that ends can put its lane back in line. */
+/* It runs while anything is left to it, or may be: a job that ends can put its lane back in line. */
 static void set_timer(void) {
-    bool needed =
-        pool.first || pool.answered.first || pool.unsent || (pool.waiting && (pool.busy || pool.away));
+    bool needed = pool.first || pool.answered.first || pool.unsent || pool.finished.first ||
+                  (pool.waiting && (pool.busy || pool.away));
     if (needed && !pool.ticking)
         (void)uv_timer_start(&pool.timer, on_tick, 1, 1);
     else if (!needed && pool.ticking)

@@ -5,7 +5,7 @@
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
 
-enum { EXPIRY_PREFIX = 9, EXPIRIES_AT_ONCE = 256 };
+enum { EXPIRY_PREFIX = 9, EXPIRIES_AT_ONCE = 256, MANY_ENTRIES = 32768 };
 
 /* The keys that asked for a chore. */
 typedef struct chore {
@@ -124,6 +124,16 @@ static weft_status flush_after_deletes(embedded *self, weft_error *error) {
     return database_flush(self, FAMILY_DERIVED, false, error);
 }
 
+/* A range is found sooner in a file than in a large memtable. So flush that once it has stopped growing. */
+static weft_status flush_when_quiet(embedded *self, weft_error *error) {
+    uint64_t entries = 0, seen = self->derived_entries;
+    (void)rocksdb_property_int_cf(self->db, self->families[FAMILY_DERIVED],
+                                  "rocksdb.num-entries-active-mem-table", &entries);
+    self->derived_entries = entries;
+    return entries >= MANY_ENTRIES && entries == seen ? database_flush(self, FAMILY_DERIVED, false, error)
+                                                      : WEFT_OK;
+}
+
 weft_status embedded_next_chore(engine *base, bool unfinished, engine_write *write, weft_arena *arena,
                                 weft_error *error) {
     embedded *self = (embedded *)base;
@@ -140,5 +150,6 @@ weft_status embedded_next_chore(engine *base, bool unfinished, engine_write *wri
     /* A file of deleted keys that overlaps no other is moved to the last level as it is, and RocksDB
      * looks at those only when a snapshot is released. */
     rocksdb_release_snapshot(self->db, rocksdb_create_snapshot(self->db));
-    return flush_after_deletes(self, error);
+    WEFT_TRY(flush_after_deletes(self, error));
+    return flush_when_quiet(self, error);
 }

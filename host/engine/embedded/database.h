@@ -69,6 +69,7 @@ typedef struct embedded {
     atomic_bool interrupted;           /* A wide delete failed half-way. */
     atomic_size_t deletes;             /* Of row keys, since the memtables were last flushed for them. */
     size_t deletes_seen, deletes_peak; /* At the last look; and the most between two looks. */
+    uint64_t derived_entries;          /* In their memtable, at the last look. */
     weft_buf expiry_cursor;
 } embedded;
 

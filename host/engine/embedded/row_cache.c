@@ -1,5 +1,8 @@
 /* Each shard writes records round a ring, over its oldest ones, and finds them through a hash table
- * whose buckets are one cache line. Nothing is allocated, and nothing need be done to evict. */
+ * whose buckets are one cache line. Nothing is allocated, and nothing need be done to evict.
+ *
+ * The memory is in huge pages, since lookups are all over it. A ring is cut into arcs, and all shards have
+ * their first arcs side by side, then their second: so a cache that holds little touches few pages. */
 #include "host/engine/embedded/row_cache.h"
 
 #include <pthread.h>
@@ -9,6 +12,7 @@
 enum {
     SHARDS = 64,
     SMALLEST_SHARD = 4096,
+    ARCS = 16, /* Of a ring. A record lies within one. */
     WAYS = 7,
     BYTES_PER_BUCKET = 640, /* Of the cache's size. */
     UNIT = 8,               /* Bytes, in which the ring is measured. */
@@ -31,15 +35,15 @@ typedef struct bucket {
 typedef struct shard {
     pthread_mutex_t lock; /* Nothing is locked after it. */
     bucket *buckets;
-    uint64_t *ring;
+    uint64_t *first_arc;
     uint64_t head; /* A place counts the units before it, on every lap. */
 } shard;
 
 struct row_cache {
     bucket *buckets; /* Those of all shards, and then their rings. */
     size_t mapped;
-    size_t bucket_count, ring_units; /* Of each shard. */
-    _Atomic uint64_t floor;          /* What was written up to this group does not count. */
+    size_t bucket_count, ring_units, arc_units; /* Of each shard. */
+    _Atomic uint64_t floor;                     /* What was written up to this group does not count. */
     shard shards[SHARDS];
 };
 
@@ -55,17 +59,19 @@ row_cache *row_cache_new(size_t bytes) {
     row_cache *cache = WEFT_NEW(row_cache, 1);
     size_t share = bytes / SHARDS > SMALLEST_SHARD ? bytes / SHARDS : SMALLEST_SHARD;
     cache->bucket_count = share / BYTES_PER_BUCKET;
-    cache->ring_units = (share - cache->bucket_count * sizeof(bucket)) / UNIT;
+    cache->arc_units = (share - cache->bucket_count * sizeof(bucket)) / UNIT / ARCS;
+    cache->ring_units = cache->arc_units * ARCS;
 
     /* Mapped, so that buckets begin on cache lines, and no page is used before it is needed. */
     cache->mapped = SHARDS * share;
     void *memory = mmap(NULL, cache->mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     cache->buckets = weft_allocated(memory == MAP_FAILED ? NULL : memory);
+    (void)madvise(memory, cache->mapped, MADV_HUGEPAGE);
     uint64_t *rings = (uint64_t *)(cache->buckets + SHARDS * cache->bucket_count);
     for (shard *each = cache->shards; each < cache->shards + SHARDS; each++) {
         pthread_mutex_init(&each->lock, NULL);
         each->buckets = cache->buckets + (each - cache->shards) * cache->bucket_count;
-        each->ring = rings + (each - cache->shards) * cache->ring_units;
+        each->first_arc = rings + (each - cache->shards) * cache->arc_units;
         each->head = 2 * cache->ring_units; /* So that an empty slot, at place 0, is long overwritten. */
     }
     return cache;
@@ -92,11 +98,16 @@ static lookup locate(row_cache *cache, weft_bytes key) {
     return at;
 }
 
+static record *record_at(const row_cache *cache, const shard *within, uint64_t place) {
+    size_t arc = place / cache->arc_units % ARCS;
+    return (record *)&within->first_arc[arc * SHARDS * cache->arc_units + place % cache->arc_units];
+}
+
 /* The record in a slot, if it may be the key's. */
 static record *candidate_in(const row_cache *cache, const lookup *at, uint64_t slot) {
     uint64_t place = place_of(slot);
     bool likely = slot - place == at->tag && at->shard->head - place <= cache->ring_units;
-    return likely ? (record *)&at->shard->ring[place % cache->ring_units] : NULL;
+    return likely ? record_at(cache, at->shard, place) : NULL;
 }
 
 static void lock_and_look(const row_cache *cache, lookup *at, weft_bytes key) {
@@ -122,17 +133,17 @@ static void prefetch_record(const row_cache *cache, const lookup *at) {
 }
 
 static record *take_room(const row_cache *cache, const lookup *at, size_t units) {
-    size_t left = cache->ring_units - at->shard->head % cache->ring_units;
+    size_t left = cache->arc_units - at->shard->head % cache->arc_units;
     uint64_t place = at->shard->head + (units > left ? left : 0);
     at->shard->head = place + units;
     *at->slot = at->tag | place;
-    return (record *)&at->shard->ring[place % cache->ring_units];
+    return record_at(cache, at->shard, place);
 }
 
 static void keep(const row_cache *cache, const lookup *at, weft_bytes key, weft_bytes value, uint64_t group,
                  bool filled) {
     size_t units = units_for(key.len, value.len);
-    if (!value.data || units > cache->ring_units / 16) { /* So large a row would push out too many. */
+    if (!value.data || units > cache->arc_units) { /* So large a row would push out too many. */
         if (at->found)
             *at->slot = 0;
         return;

@@ -16,6 +16,7 @@ typedef struct preparation {
     size_t table_count;    /* The statement is stale once one of `tables` is altered or dropped... */
     bool calls_plugins;    /* ...or, with this, once there is a new generation... */
     bool names_user_types; /* ...or, with this, after any schema change. */
+    bool is_impure;        /* It calls now() or its like. */
     bool needs_leader;     /* See statement_needs_leader. */
 } preparation;
 

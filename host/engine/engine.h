@@ -25,7 +25,7 @@ enum read_flags {
  * a write may become one if it comes with a deferral that is `allowed`.
  *
  * Such a read sets `call` and fails. After `when_answered` the caller makes the same read again, with the
- * same deferral, and the engine takes the call out of it. If it does not, the caller must `forget` that.
+ * same deferral, and the engine takes the call out of it; or else the caller must `forget` the call.
  * Such a write sets `call` and succeeds. Its real outcome is that of `finish_write`. */
 typedef struct deferred_call deferred_call;
 typedef struct deferral {

@@ -6,6 +6,8 @@
  *     4. partitions, by rising stripe
  *     5. the watches' lock
  *     6. the engine's own
+ *
+ * The pool of workers takes nothing under its lock, which may thus be taken under any of these.
  */
 #ifndef HOST_STORE_LOCKS_H
 #define HOST_STORE_LOCKS_H

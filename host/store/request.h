@@ -62,7 +62,7 @@ void request_leave_generation(request *self);
  * before the reply, if `unreported_count` is not 0. */
 void request_report(request *self);
 
-/* Frees everything. From any thread, unless a read is still deferred. */
+/* Frees everything. From any thread, unless a read is still deferred: that may block. */
 void request_end(request *self);
 
 #endif

@@ -93,8 +93,14 @@ static void line_up(lane *candidate) {
     pool.last = candidate;
 }
 
+/* Jobs keep the places that they had before `most` was lowered. */
+static size_t at_most(size_t wanted) {
+    size_t places = pool.busy + pool.away > pool.most ? pool.busy + pool.away : pool.most;
+    return wanted < places ? wanted : places;
+}
+
 static size_t awake_limit(void) {
-    return pool.allowed + pool.blocked < pool.most ? pool.allowed + pool.blocked : pool.most;
+    return at_most(pool.allowed + pool.blocked);
 }
 
 static bool has_work(void) {
@@ -108,12 +114,21 @@ static job *start_job(job *taken) {
     return taken;
 }
 
+static bool hire(void);
+
+/* Whether this worker may take a job that could block: while any is away, one thread must stay free. */
+static bool has_spare(void) {
+    return !pool.away || pool.idle || pool.awake > pool.busy + 1 || hire();
+}
+
 static job *take_job(void) {
     while (has_work() && pool.awake <= awake_limit()) {
         if (pool.answered.first) {
             pool.away--;
             return start_job(job_queue_take(&pool.answered));
         }
+        if (!has_spare())
+            break;
         lane *turn = pool.first;
         pool.first = turn->next;
         turn->in_line = false;
@@ -251,6 +266,7 @@ static bool hire(void) {
     }
     hired->next = pool.workers;
     pool.workers = hired;
+    pool.awake++;
     return true;
 }
 
@@ -260,11 +276,11 @@ static void rouse_workers(void) {
         if (sleeper) {
             pool.idle = sleeper->next_idle;
             sleeper->idle = false;
+            pool.awake++;
             pthread_cond_signal(&sleeper->wake);
         } else if (!hire()) {
             return;
         }
-        pool.awake++;
     }
 }
 
@@ -275,7 +291,7 @@ static void adjust(void) {
         needed = pool.allowed + 1 + pool.stuck / 4;
     else if (pool.allowed > needed)
         needed += (pool.allowed - needed) / 2;
-    pool.allowed = needed < pool.most ? needed : pool.most;
+    pool.allowed = at_most(needed);
     pool.tick++;
     pool.taken = 0;
     pool.stuck = pool.busy;

@@ -121,6 +121,8 @@ static weft_status compile_native(const compiler *c, const term *call, const cha
     WEFT_TRY(native_resolve(name, arguments, call->count, target.type, native, c->arena, c->error));
     made->native = native;
     made->type = native->result;
+    if (c->prep && !native->is_pure)
+        c->prep->is_impure = true;
 
     for (size_t i = 0; i < call->count; i++)
         WEFT_TRY(compile_argument(c, call, full_name, i, native->parameters[i], !native->is_aggregate, made));

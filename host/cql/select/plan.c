@@ -216,7 +216,9 @@ weft_status select_prepare(void *body, preparation *prep, weft_error *error) {
     WEFT_TRY(
         compile_limit(&c, plan->partition_limit_source, "[per_partition_limit]", &plan->partition_limit));
 
-    prep->needs_leader |= !plan->table->source && (plan->order_fault || plan->where.filter_fault);
+    bool asks_plugins = plan->order_fault || plan->where.filter_fault;
+    prep->needs_leader |= asks_plugins && !plan->table->source;
+    plan->is_repeatable = !asks_plugins && !prep->calls_plugins && !prep->is_impure;
 
     /* Whether a plugin can serve it is only known once it is bound, unless there is no plugin to ask. */
     const char *fault = plan->order_fault        ? plan->order_fault
@@ -224,7 +226,7 @@ weft_status select_prepare(void *body, preparation *prep, weft_error *error) {
                                                  : plan->where.filter_fault;
     if (fault && !generation_chain(prep->request->view.generation, JOIN_QUERY_PLAN).count)
         return cql_invalid(error, "%s", fault);
-    for (size_t i = 0; (plan->order_fault || plan->where.filter_fault) && i < plan->where.count; i++)
+    for (size_t i = 0; asks_plugins && i < plan->where.count; i++)
         expr_spell(plan->where.items[i].subject, prep->arena);
     return WEFT_OK;
 }

@@ -143,10 +143,9 @@ weft_status query_begin(weft_query *query, const select_plan *plan, const execut
     *query = (weft_query){plan, asker, {&asker->arena, error, run->values, .now = asker->view.now}};
     WEFT_TRY(paging_state_read(run->options->paging_state, &query->resumed, error));
     WEFT_TRY(where_bind(&plan->where, true, &query->scope, &query->bound));
-    if (plan->order_fault || plan->where.filter_fault) {
-        asker->deferral.allowed = false; /* Or query.plan advice would run twice. */
+    asker->deferral.allowed &= plan->is_repeatable;
+    if (plan->order_fault || plan->where.filter_fault)
         WEFT_TRY(choose(query));
-    }
     if (query->resumed.offer.data && !query->uses_cursor)
         return paging_state_invalid(error);
     return make_filters(query);

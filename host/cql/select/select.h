@@ -40,6 +40,7 @@ typedef struct select_plan {
     size_t column_count;
     const statement_shape *shape;
     unsigned read_flags;
+    bool is_repeatable;   /* Run twice, it makes the same first read, and no plugin can tell. */
     expr_list aggregates; /* The EXPR_AGGREGATEs of `outputs`. Rows are combined if there are any... */
     expr_list groups;     /* ...or these, the values that the rows of a group share. */
     expr_list constants;  /* The calls in `outputs` that read no row, and can fail without one. */

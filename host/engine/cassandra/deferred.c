@@ -39,19 +39,8 @@ static void free_call(deferred_call *call) {
     weft_arena_free(&arena);
 }
 
-/* A query that is run again asks for something else if it has, say, now() in it. */
-static bool asks_the_same(const errand *a, const errand *b) {
-    const client_statement *left = a->statements, *right = b->statements;
-    bool same = a->count == 1 && b->count == 1 && a->table == b->table && a->consistency == b->consistency &&
-                a->page_size == b->page_size && weft_bytes_equal(a->paging_state, b->paging_state) &&
-                weft_bytes_equal(left->text, right->text);
-    for (size_t i = 0; same && i < left->value_count; i++)
-        same = weft_bytes_equal(left->values[i], right->values[i]);
-    return same;
-}
-
 bool deferred_take(deferral *earlier, errand *asked, weft_arena *arena) {
-    if (!earlier || !earlier->call || !asks_the_same(&earlier->call->asked, asked))
+    if (!earlier || !earlier->call)
         return false;
     flight_land(&earlier->call->flight, asked, arena);
     free_call(earlier->call);

@@ -9,7 +9,7 @@
 /* Sends a copy of the errand and returns true, if the deferral, which may be NULL, allows it. */
 bool deferred_begin(deferral *chance, const errand *asked);
 
-/* Fills in the errand's outcome and returns true, if it is the one that the deferral holds. */
+/* If the deferral holds a call, that is of this errand: fills in the outcome, and returns true. */
 bool deferred_take(deferral *earlier, errand *asked, weft_arena *arena);
 
 /* As in engine_ops. */

@@ -41,7 +41,7 @@ static struct {
     _Atomic int64_t discover_at;
     atomic_size_t turn, size;
 
-    pthread_rwlock_t lock; /* Over the rest. Nothing is locked after it. */
+    pthread_rwlock_t lock; /* Over the rest. Only a connection's own locks come after it. */
     node **nodes;
     size_t count;
     weft_buf ring;

@@ -62,7 +62,7 @@ row_cache *row_cache_new(size_t bytes) {
     cache->arc_units = (share - cache->bucket_count * sizeof(bucket)) / UNIT / ARCS;
     cache->ring_units = cache->arc_units * ARCS;
 
-    /* Mapped, so that buckets begin on cache lines, and no page is used before it is needed. */
+    /* Mapped, so that buckets begin on cache lines, and its pages are used only as it fills. */
     cache->mapped = SHARDS * share;
     void *memory = mmap(NULL, cache->mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     cache->buckets = weft_allocated(memory == MAP_FAILED ? NULL : memory);

@@ -42,17 +42,36 @@ def test_reads_that_wait_for_cassandra_take_no_threads_and_hold_up_no_others(rig
     assert [read.result().one().v for read in reads] == list(range(50))
 
 
-def test_a_read_costs_one_request_and_is_right_though_it_asks_for_the_time(rig):
-    def reads():
-        return rig.host.rows("SELECT reads FROM weft.cassandra")[0][0]
+@pytest.mark.parametrize("restriction", ["", "AND at < now()"])
+def test_a_read_costs_one_request(rig, relay, restriction):
+    rig.run("CREATE TABLE log (k text, at timeuuid, PRIMARY KEY (k, at))")
+    rig.run("INSERT INTO log (k, at) VALUES ('needle', now())")
+    select = f"SELECT count(*) FROM log WHERE k = 'needle' {restriction}"
+    assert rig.host.rows(select) == [(1,)]  # The node has now prepared it.
+    relay.set_trap(b"needle", count=2)
+    assert rig.host.rows(select) == [(1,)]
+    assert relay.count == 1
 
-    rig.run("CREATE TABLE log (k int, at timeuuid, PRIMARY KEY (k, at))")
-    for count in range(1, 4):
-        rig.run("INSERT INTO log (k, at) VALUES (1, now())")
-        assert rig.host.rows("SELECT count(*) FROM log WHERE k = 1 AND at < now()") == [(count,)]
-    before = reads()
-    rig.run(*["SELECT * FROM t WHERE k = 'a'"] * 500)
-    assert 500 <= reads() - before < 900
+
+def test_a_truncate_waits_for_a_plain_write_that_began_before_it(rig, relay):
+    write = held_write(rig, relay)
+    with ThreadPoolExecutor() as pool:
+        truncate = pool.submit(rig.run, "TRUNCATE t")
+        with pytest.raises(TimeoutError):
+            truncate.result(timeout=2)
+        relay.release()
+    write.result(), truncate.result()
+    assert rig.source() == []
+
+
+def test_a_write_is_finished_though_the_workers_become_fewer_than_those_that_wait_for_it(rig, relay):
+    writes = [held_write(rig, relay)]
+    writes += [rig.session.execute_async("UPDATE t SET v = 2 WHERE k = 'needle'") for _ in range(10)]
+    assert rig.host.rows("SELECT v FROM t WHERE k = 'a'") == [(0,)]  # So those ten have their workers.
+    rig.host.reload(limits={"workers": 2})
+    relay.release()
+    for write in writes:
+        write.result()
 
 
 def test_a_condition_waits_for_a_plain_write_to_its_partition(rig, relay):

@@ -16,8 +16,8 @@ enum read_flags {
     ROW_DEAD = 1 << 1,
     /* The static row comes before its partition's rows, and not only in their place. */
     ROW_STATIC = 1 << 2,
-    /* For slices of one row each: one that has just expired, and has not yet passed row.change for
-     * that, may come as advice last saw it. */
+    /* For slices of one row each: one in which something has expired, and that has not yet passed
+     * row.change for that, may come as advice last saw it. It is then marked `is_as_reported`. */
     ROW_AS_REPORTED = 1 << 3,
 };
 

@@ -38,6 +38,8 @@ struct weft_row {
     /* Where a read of one row with ROW_DEAD can tell: the timestamp of the latest range or partition
      * tombstone over the row. Otherwise NO_TIMESTAMP. */
     int64_t covered;
+
+    bool is_as_reported; /* Its cells count, though their time has passed: see ROW_AS_REPORTED. */
 };
 
 /* A row with nothing in it. Takes the first values of `key`, unless that is NULL, without copying bytes. */

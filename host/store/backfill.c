@@ -129,7 +129,8 @@ static weft_status visit_and_commit(pass *self, weft_error *error) {
     size_t i = 0;
     for (; i < self->count && !ends_early(self, i); i++) {
         /* As a change shows it: without the tombstones and expired cells. */
-        const weft_row *row = row_at(self->rows[i], self->request.view.now, &self->request.arena);
+        int64_t time = self->rows[i] && self->rows[i]->is_as_reported ? 0 : self->request.view.now;
+        const weft_row *row = row_at(self->rows[i], time, &self->request.arena);
         if (row)
             visited[write.visited_count++] = row;
         if (row || !self->scanned)

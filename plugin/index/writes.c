@@ -93,7 +93,7 @@ static void write_difference(const edition *each, entries old, entries new, weft
     }
 }
 
-static void follow(indexer *self, edition *each, const weft_change *change) {
+static void follow_write(indexer *self, edition *each, const weft_change *change) {
     const weft_row *before = weft->change->before(change), *after = weft->change->after(change);
     if (leaves_entries_alone(&each->laid, before, after))
         return;
@@ -119,13 +119,27 @@ static void follow(indexer *self, edition *each, const weft_change *change) {
     }
 }
 
+/* Entries expire by themselves, but one can outlast its cell: an engine may have taken it late, or may not
+ * have seen the row marker that it counted on. */
+static void follow_expiry(const edition *each, const weft_change *change) {
+    weft_arena *arena = weft->change->arena(change);
+    weft_error error;
+    entries old, new;
+    if (entries_of(&each->laid, weft->change->before(change), &old, arena, &error) == WEFT_OK &&
+        entries_of(&each->laid, weft->change->after(change), &new, arena, &error) == WEFT_OK)
+        write_difference(each, old, new, weft->change->batch(change));
+}
+
 void indexer_follow_change(void *context, const weft_change *change) {
     indexer *self = context;
-    /* Entries expire by themselves, unless they counted on a row marker that an engine could not see. */
-    if (weft->change->cause(change) == WEFT_BY_EXPIRY && weft->change->after(change))
-        return;
     uint64_t table = weft->table->id(weft->change->table(change));
-    for (edition *each = self->editions; each; each = each->next)
-        if (each->laid.base_id == table && edition_is_kept(each))
-            follow(self, each, change);
+    bool is_expiry = weft->change->cause(change) == WEFT_BY_EXPIRY;
+    for (edition *each = self->editions; each; each = each->next) {
+        if (each->laid.base_id != table || !edition_is_kept(each))
+            continue;
+        if (is_expiry)
+            follow_expiry(each, change);
+        else
+            follow_write(self, each, change);
+    }
 }

@@ -179,20 +179,35 @@ weft_status shadows_load(sightings seen, weft_arena *arena, weft_error *error) {
     return WEFT_OK;
 }
 
+static sighting sighting_of(const weft_table *table, const engine_slice *slice, weft_arena *arena) {
+    weft_row *place = row_new(table, NULL, slice->statics_only, arena);
+    for (size_t at = 0; at < (place->is_static ? table->partition_count : table->key_count); at++)
+        place->values[at] = slice_key_value(table, &slice->rows, at);
+    return (sighting){place};
+}
+
+/* A row that lacks what its shadow has, long before that is due, was written around Weft. */
+static void stand_in(const weft_row *shadow, weft_page *page, weft_arena *arena) {
+    const weft_row *found = page->count ? page->rows[0] : NULL;
+    if (!shadow || row_next_expiry(shadow) > clock_seconds() + EXPIRY_JITTER ||
+        (found && found->cell_count >= shadow->cell_count))
+        return;
+    weft_row *reported = memcpy(WEFT_ARENA_NEW(arena, weft_row, 1), shadow, sizeof *shadow);
+    reported->is_as_reported = true;
+    reported->statics = found ? found->statics : NULL;
+    *page = (weft_page){0};
+    WEFT_ARENA_PUSH(arena, page->rows, page->count, reported);
+}
+
 weft_status shadows_stand_in(const engine_read *read, weft_error *error) {
-    const weft_table *table = read->table;
-    for (size_t i = 0; i < read->count && epoch_of(table); i++) {
-        const weft_slice *slice = &read->slices[i].rows;
-        if (read->pages[i].count || slice->start.count != table->key_count - table->partition_count)
-            continue;
-        weft_row *place = row_new(table, NULL, false, read->arena);
-        for (size_t at = 0; at < table->key_count; at++)
-            place->values[at] = slice_key_value(table, slice, at);
-        sighting gone = {place};
-        WEFT_TRY(shadows_load((sightings){&gone, 1}, read->arena, error));
-        if (gone.shadow && row_next_expiry(gone.shadow) <= clock_seconds() + EXPIRY_JITTER)
-            WEFT_ARENA_PUSH(read->arena, read->pages[i].rows, read->pages[i].count, gone.shadow);
-    }
+    if (!epoch_of(read->table))
+        return WEFT_OK;
+    sightings seen = {WEFT_ARENA_NEW(read->arena, sighting, read->count), read->count};
+    for (size_t i = 0; i < seen.count; i++)
+        seen.items[i] = sighting_of(read->table, &read->slices[i], read->arena);
+    WEFT_TRY(shadows_load(seen, read->arena, error));
+    for (size_t i = 0; i < seen.count; i++)
+        stand_in(seen.items[i].shadow, &read->pages[i], read->arena);
     return WEFT_OK;
 }
 

@@ -14,7 +14,7 @@ void shadows_close(void);
 /* Reads the `shadow` of each sighting, and gives its `before` the marker and times that it knows. */
 weft_status shadows_load(sightings seen, weft_arena *arena, weft_error *error);
 
-/* Fills the empty pages of a read with ROW_AS_REPORTED. */
+/* Ends a read with ROW_AS_REPORTED: where something has expired in a row, its shadow takes its place. */
 weft_status shadows_stand_in(const engine_read *read, weft_error *error);
 
 /* Whether something in the shadow has expired, and is not in `before`. */

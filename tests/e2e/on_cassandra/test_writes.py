@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cassandra import WriteTimeout
@@ -128,6 +130,37 @@ def test_a_row_that_had_no_marker_takes_its_entry_along_when_it_expires(rig, rec
         return not rig.source("by_v")
 
     wait_until(is_gone, "the entry to go")
+
+
+@pytest.mark.parametrize(
+    ("column", "writes"),
+    [
+        ("v", ["INSERT INTO t (k, c, v) VALUES ('a', 1, 1) USING TTL 4"]),
+        (
+            "v",
+            [
+                "INSERT INTO t (k, c) VALUES ('a', 1)",
+                "UPDATE t USING TTL 4 SET v = 1 WHERE k = 'a' AND c = 1",
+            ],
+        ),
+        ("k", ["UPDATE t USING TTL 4 SET s = 1 WHERE k = 'a'"]),
+    ],
+    ids=["row", "cell", "static row"],
+)
+def test_an_entry_that_outlives_its_cell_is_not_called_stale(relayed, relay, column, writes):
+    relayed.run("CREATE TABLE t (k text, c int, v int, s int STATIC, PRIMARY KEY (k, c))")
+    relayed.host.reload(plugins=plugins({"by_v": on(relayed.table, column)}))
+    wait_for(relayed.host, "by_v")
+    relay.hold(f'INSERT INTO "{relayed.table.partition(".")[0]}"."weft_'.encode())
+    with ThreadPoolExecutor() as pool:
+        written = pool.submit(relayed.run, *writes)
+        wait_until(lambda: relay.held, "the first entry")
+        time.sleep(2)  # Its TTL begins only when the node has it.
+        relay.release()
+    written.result()
+    assert relayed.source("by_v")
+    while relayed.source("by_v"):
+        assert relayed.host.rows('CALL "index".verify()') == []
 
 
 def test_a_marker_that_expires_later_than_the_hosts_clock_says_is_reported(rig, receiver, tmp_path):

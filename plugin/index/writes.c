@@ -119,15 +119,30 @@ static void follow_write(indexer *self, edition *each, const weft_change *change
     }
 }
 
+static bool has_lost_an_input(const layout *laid, const weft_row *before, const weft_row *after) {
+    for (size_t i = 0; after && i < laid->input_count; i++) {
+        weft_bytes was = weft->row->value(before, laid->inputs[i]);
+        if (was.data && !weft_bytes_equal(was, weft->row->value(after, laid->inputs[i])))
+            return true;
+    }
+    return !after;
+}
+
 /* Entries expire by themselves, but one can outlast its cell: an engine may have taken it late, or may not
- * have seen the row marker that it counted on. */
+ * have seen the row marker that it counted on. Nothing is added, since the write stored every later state
+ * and knew the row better. */
 static void follow_expiry(const edition *each, const weft_change *change) {
+    const weft_row *before = weft->change->before(change), *after = weft->change->after(change);
     weft_arena *arena = weft->change->arena(change);
     weft_error error;
     entries old, new;
-    if (entries_of(&each->laid, weft->change->before(change), &old, arena, &error) == WEFT_OK &&
-        entries_of(&each->laid, weft->change->after(change), &new, arena, &error) == WEFT_OK)
-        write_difference(each, old, new, weft->change->batch(change));
+    if (!has_lost_an_input(&each->laid, before, after) ||
+        entries_of(&each->laid, before, &old, arena, &error) != WEFT_OK ||
+        entries_of(&each->laid, after, &new, arena, &error) != WEFT_OK)
+        return;
+    for (size_t i = 0; i < old.count; i++)
+        if (!entries_find(&each->laid, new, old.items[i].cells))
+            weft->derived->remove(weft->change->batch(change), each->table, old.items[i].cells);
 }
 
 void indexer_follow_change(void *context, const weft_change *change) {

@@ -17,9 +17,9 @@ pytest_plugins = ["relay", "sinks"]
 WRITE = "UPDATE t SET v = 2, l = l + [2] WHERE k = '{key}'"
 
 
-def follow(rig, receiver, column="v"):
+def follow(rig, receiver, column="v", *others):
     triggers = {"name": "trigger", "triggers": {"hook": receiver.trigger(rig.table)}}
-    rig.host.reload(plugins=[*plugins({"by_v": on(rig.table, column)}), triggers])
+    rig.host.reload(plugins=[*plugins({"by_v": on(rig.table, column, *others)}), triggers])
     wait_for(rig.host, "by_v")
     rig.settle("hook")
 
@@ -161,6 +161,33 @@ def test_an_entry_that_outlives_its_cell_is_not_called_stale(relayed, relay, col
     assert relayed.source("by_v")
     while relayed.source("by_v"):
         assert relayed.host.rows('CALL "index".verify()') == []
+
+
+def test_an_expiry_keeps_the_entry_of_a_row_whose_marker_was_renewed_unseen(rig, receiver):
+    rig.run("CREATE TABLE t (k text, c int, v int, PRIMARY KEY (k, c))")
+    follow(rig, receiver)
+    rig.run("INSERT INTO t (k, c, v) VALUES ('a', 1, 1) USING TTL 8")
+    rig.host.reload(plugins=[])
+    rig.run("INSERT INTO t (k, c) VALUES ('a', 1)")
+    follow(rig, receiver, "c", "v")
+    expired = {"k": "a", "c": 1, "v": None}
+    wait_until(lambda: expired in [change["after"] for change in receiver.changes()], "the expiry")
+    assert rig.host.rows("SELECT k FROM t WHERE c = 1") == [("a",)]
+
+
+@pytest.mark.parametrize("columns", [["c"], ["c", "v"]], ids=str)
+def test_expiries_keep_the_entry_of_a_row_that_is_too_large_for_a_shadow(rig, receiver, columns):
+    rig.run("CREATE TABLE t (k text, c int, v int, w int, body text, PRIMARY KEY (k, c))")
+    follow(rig, receiver, *columns)
+    rig.run("INSERT INTO t (k, c) VALUES ('a', 1)")
+    write = rig.session.prepare(
+        "BEGIN BATCH UPDATE t USING TTL 3 SET w = 1 WHERE k = 'a' AND c = 1;"
+        "UPDATE t USING TTL 7 SET v = 1, body = ? WHERE k = 'a' AND c = 1; APPLY BATCH"
+    )
+    rig.session.execute(write, ["x" * (9 << 20)])
+    wait_until(lambda: rig.host.rows("SELECT v FROM t") == [(None,)], "the cells to expire")
+    time.sleep(3)  # An entry that wrongly expires with them may do so a little later.
+    assert rig.host.rows("SELECT k FROM t WHERE c = 1") == [("a",)]
 
 
 def test_a_marker_that_expires_later_than_the_hosts_clock_says_is_reported(rig, receiver, tmp_path):

@@ -166,6 +166,8 @@ class Scene:
             rows = self.cassandra.execute("SELECT * FROM ks.t")
             return unordered(dict(zip(rows.column_names, map(plain, row), strict=True)) for row in rows)
 
+        expiring = f"SELECT p FROM ks.t WHERE c = {EXPIRING_ROW} ALLOW FILTERING"
+        wait_until(lambda: not self.cassandra.rows(expiring), "the last rows to expire")
         with contextlib.suppress(AssertionError):  # The next line then shows how they differ.
             wait_until(lambda: self.mirror.rows() == table(), "the mirror", PATIENCE)
         assert self.mirror.rows() == table()
@@ -244,3 +246,18 @@ def test_a_clock_is_a_minute_off(scene, seconds):
             leader.kill()
             scene.await_takeover(follower)
             scene.start(leader)
+
+
+def test_a_node_that_knows_no_peers_yet_does_not_leave_wefts_keyspace_short_of_replicas(scene):
+    """It comes last, since it damages a node."""
+    cassandra, last = scene.cassandra, scene.nodes[-1]
+    (node,) = (each for each in cassandra.driver.metadata.all_hosts() if each.address == last.host)
+    for peer in scene.nodes[:-1]:
+        cassandra.execute("DELETE FROM system.peers_v2 WHERE peer = %s", [peer.host], host=node)
+    assert not list(cassandra.execute("SELECT peer FROM system.peers_v2", host=node))
+
+    storage = {"engine": "cassandra", "hosts": scene.nodes.addresses, "keyspace": "second"}
+    Host(scene.folder / "c", storage).configure().start().stop()
+    asked = "SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = 'second'"
+    ((replication,),) = wait_until(lambda: cassandra.rows(asked), "the keyspace")
+    assert replication["datacenter1"] == "3"

@@ -104,21 +104,21 @@ static bool is_known(const char *address, weft_bytes id) {
     return false;
 }
 
-static void discover(client *link, weft_arena *arena) {
+/* Adds the peers of a node, and returns how many nodes it says the data center has; 0 if it does not say. */
+static size_t discover(client *link, weft_arena *arena, weft_error *error) {
     enum { ID, DATA_CENTER, ADDRESS, PORT, COLUMNS };
     client_reply reply;
-    weft_error error;
     if (ask(link, "SELECT host_id, data_center, native_address, native_port FROM system.peers_v2", COLUMNS,
-            &reply, arena, &error) != WEFT_OK)
-        return;
+            &reply, arena, error) != WEFT_OK)
+        return 0;
     pool.discover_at = elapsed_ms() + DISCOVERY_MS;
-    pool.size = 1;
+    size_t size = 1;
     for (size_t i = 0; i < reply.row_count; i++) {
         const weft_bytes *peer = reply.values + i * COLUMNS;
         if ((peer[ADDRESS].len != 4 && peer[ADDRESS].len != 16) ||
             !weft_bytes_equal(peer[DATA_CENTER], weft_bytes_str(pool.data_center)))
             continue;
-        pool.size++;
+        size++;
         weft_buf host = {0};
         value_text(type_scalar(WEFT_INET), peer[ADDRESS], &host);
         const char *address = weft_arena_printf(arena, peer[ADDRESS].len == 4 ? "%s:%d" : "[%s]:%d",
@@ -127,6 +127,7 @@ static void discover(client *link, weft_arena *arena) {
         if (!is_known(address, peer[ID]))
             add_node(address, peer[ID]);
     }
+    return size;
 }
 
 /* Takes the first node's word for what the cluster is, and holds the others to it. */
@@ -211,8 +212,10 @@ static void tend(node *target, weft_arena *arena) {
     weft_error error;
     if (target->link) {
         check_pulse(target, arena);
-        if (!target->slow && elapsed_ms() >= pool.discover_at)
-            discover(target->link, arena);
+        bool is_due = !target->slow && elapsed_ms() >= pool.discover_at;
+        size_t size = is_due ? discover(target->link, arena, &error) : 0;
+        if (size)
+            pool.size = size;
     } else if (elapsed_ms() >= target->retry_at) {
         if (connect_node(target, arena, &error) == WEFT_OK)
             say(WEFT_INFO, "connected to Cassandra at %s", target->address);
@@ -229,6 +232,12 @@ static int64_t keep(void) {
     return FIRST_BACKOFF_MS * 2;
 }
 
+static void connect_from(size_t first, weft_arena *arena, weft_error *error) {
+    for (size_t i = first; i < pool.count; i++)
+        if (connect_node(pool.nodes[i], arena, error) != WEFT_OK && pool.count > 1)
+            say(WEFT_WARNING, "%s", error->message);
+}
+
 weft_status nodes_open(const cassandra_options *options, void (*on_schema_change)(void), weft_error *error) {
     pool.options = options;
     pool.on_schema_change = on_schema_change;
@@ -239,17 +248,16 @@ weft_status nodes_open(const cassandra_options *options, void (*on_schema_change
         add_node(options->hosts[i], WEFT_NULL);
 
     weft_arena arena = {0};
-    client *reached = NULL;
-    for (size_t i = 0; i < pool.count; i++) {
-        if (connect_node(pool.nodes[i], &arena, error) == WEFT_OK)
-            reached = pool.nodes[i]->link;
-        else if (pool.count > 1)
-            say(WEFT_WARNING, "%s", error->message);
-        if (reached && i + 1 == options->host_count)
-            discover(reached, &arena);
+    connect_from(0, &arena, error);
+    /* Each is asked, since one that has just started knows no peers, and the size decides how many replicas
+     * Weft's own keyspace is made with. */
+    for (size_t i = 0; i < options->host_count; i++) {
+        size_t size = pool.nodes[i]->link ? discover(pool.nodes[i]->link, &arena, error) : 0;
+        pool.size = size > pool.size ? size : pool.size;
     }
+    connect_from(options->host_count, &arena, error);
     weft_arena_free(&arena);
-    if (!reached)
+    if (!pool.size)
         return weft_fail(error, WEFT_UNAVAILABLE, "no Cassandra node of storage.hosts can be used: %s",
                          error->message);
     return ticker_start(&pool.keeper, keep, error);

@@ -55,8 +55,9 @@ class Relay:
 
     def spring(self):
         self.down = self.stays_down
-        self.cut()
-        self.sprung.set()
+        sockets, self.sockets = self.sockets, []
+        self.sprung.set()  # First, since the cut can make a write fail at once.
+        hang_up(*sockets)
 
     def cut(self):
         sockets, self.sockets = self.sockets, []

@@ -5,6 +5,7 @@ with Nodes(folder, count=3) as nodes:
 """
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -86,10 +87,19 @@ class Nodes(list):
         )
         self.addresses = [node.address for node in self]
 
+    def await_gossip(self):
+        """A node takes clients before it knows of the others."""
+        end = time.monotonic() + START_DEADLINE
+        while any(len(set(re.findall(r"(\S+) is now UP", node.log()))) < len(self) - 1 for node in self):
+            if time.monotonic() > end:
+                raise RuntimeError("Cassandra's nodes did not find each other")
+            time.sleep(0.2)
+
     def __enter__(self):
         try:
             for node in self:
                 node.start()
+            self.await_gossip()
         except BaseException:
             self.__exit__()
             raise

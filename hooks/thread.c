@@ -5,6 +5,10 @@
 
 #include <errno.h>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 void thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *context) {
     int failure = pthread_create(thread, NULL, run, context);
     if (failure) {
@@ -37,6 +41,9 @@ bool deadline_take(sem_t *semaphore, int64_t deadline) {
     while (deadline ? sem_clockwait(semaphore, CLOCK_MONOTONIC, &end) : sem_wait(semaphore))
         if (errno != EINTR)
             return false;
+#ifdef __SANITIZE_THREAD__
+    __tsan_acquire(semaphore); /* It sees the post, but does not know sem_clockwait. */
+#endif
     return true;
 }
 

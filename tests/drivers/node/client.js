@@ -39,11 +39,11 @@ async function main() {
   console.log('waiting');
   await once(process.stdin, 'data');
   process.stdin.destroy();
-  // A control connection that came back during shutdown() would keep the process alive.
   while (!client.hosts.values().every((host) => host.isUp()) || !client.controlConnection.host) await setTimeout(50);
   console.log('reconnected');
   await work(2);
   await client.shutdown();
+  process.exit(0); // A reconnection that overlaps shutdown() can leave a socket open.
 }
 
 main().catch((error) => {

@@ -135,15 +135,15 @@ def test_a_row_that_had_no_marker_takes_its_entry_along_when_it_expires(rig, rec
 @pytest.mark.parametrize(
     ("column", "writes"),
     [
-        ("v", ["INSERT INTO t (k, c, v) VALUES ('a', 1, 1) USING TTL 4"]),
+        ("v", ["INSERT INTO t (k, c, v) VALUES ('a', 1, 1) USING TTL 9"]),
         (
             "v",
             [
                 "INSERT INTO t (k, c) VALUES ('a', 1)",
-                "UPDATE t USING TTL 4 SET v = 1 WHERE k = 'a' AND c = 1",
+                "UPDATE t USING TTL 9 SET v = 1 WHERE k = 'a' AND c = 1",
             ],
         ),
-        ("k", ["UPDATE t USING TTL 4 SET s = 1 WHERE k = 'a'"]),
+        ("k", ["UPDATE t USING TTL 9 SET s = 1 WHERE k = 'a'"]),
     ],
     ids=["row", "cell", "static row"],
 )

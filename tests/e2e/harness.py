@@ -16,7 +16,7 @@ from pathlib import Path
 
 import yaml
 from cassandra.cluster import EXEC_PROFILE_DEFAULT, Cluster, ExecutionProfile
-from cassandra.policies import ConstantReconnectionPolicy, RoundRobinPolicy
+from cassandra.policies import ConstantReconnectionPolicy, FallthroughRetryPolicy, RoundRobinPolicy
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("WEFT_BUILD", "build")
@@ -104,8 +104,12 @@ class Host:
         return f"127.0.0.1:{self.port}"
 
     def connect(self, **options):
-        """A new driver instance, which the caller shuts down."""
-        profile = ExecutionProfile(load_balancing_policy=RoundRobinPolicy(), request_timeout=DEADLINE)
+        """A new driver instance, which the caller shuts down.
+
+        It repeats nothing, so a test sees the host's own error. The default policy would raise
+        NoHostAvailable in its place, at times before another thread has put the cause into it.
+        """
+        profile = ExecutionProfile(RoundRobinPolicy(), FallthroughRetryPolicy(), request_timeout=DEADLINE)
         defaults = {
             "protocol_version": 4,
             "execution_profiles": {EXEC_PROFILE_DEFAULT: profile},

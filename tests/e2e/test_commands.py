@@ -2,7 +2,6 @@
 
 import pytest
 from cassandra import InvalidRequest
-from cassandra.cluster import NoHostAvailable
 from cassandra.protocol import ServerError
 from cassandra.query import SimpleStatement
 from harness import Host, wait_until
@@ -60,7 +59,7 @@ def test_an_unknown_name_lists_the_known_ones(served):
     ],
 )
 def test_a_command_that_goes_wrong_is_named(served, how, why):
-    with pytest.raises((ServerError, NoHostAvailable, InvalidRequest), match=f"steps drop.*{why}"):
+    with pytest.raises((ServerError, InvalidRequest), match=f"steps drop.*{why}"):
         served.execute(f"CALL steps.drop('{how}')")
 
 

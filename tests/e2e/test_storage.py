@@ -10,7 +10,7 @@ import stat
 import subprocess
 
 import pytest
-from cassandra.cluster import NoHostAvailable
+from cassandra.protocol import ServerError
 from disks import FaultyDisk
 from harness import BUILD, SEED, scaled, wait_until, weft
 
@@ -167,7 +167,7 @@ def test_a_failing_disk_fails_writes_keeps_reads_and_loses_nothing(new_host, num
     def stored(key):
         try:
             host.execute(f"INSERT INTO ks.t (k, v) VALUES ({key}, 1)")
-        except NoHostAvailable as failure:
+        except ServerError as failure:
             assert os.strerror(number) in str(failure)
             return False
         return True
@@ -208,7 +208,7 @@ def test_a_disk_that_fills_under_load_and_compaction_loses_no_acknowledged_write
         sent = {key: host.session.execute_async(insert, [key]) for key in itertools.islice(keys, 100)}
         meanwhile()
         for key, reply in sent.items():
-            with contextlib.suppress(NoHostAvailable):
+            with contextlib.suppress(ServerError):
                 reply.result()
                 acknowledged.add((key,))
         return all((key,) in acknowledged for key in sent)

@@ -2,7 +2,6 @@
 
 import pytest
 from cassandra import AlreadyExists, ConsistencyLevel, InvalidRequest, Unavailable
-from cassandra.policies import FallthroughRetryPolicy
 from cassandra.query import SimpleStatement
 from harness import wait_until, weft
 from indexing import column, on, plugins, refusal, status, verify, wait_for, weave
@@ -162,7 +161,6 @@ def test_the_consistency_level_is_passed_on_and_errors_keep_their_codes(new_host
 
 
 def failure_of(host, statement):
-    statement.retry_policy = FallthroughRetryPolicy()
     with pytest.raises(Unavailable) as failed:
         host.execute(statement)
     return failed.value

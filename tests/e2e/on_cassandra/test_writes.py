@@ -6,9 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cassandra import WriteTimeout
-from cassandra.cluster import NoHostAvailable
+from cassandra import Unavailable, WriteTimeout
 from cassandra.connection import ConnectionException
+from cassandra.protocol import ErrorMessage
 from harness import ROOT, build_plugin, wait_until
 from indexing import load, on, plugins, verify, wait_for
 
@@ -34,7 +34,7 @@ def attempt(rig, relay, statement, crashes):
         relay.down = False
         rig.host.start()
         return False
-    with contextlib.suppress(WriteTimeout, NoHostAvailable, ConnectionException):
+    with contextlib.suppress(WriteTimeout, Unavailable, ErrorMessage, ConnectionException):
         future.result()
         return True
     return False

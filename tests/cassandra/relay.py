@@ -1,4 +1,4 @@
-"""A relay on loopback between a host and a test's Cassandra node. It can hold or lose a request."""
+"""A relay on loopback between a host and a test's Cassandra node. It can hold, lose or spoil a request."""
 
 import contextlib
 import socket
@@ -33,6 +33,7 @@ class Relay:
         self.sockets, self.down = [], False
         self.needle, self.sprung = None, threading.Event()
         self.holding, self.held, self.sending = None, [], threading.Lock()
+        self.spoiling = None  # Bytes to blot out of each request.
         threading.Thread(target=self.accept, daemon=True).start()
 
     def set_trap(self, needle, count=1, delivered=True, stays_down=False):
@@ -105,6 +106,8 @@ class Relay:
                 if not self.delivered:
                     return self.spring()
                 doomed.add(frame[2:4])
+            if self.spoiling:
+                frame = frame.replace(self.spoiling, b"#" * len(self.spoiling))
             with self.sending:
                 if self.holding and self.holding in frame:
                     self.held.append((far, frame))

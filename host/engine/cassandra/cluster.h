@@ -15,6 +15,7 @@ typedef struct errand {
     weft_bytes paging_state;
     uint32_t reply_ms; /* 0 for the usual. */
     bool idempotent;
+    bool joinable;    /* See joint.h. */
     bool awaits_push; /* As in client_request, for its first attempt. */
 
     const weft_table *table; /* With `partition`, where to send it; or NULL. */

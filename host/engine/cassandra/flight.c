@@ -38,6 +38,24 @@ static weft_bytes likely_id(weft_bytes text, weft_arena *arena) {
     return weft_bytes_of(id, ID_SIZE);
 }
 
+static bool find_token(const errand *asked, int64_t *token, weft_arena *arena) {
+    if (!asked->partition || catalog_partitioner()->token_kind != WEFT_BIGINT)
+        return false;
+    weft_buf key = {0};
+    partition_key_serialize(asked->table, asked->partition, &key);
+    *token = weft_bytes_int(catalog_partitioner()->token(weft_buf_bytes(&key), arena));
+    weft_buf_free(&key);
+    return true;
+}
+
+uintptr_t flight_destination(const errand *asked, weft_arena *arena) {
+    int64_t token;
+    client *link = find_token(asked, &token, arena) ? nodes_pick(&token, NULL) : NULL;
+    uintptr_t destination = (uintptr_t)link;
+    client_close(link);
+    return destination;
+}
+
 static void plan_flight(const errand *asked, flight *self, weft_arena *arena) {
     self->statements = WEFT_ARENA_NEW(arena, client_statement, asked->count);
     for (size_t i = 0; i < asked->count; i++) {
@@ -57,13 +75,7 @@ static void plan_flight(const errand *asked, flight *self, weft_arena *arena) {
                                      .skip_metadata = true,
                                      .reply_ms = asked->reply_ms,
                                      .awaits_push = asked->awaits_push};
-    self->routed = asked->partition && catalog_partitioner()->token_kind == WEFT_BIGINT;
-    if (self->routed) {
-        weft_buf key = {0};
-        partition_key_serialize(asked->table, asked->partition, &key);
-        self->token = weft_bytes_int(catalog_partitioner()->token(weft_buf_bytes(&key), arena));
-        weft_buf_free(&key);
-    }
+    self->routed = find_token(asked, &self->token, arena);
     if (weft_bytes_has_prefix(asked->statements[0].text, weft_bytes_str("SELECT")))
         reads++;
     else

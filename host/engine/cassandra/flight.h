@@ -16,6 +16,9 @@ typedef struct flight {
     client_call call;
 } flight;
 
+/* The same number for errands that would now be sent to the same node, or that any node will do for. */
+uintptr_t flight_destination(const errand *asked, weft_arena *arena);
+
 /* Sends the errand, which has been waiting `since` that elapsed_ms. */
 void flight_begin(flight *self, const errand *asked, int64_t since, weft_arena *arena);
 

@@ -3,6 +3,7 @@
 #include "host/engine/cassandra/read.h"
 
 #include "host/engine/cassandra/deferred.h"
+#include "host/engine/cassandra/joint.h"
 #include "host/engine/cassandra/selection.h"
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
@@ -136,12 +137,16 @@ static errand errand_of(reading *self) {
     bool paged =
         wanted->kind == PIECE_TOKENS ||
         (wanted->kind == PIECE_SPAN && table->partition_count + wanted->rows.prefix_count < table->key_count);
+    /* Then a full page ends the slice, and nobody needs its paging state. */
+    bool joinable = wanted->kind == PIECE_SPAN && !table->has_statics && !self->paging_state.data &&
+                    (!paged || missing <= self->fetch);
     return (errand){.statements = statement_of(self, wanted),
                     .count = 1,
                     .consistency = self->read->consistency,
                     .page_size = paged ? (int32_t)(missing < self->fetch ? missing : self->fetch) : 0,
                     .paging_state = self->paging_state,
                     .idempotent = true,
+                    .joinable = joinable,
                     .table = table,
                     .partition = wanted->partition};
 }
@@ -242,7 +247,7 @@ weft_status read_slices(const engine_read *read, weft_error *error) {
         if (count == 1 && deferred_begin(chance, errands))
             return weft_fail(error, WEFT_UNAVAILABLE, "the read is deferred");
         if (count > 1 || !deferred_take(chance, errands, read->arena))
-            (void)cluster_run(errands, count, read->arena, error);
+            joint_run(errands, count, read->arena);
         for (size_t i = 0; i < count; i++)
             WEFT_TRY(errands[i].status == WEFT_OK ? take_answer(&readings[i], &errands[i].reply, error)
                                                   : take_failure(&readings[i], &errands[i], error));

@@ -1,0 +1,141 @@
+/* Errands that differ only in their first value, and are bound for the same node, become one SELECT with
+ * IN. Its rows are dealt out as if each had been answered alone. */
+#include "host/engine/cassandra/joint.h"
+
+#include "host/engine/cassandra/flight.h"
+#include "host/engine/cassandra/sentence.h"
+#include "host/model/value.h"
+
+/* Clusters that set partition_keys_in_select_fail_threshold mostly allow this many. */
+enum { MOST_JOINED = 20 };
+
+typedef struct member {
+    errand *asked;
+    uintptr_t node;
+} member;
+
+typedef struct party {
+    const member *members;
+    size_t count;
+} party;
+
+static int compare_all_but_first(const member *a, const member *b) {
+    const client_statement *left = a->asked->statements, *right = b->asked->statements;
+    if (a->asked->joinable != b->asked->joinable)
+        return a->asked->joinable ? -1 : 1;
+    if (a->node != b->node)
+        return a->node < b->node ? -1 : 1;
+    if (a->asked->page_size != b->asked->page_size)
+        return a->asked->page_size < b->asked->page_size ? -1 : 1;
+    int order = weft_bytes_compare(left->text, right->text);
+    for (size_t i = 1; !order && i < left->value_count; i++)
+        order = weft_bytes_compare(left->values[i], right->values[i]);
+    return order;
+}
+
+static int compare_first(const errand *a, const errand *b) {
+    return a->joinable ? value_compare(a->table->columns[0].type, a->partition[0], b->partition[0]) : 0;
+}
+
+static int compare_members(const void *left, const void *right) {
+    const member *a = left, *b = right;
+    int order = compare_all_but_first(a, b);
+    return order ? order : compare_first(a->asked, b->asked);
+}
+
+/* IN keeps only one of values that compare equal, though 1.0 and 1.00 are two partitions. */
+static bool admits(party self, const member *next) {
+    return self.count < MOST_JOINED && compare_all_but_first(next - 1, next) == 0 &&
+           compare_first(next[-1].asked, next->asked) != 0;
+}
+
+/* Only a quoted name can hold a question mark that is not a marker. */
+static size_t first_marker(weft_bytes text) {
+    size_t at = 0;
+    for (bool quoted = false; quoted || text.data[at] != '?'; at++)
+        quoted ^= text.data[at] == '"';
+    return at;
+}
+
+/* It is not paged, since Cassandra's pager would read the partitions one after another. */
+static errand errand_of(party self, weft_arena *arena) {
+    errand joined = *self.members[0].asked;
+    if (self.count == 1)
+        return joined;
+    const client_statement *model = joined.statements;
+    size_t marker = first_marker(model->text);
+    sentence out = {arena};
+    weft_buf_add(&out.text, weft_bytes_of(model->text.data, marker - strlen("=")));
+    for (size_t i = 0; i < self.count; i++)
+        sentence_bind(&out, i ? "," : " IN (", self.members[i].asked->partition[0]);
+    sentence_say(&out, ")");
+    weft_buf_add(&out.text, weft_bytes_of(model->text.data + marker + 1, model->text.len - marker - 1));
+    for (size_t i = 1; i < model->value_count; i++)
+        WEFT_ARENA_PUSH(arena, out.values, out.value_count, model->values[i]);
+    if (joined.page_size)
+        sentence_number(&out, " PER PARTITION LIMIT ", joined.page_size, 4);
+    joined.statements = sentence_end(&out);
+    joined.page_size = 0;
+    return joined;
+}
+
+/* Gives an errand the rows of its own partition, and returns how many. */
+static size_t deal(const client_reply *all, errand *asked, weft_arena *arena) {
+    weft_bytes *values = NULL;
+    size_t count = 0, width = all->column_count;
+    for (size_t at = 0; at < all->row_count * width; at += width)
+        if (weft_bytes_equal(all->values[at], asked->partition[0]))
+            for (size_t i = 0; i < width; i++)
+                WEFT_ARENA_PUSH(arena, values, count, all->values[at + i]);
+    asked->reply.values = values;
+    asked->reply.row_count = count ? count / width : 0;
+    if (asked->page_size && asked->reply.row_count == (size_t)asked->page_size)
+        asked->reply.paging_state = weft_bytes_str("");
+    return asked->reply.row_count;
+}
+
+/* False if the members must go alone: to learn which of them fails, or as the cluster refuses IN. */
+static bool share_outcome(party self, const errand *joined, weft_arena *arena) {
+    size_t dealt = 0;
+    for (const member *each = self.members; each < self.members + self.count; each++) {
+        each->asked->status = joined->status;
+        each->asked->error = joined->error;
+        each->asked->reply = joined->reply;
+        if (self.count > 1 && joined->status == WEFT_OK)
+            dealt += deal(&joined->reply, each->asked, arena);
+    }
+    return self.count == 1 || weft_is_transient(joined->status) ||
+           (joined->status == WEFT_OK && dealt == joined->reply.row_count);
+}
+
+static void run_parties(const party *parties, size_t count, weft_arena *arena) {
+    errand *joined = WEFT_ARENA_NEW(arena, errand, count);
+    for (size_t i = 0; i < count; i++)
+        joined[i] = errand_of(parties[i], arena);
+    (void)cluster_run(joined, count, arena, &(weft_error){0});
+
+    party *loners = NULL;
+    size_t loner_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!share_outcome(parties[i], &joined[i], arena))
+            for (size_t m = 0; m < parties[i].count; m++)
+                WEFT_ARENA_PUSH(arena, loners, loner_count, (party){&parties[i].members[m], 1});
+    if (loner_count)
+        run_parties(loners, loner_count, arena);
+}
+
+void joint_run(errand *errands, size_t count, weft_arena *arena) {
+    member *members = WEFT_ARENA_NEW(arena, member, count);
+    for (size_t i = 0; i < count; i++)
+        members[i] = (member){&errands[i], count > 1 ? flight_destination(&errands[i], arena) : 0};
+    qsort(members, count, sizeof *members, compare_members);
+
+    party *parties = NULL;
+    size_t party_count = 0;
+    for (const member *each = members; each < members + count; each++)
+        if (party_count && admits(parties[party_count - 1], each))
+            parties[party_count - 1].count++;
+        else
+            WEFT_ARENA_PUSH(arena, parties, party_count, (party){each, 1});
+    run_parties(parties, party_count, arena);
+}

@@ -1,0 +1,13 @@
+/* Reads of several partitions in one request, which costs a node about half as much as one for each. */
+#ifndef HOST_ENGINE_CASSANDRA_JOINT_H
+#define HOST_ENGINE_CASSANDRA_JOINT_H
+
+#include "host/engine/cassandra/cluster.h"
+
+/* As cluster_run, for SELECTs of one table at one consistency level; each errand has its own outcome.
+ *
+ * One that is `joinable` has no LIMIT or paging state, and begins its WHERE with the first column of the
+ * key, `=?`. It may be given a paging state that only says that its page is full, and cannot be sent. */
+void joint_run(errand *errands, size_t count, weft_arena *arena);
+
+#endif

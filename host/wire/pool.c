@@ -17,6 +17,8 @@ enum {
     BRISK = 8,          /* Jobs that a worker takes in a tick, unless they block. */
     DELIVERY_SIZE = 64, /* Finished jobs for which it is worth waking the loop. */
     STACK_SIZE = 8 << 20,
+    USUAL_WORKERS = 128,
+    USUAL_IF_BLOCKING = 512, /* The more writes wait, the more of them share each request. */
 };
 
 typedef struct worker {
@@ -384,6 +386,8 @@ void pool_relieve(lane *relieved, size_t bytes) {
 }
 
 void pool_resize(size_t workers, bool blocking) {
+    if (!workers)
+        workers = blocking ? USUAL_IF_BLOCKING : USUAL_WORKERS;
     size_t cores = uv_available_parallelism();
     if (blocking) /* The threads that read and write the network have as much to do. */
         cores = (cores + 1) / 2;

@@ -33,7 +33,8 @@ void pool_open(uv_loop_t *loop, void (*deliver)(job_queue finished));
 /* Once every job has been delivered. */
 void pool_close(void);
 
-/* With `blocking`, jobs are expected to wait on a network, and each that does lets another worker in. */
+/* With `blocking`, jobs are expected to wait on a network, and each that does lets another worker in.
+ * `workers` is 0 for the usual number. */
 void pool_resize(size_t workers, bool blocking);
 
 void pool_submit(job_queue jobs);

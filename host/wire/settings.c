@@ -23,7 +23,7 @@ static const struct limit_key {
     {"connections", offsetof(server_limits, connections), false, 1, 4096, 1000000},
     {"in_flight", offsetof(server_limits, in_flight), false, 1, 1024, 32768},
     {"prepared", offsetof(server_limits, prepared), false, 1, 10000, 1000000},
-    {"workers", offsetof(server_limits, workers), false, 2, 128, 4096},
+    {"workers", offsetof(server_limits, workers), false, 2, 0, 4096},
 };
 
 /* ADDRESS, ADDRESS:PORT, [IPV6] or [IPV6]:PORT. */
@@ -119,7 +119,7 @@ static void read_limits(const weft_node *section, server_limits *limits) {
         const weft_node *node = config_api.get(section, key->name);
         int64_t value = key->is_size ? config_api.bytes(node, key->usual)
                                      : config_api.integer(node, key->least, key->most, key->usual);
-        if (value < key->least)
+        if (key->is_size && value < key->least)
             config_api.mistake(node, "limits.%s must be at least %dKB", key->name, (int)(key->least / KB));
         if (value > key->most)
             config_api.mistake(node, "limits.%s must be at most %dMB", key->name, (int)(key->most / MB));

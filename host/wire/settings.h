@@ -24,7 +24,7 @@ typedef struct server_limits {
     int64_t in_flight;      /* Requests of one connection. */
     int64_t request_memory; /* The frames of all requests that are arriving or running, decompressed. */
     int64_t prepared;       /* Statements in the cache. */
-    int64_t workers;        /* Requests that can be blocked at once. */
+    int64_t workers;        /* Requests that can be blocked at once; 0 if the file does not say. */
 } server_limits;
 
 typedef struct server_settings {

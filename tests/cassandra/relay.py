@@ -54,6 +54,11 @@ class Relay:
                 far, frame = self.held.pop(0)
                 far.sendall(frame)
 
+    def lose_held(self):
+        with self.sending:
+            self.holding, self.held = None, []
+        self.cut()
+
     def spring(self):
         self.down = self.stays_down
         sockets, self.sockets = self.sockets, []

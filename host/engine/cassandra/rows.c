@@ -3,6 +3,7 @@
 
 #include "host/engine/cassandra/apply.h"
 #include "host/engine/cassandra/cluster.h"
+#include "host/engine/cassandra/convoy.h"
 #include "host/engine/cassandra/lease.h"
 #include "host/engine/cassandra/read.h"
 #include "host/engine/cassandra/sentence.h"
@@ -17,6 +18,11 @@ typedef struct stamped {
     const effect *row;
     int64_t stamp;
 } stamped;
+
+typedef struct stamped_list {
+    stamped *items;
+    size_t count;
+} stamped_list;
 
 static int compare_partitions(const effect *a, const effect *b) {
     if (a->table->id != b->table->id)
@@ -60,11 +66,13 @@ static errand errand_of(const effect *row, const client_statement *statements) {
                     .partition = row->values};
 }
 
-static size_t plan_errands(stamped *rows, size_t count, errand *errands, weft_arena *arena) {
-    client_statement *statements = WEFT_ARENA_NEW(arena, client_statement, count);
+static size_t plan_errands(stamped_list list, errand *errands, weft_arena *arena) {
+    client_statement *statements = WEFT_ARENA_NEW(arena, client_statement, list.count);
+    stamped *rows = list.items;
     size_t planned = 0, bytes = 0;
-    qsort(rows, count, sizeof *rows, compare_stamped);
-    for (size_t i = 0; i < count; i++) {
+    if (list.count > 1)
+        qsort(rows, list.count, sizeof *rows, compare_stamped);
+    for (size_t i = 0; i < list.count; i++) {
         statements[i] = statement_of(rows[i].row, rows[i].stamp, arena);
         size_t size = 0;
         for (size_t v = 0; v < statements[i].value_count; v++)
@@ -85,8 +93,10 @@ static bool is_dropped(const weft_table *table) {
     return table->owner && !table_present(table);
 }
 
-static weft_status run_patiently(errand *errands, size_t count, weft_arena *arena, weft_error *error) {
-    int64_t deadline = elapsed_ms() + lease_patience_ms();
+static weft_status write_patiently(stamped_list rows, int64_t deadline, weft_arena *arena,
+                                   weft_error *error) {
+    errand *errands = WEFT_ARENA_NEW(arena, errand, rows.count);
+    size_t count = plan_errands(rows, errands, arena);
     while (cluster_run(errands, count, arena, error) != WEFT_OK) {
         size_t left = 0;
         for (size_t i = 0; i < count; i++) {
@@ -104,17 +114,56 @@ static weft_status run_patiently(errand *errands, size_t count, weft_arena *aren
     return WEFT_OK;
 }
 
+static weft_status stamp(row_list rows, int64_t first, stamped_list *kept, weft_arena *arena,
+                         weft_error *error) {
+    *kept = (stamped_list){WEFT_ARENA_NEW(arena, stamped, rows.count)};
+    WEFT_TRY(first ? lease_check(error) : lease_stamps(rows.count, &first, error));
+    for (size_t i = 0; i < rows.count; i++)
+        if (rows.items[i].table && !is_dropped(rows.items[i].table))
+            kept->items[kept->count++] = (stamped){&rows.items[i], first + (int64_t)i};
+    return WEFT_OK;
+}
+
 weft_status rows_write(row_list rows, int64_t first, weft_arena *arena, weft_error *error) {
     if (!rows.count)
         return WEFT_OK;
-    WEFT_TRY(first ? lease_check(error) : lease_stamps(rows.count, &first, error));
-    stamped *kept = WEFT_ARENA_NEW(arena, stamped, rows.count);
-    size_t count = 0;
-    for (size_t i = 0; i < rows.count; i++)
-        if (rows.items[i].table && !is_dropped(rows.items[i].table))
-            kept[count++] = (stamped){&rows.items[i], first + (int64_t)i};
-    errand *errands = WEFT_ARENA_NEW(arena, errand, count);
-    return run_patiently(errands, plan_errands(kept, count, errands, arena), arena, error);
+    stamped_list kept;
+    WEFT_TRY(stamp(rows, first, &kept, arena, error));
+    return write_patiently(kept, elapsed_ms() + lease_patience_ms(), arena, error);
+}
+
+typedef struct consignment {
+    rider seat;
+    stamped_list rows;
+    bool written;
+} consignment;
+
+static void write_consignments(rider *all) {
+    weft_arena arena = {0};
+    stamped_list rows = {0};
+    for (const consignment *each = (consignment *)all; each; each = (consignment *)each->seat.next)
+        for (size_t i = 0; i < each->rows.count; i++)
+            WEFT_ARENA_PUSH(&arena, rows.items, rows.count, each->rows.items[i]);
+    errand *errands = WEFT_ARENA_NEW(&arena, errand, rows.count);
+    size_t count = plan_errands(rows, errands, &arena);
+    bool written = cluster_run(errands, count, &arena, &(weft_error){0}) == WEFT_OK;
+    for (consignment *each = (consignment *)all; each; each = (consignment *)each->seat.next)
+        each->written = written;
+    weft_arena_free(&arena);
+}
+
+weft_status rows_write_shared(row_list rows, weft_arena *arena, weft_error *error) {
+    static convoy shared = CONVOY_OF(write_consignments);
+    if (!rows.count || rows.count >= BATCH_ROWS)
+        return rows_write(rows, 0, arena, error);
+    int64_t deadline = elapsed_ms() + lease_patience_ms();
+    consignment own = {0};
+    WEFT_TRY(stamp(rows, 0, &own.rows, arena, error));
+    convoy_ride(&shared, &own.seat);
+    if (own.written)
+        return WEFT_OK;
+    WEFT_TRY(lease_check(error));
+    return write_patiently(own.rows, deadline, arena, error);
 }
 
 weft_status rows_write_unled(effect row, weft_arena *arena, weft_error *error) {

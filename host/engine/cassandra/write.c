@@ -172,7 +172,7 @@ static weft_status follow_part(writing *self, weft_error *error) {
         report(self->write, each->before, each->after, WEFT_BY_WRITE, &self->arena);
     if (landing_check(pending, error) != WEFT_OK)
         return lose_track(self, error);
-    weft_status status = rows_write(landing_rows(pending, &self->arena), 0, &self->arena, error);
+    weft_status status = rows_write_shared(landing_rows(pending, &self->arena), &self->arena, error);
     return status == WEFT_INVALID && lease_is_held() ? lose_track(self, error) : status;
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import queue
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import pytest
 from cassandra import Unavailable, WriteTimeout
 from cassandra.connection import ConnectionException
 from cassandra.protocol import ErrorMessage
-from harness import ROOT, build_plugin, wait_until
+from harness import DEADLINE, ROOT, build_plugin, wait_until
 from indexing import load, on, plugins, verify, wait_for
 
 pytest_plugins = ["relay", "sinks"]
@@ -212,3 +213,31 @@ def test_a_change_that_is_larger_than_cassandra_takes_in_one_write_is_logged(rig
     assert [
         row["body"] == letter * (9 << 20) for row, letter in zip(history(receiver, "a"), "xy", strict=True)
     ] == [True] * 2
+
+
+@pytest.mark.parametrize("lost", [False, True], ids=["late", "lost"])
+def test_writes_share_their_entries_requests_and_hold_up_no_later_write(relayed, relay, lost):
+    relayed.run("CREATE TABLE t (k int PRIMARY KEY, v text)")
+    relayed.host.reload(plugins=plugins({"by_v": on(relayed.table, "casefold(v)", buckets=1)}))
+    wait_for(relayed.host, "by_v")
+    insert = relayed.session.prepare("INSERT INTO t (k, v) VALUES (?, ?)")
+    relay.hold(b"needle")  # Only an entry has it in lower case.
+    writes = [relayed.session.execute_async(insert, [k, "NEEDLE"]) for k in range(100)]
+
+    def entries_held():
+        return sum(frame.count(b"needle") for _, frame in relay.held)
+
+    # By chance two partitions may share a lock, so neither wait is for every write.
+    wait_until(lambda: entries_held() > 90, "the entries")
+    assert len(relay.held) < entries_held()
+    later = queue.SimpleQueue()
+    for k in range(100, 103):
+        relayed.session.execute_async(insert, [k, "THREAD"]).add_callback(later.put)
+    for _ in range(2):
+        later.get(timeout=DEADLINE)
+    if lost:
+        relay.lose_held()
+    relay.release()
+    for write in writes:
+        write.result()
+    assert relayed.host.rows("SELECT k FROM t WHERE casefold(v) = 'needle'") == [(k,) for k in range(100)]

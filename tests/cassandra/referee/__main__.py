@@ -111,13 +111,14 @@ def servers(options, partitioner):
 
 
 def referee(options, partitioners):
-    total, names = Tally(), iter(options.round or rounds.names(partitioners[0]))
+    total, names = Tally(), iter(options.round or rounds.names())
     for done, partitioner in enumerate(partitioners, 1):
         goal = math.ceil(options.statements * done / len(partitioners))
+        suitable = filter(functools.partial(rounds.suits, partitioner), names)
         with servers(options, partitioner) as addresses, ThreadPoolExecutor(AT_ONCE) as pool:
             while total.differed < options.differences and total.judged < goal:
                 count = min(4 * AT_ONCE, math.ceil((goal - total.judged) / rounds.LENGTH))
-                if not (chosen := list(itertools.islice(names, count))):
+                if not (chosen := list(itertools.islice(suitable, count))):
                     break
                 for tally in pool.map(functools.partial(play, options, addresses, partitioner), chosen):
                     total.add(tally)

@@ -38,11 +38,16 @@ FEATURES = [
 ]
 
 
-def names(partitioner):
-    """Of all rounds: those that are written out, and then the random ones, which are numbered. Cassandra's
-    storage-attached indexes need Murmur3."""
-    fixed = [name for name in written.ROUNDS if name != "indexes" or partitioner == "murmur3"]
+def names():
+    """Of all rounds: those that are written out, and then the random ones, which are numbered. The one
+    that only Murmur3 suits is first, since that partitioner is."""
+    fixed = sorted(written.ROUNDS, key=lambda name: suits("random", name))
     return itertools.chain(fixed, map(str, itertools.count(1)))
+
+
+def suits(partitioner, name):
+    """Cassandra's storage-attached indexes need Murmur3."""
+    return name != "indexes" or partitioner == "murmur3"
 
 
 def statements(seed, name):

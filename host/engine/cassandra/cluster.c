@@ -6,7 +6,9 @@
 #include "host/engine/cassandra/timing.h"
 
 enum {
-    WINDOW = 128, /* How many of one caller's errands are under way at once. */
+    /* How many of one caller's errands are under way at once. All workers together must leave a
+     * connection some streams, or the lease could not be renewed. */
+    WINDOW = 48,
     DEFINE_MS = 70000,
     AGREEMENT_MS = 10000,
     POLL_MS = 20,

@@ -89,8 +89,6 @@ static size_t deal(const client_reply *all, errand *asked, weft_arena *arena) {
                 WEFT_ARENA_PUSH(arena, values, count, all->values[at + i]);
     asked->reply.values = values;
     asked->reply.row_count = count ? count / width : 0;
-    if (asked->page_size && asked->reply.row_count == (size_t)asked->page_size)
-        asked->reply.paging_state = weft_bytes_str("");
     return asked->reply.row_count;
 }
 

@@ -7,7 +7,7 @@
 /* As cluster_run, for SELECTs of one table at one consistency level; each errand has its own outcome.
  *
  * One that is `joinable` has no LIMIT or paging state, and begins its WHERE with the first column of the
- * key, `=?`. It may be given a paging state that only says that its page is full, and cannot be sent. */
+ * key, `=?`. Its reply may lack a paging state though its page is full, and have others' rows in `body`. */
 void joint_run(errand *errands, size_t count, weft_arena *arena);
 
 #endif

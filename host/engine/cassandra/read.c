@@ -178,7 +178,8 @@ static void take_row(reading *self, const weft_bytes *answer, int64_t now) {
         add_row(self, row);
 }
 
-static weft_status take_answer(reading *self, const client_reply *reply, weft_error *error) {
+static weft_status take_answer(reading *self, const errand *answered, weft_error *error) {
+    const client_reply *reply = &answered->reply;
     piece *wanted = self->pieces;
     if (reply->row_count && reply->column_count != self->columns)
         return weft_fail(error, WEFT_FAILED, "Cassandra gave other columns of %s than it was asked for",
@@ -194,11 +195,13 @@ static weft_status take_answer(reading *self, const client_reply *reply, weft_er
             link = insert_piece(self, link, (piece){.partition = answer});
         }
     }
-    self->bytes += reply->body.len;
+    for (size_t i = 0; i < reply->row_count * reply->column_count; i++)
+        self->bytes += sizeof(int32_t) + reply->values[i].len;
     self->paging_state = reply->paging_state;
     if (!self->paging_state.data)
         self->pieces = wanted->next;
-    if (self->pieces && self->page->count &&
+    bool is_cut = answered->joinable && reply->row_count && reply->row_count == (size_t)answered->page_size;
+    if ((self->pieces || is_cut) && self->page->count &&
         (self->page->count == self->slice->rows.limit || self->bytes >= PAGE_BYTES)) {
         self->page->more = true;
         self->pieces = NULL;
@@ -249,7 +252,7 @@ weft_status read_slices(const engine_read *read, weft_error *error) {
         if (count > 1 || !deferred_take(chance, errands, read->arena))
             joint_run(errands, count, read->arena);
         for (size_t i = 0; i < count; i++)
-            WEFT_TRY(errands[i].status == WEFT_OK ? take_answer(&readings[i], &errands[i].reply, error)
+            WEFT_TRY(errands[i].status == WEFT_OK ? take_answer(&readings[i], &errands[i], error)
                                                   : take_failure(&readings[i], &errands[i], error));
     }
 }

@@ -11,18 +11,32 @@
 #include "host/model/clock.h"
 #include "host/model/life.h"
 
-enum { BATCH_ROWS = 100, BATCH_BYTES = 256 * 1024, RETRY_MS = 100, SWEEP_ONE_IN = 512 };
+enum {
+    BATCH_ROWS = 100,
+    BATCH_BYTES = 256 * 1024,
+    RETRY_MS = 100,
+    SHARED_REPLY_MS = 1000,
+    SWEEP_ONE_IN = 512
+};
 enum { LONGEST_TTL = 20 * 365 * 24 * 3600 };
 
 typedef struct stamped {
     const effect *row;
     int64_t stamp;
+    struct consignment *owner; /* In a convoy. */
 } stamped;
 
 typedef struct stamped_list {
     stamped *items;
     size_t count;
 } stamped_list;
+
+/* One thread's rows in a convoy. */
+typedef struct consignment {
+    rider seat;
+    stamped_list rows;
+    bool failed;
+} consignment;
 
 static int compare_partitions(const effect *a, const effect *b) {
     if (a->table->id != b->table->id)
@@ -66,6 +80,7 @@ static errand errand_of(const effect *row, const client_statement *statements) {
                     .partition = row->values};
 }
 
+/* Sorts the rows. Each errand has the next `count` of them. */
 static size_t plan_errands(stamped_list list, errand *errands, weft_arena *arena) {
     client_statement *statements = WEFT_ARENA_NEW(arena, client_statement, list.count);
     stamped *rows = list.items;
@@ -93,8 +108,8 @@ static bool is_dropped(const weft_table *table) {
     return table->owner && !table_present(table);
 }
 
-static weft_status write_patiently(stamped_list rows, int64_t deadline, weft_arena *arena,
-                                   weft_error *error) {
+static weft_status write_patiently(stamped_list rows, weft_arena *arena, weft_error *error) {
+    int64_t deadline = elapsed_ms() + lease_patience_ms();
     errand *errands = WEFT_ARENA_NEW(arena, errand, rows.count);
     size_t count = plan_errands(rows, errands, arena);
     while (cluster_run(errands, count, arena, error) != WEFT_OK) {
@@ -129,26 +144,25 @@ weft_status rows_write(row_list rows, int64_t first, weft_arena *arena, weft_err
         return WEFT_OK;
     stamped_list kept;
     WEFT_TRY(stamp(rows, first, &kept, arena, error));
-    return write_patiently(kept, elapsed_ms() + lease_patience_ms(), arena, error);
+    return write_patiently(kept, arena, error);
 }
-
-typedef struct consignment {
-    rider seat;
-    stamped_list rows;
-    bool written;
-} consignment;
 
 static void write_consignments(rider *all) {
     weft_arena arena = {0};
     stamped_list rows = {0};
-    for (const consignment *each = (consignment *)all; each; each = (consignment *)each->seat.next)
-        for (size_t i = 0; i < each->rows.count; i++)
-            WEFT_ARENA_PUSH(&arena, rows.items, rows.count, each->rows.items[i]);
+    for (consignment *each = (consignment *)all; each; each = (consignment *)each->seat.next)
+        for (const stamped *item = each->rows.items; item < each->rows.items + each->rows.count; item++)
+            WEFT_ARENA_PUSH(&arena, rows.items, rows.count, (stamped){item->row, item->stamp, each});
     errand *errands = WEFT_ARENA_NEW(&arena, errand, rows.count);
     size_t count = plan_errands(rows, errands, &arena);
-    bool written = cluster_run(errands, count, &arena, &(weft_error){0}) == WEFT_OK;
-    for (consignment *each = (consignment *)all; each; each = (consignment *)each->seat.next)
-        each->written = written;
+    for (size_t i = 0; i < count; i++) { /* All wait for the slowest, so it is given up soon. */
+        errands[i].reply_ms = SHARED_REPLY_MS;
+        errands[i].idempotent = false;
+    }
+    (void)cluster_run(errands, count, &arena, &(weft_error){0});
+    for (size_t i = 0, row = 0; i < count; i++)
+        for (size_t end = row + errands[i].count; row < end; row++)
+            rows.items[row].owner->failed |= errands[i].status != WEFT_OK;
     weft_arena_free(&arena);
 }
 
@@ -156,14 +170,13 @@ weft_status rows_write_shared(row_list rows, weft_arena *arena, weft_error *erro
     static convoy shared = CONVOY_OF(write_consignments);
     if (!rows.count || rows.count >= BATCH_ROWS)
         return rows_write(rows, 0, arena, error);
-    int64_t deadline = elapsed_ms() + lease_patience_ms();
     consignment own = {0};
     WEFT_TRY(stamp(rows, 0, &own.rows, arena, error));
     convoy_ride(&shared, &own.seat);
-    if (own.written)
+    if (!own.failed)
         return WEFT_OK;
     WEFT_TRY(lease_check(error));
-    return write_patiently(own.rows, deadline, arena, error);
+    return write_patiently(own.rows, arena, error);
 }
 
 weft_status rows_write_unled(effect row, weft_arena *arena, weft_error *error) {

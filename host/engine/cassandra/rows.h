@@ -19,7 +19,7 @@ static inline void row_list_add(row_list *self, effect added, weft_arena *arena)
 weft_status rows_write(row_list rows, int64_t first, weft_arena *arena, weft_error *error);
 
 /* The same, with new stamps, but first in one attempt with other threads' rows: an index has few partitions,
- * and a node takes the writes to each in turn. If any of those fails, each thread goes on by itself. */
+ * and a node takes the writes to each in turn. If that fails, this thread goes on by itself. */
 weft_status rows_write_shared(row_list rows, weft_arena *arena, weft_error *error);
 
 /* One attempt, with the stamp of this host's clock, for a record that needs no lease. */

@@ -9,8 +9,8 @@ from indexing import on, weave
 pytest_plugins = ["relay", "sinks"]
 
 
-def indexed(rig, key, rows, value="text"):
-    rig.run(f"CREATE TABLE t ({key} PRIMARY KEY, v {value})")
+def indexed(rig, key, rows):
+    rig.run(f"CREATE TABLE t ({key} PRIMARY KEY, v text)")
     weave(rig.host, by_v=on(rig.table, "v"))
     rig.insert(f"{key.rpartition(' ')[0]}, v", rows)
 
@@ -41,11 +41,14 @@ def test_partitions_whose_keys_compare_equal_are_each_read(relayed):
 
 
 @pytest.mark.parametrize("order", ["ASC", "DESC"])
-def test_buckets_with_more_rows_than_their_share_are_read_on(relayed, order):
-    indexed(relayed, "k int", [(n, n) for n in range(300)], "int")
-    expected = sorted(range(10, 300), reverse=order == "DESC")
+@pytest.mark.parametrize("key", ["k", "(k, half)"])
+def test_buckets_with_more_rows_than_their_share_are_read_on(relayed, key, order):
+    relayed.run(f"CREATE TABLE t (k int, half int, v int, PRIMARY KEY ({key}))")
+    weave(relayed.host, by_v=on(relayed.table, "v"))
+    relayed.insert("k, half, v", [(n, n % 2, n // 50) for n in range(300)])
+    expected = sorted(range(50, 300), reverse=order == "DESC")
     for page in 1, 7, 100:
-        select = SimpleStatement(f"SELECT k FROM t WHERE v >= 10 ORDER BY v {order}", fetch_size=page)
+        select = SimpleStatement(f"SELECT k FROM t WHERE v >= 1 ORDER BY v {order}", fetch_size=page)
         assert [row.k for row in relayed.host.execute(select)] == expected
 
 

@@ -2,14 +2,15 @@
 
 import contextlib
 import itertools
-import queue
+import re
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from cassandra import Unavailable, WriteTimeout
 from cassandra.connection import ConnectionException
-from cassandra.protocol import ErrorMessage
+from cassandra.protocol import OverloadedErrorMessage, ServerError
 from harness import DEADLINE, ROOT, build_plugin, wait_until
 from indexing import load, on, plugins, verify, wait_for
 
@@ -35,7 +36,9 @@ def attempt(rig, relay, statement, crashes):
         relay.down = False
         rig.host.start()
         return False
-    with contextlib.suppress(WriteTimeout, Unavailable, ErrorMessage, ConnectionException):
+    with contextlib.suppress(
+        WriteTimeout, Unavailable, ServerError, OverloadedErrorMessage, ConnectionException
+    ):
         future.result()
         return True
     return False
@@ -222,22 +225,22 @@ def test_writes_share_their_entries_requests_and_hold_up_no_later_write(relayed,
     wait_for(relayed.host, "by_v")
     insert = relayed.session.prepare("INSERT INTO t (k, v) VALUES (?, ?)")
     relay.hold(b"needle")  # Only an entry has it in lower case.
-    writes = [relayed.session.execute_async(insert, [k, "NEEDLE"]) for k in range(100)]
+    writes = [relayed.session.execute_async(insert, [k, f"NEEDLE{k:02}"]) for k in range(100)]
 
     def entries_held():
-        return sum(frame.count(b"needle") for _, frame in relay.held)
+        return [re.findall(rb"needle\d\d", frame) for _, frame in relay.held]
 
     # By chance two partitions may share a lock, so neither wait is for every write.
-    wait_until(lambda: entries_held() > 90, "the entries")
-    assert len(relay.held) < entries_held()
-    later = queue.SimpleQueue()
-    for k in range(100, 103):
-        relayed.session.execute_async(insert, [k, "THREAD"]).add_callback(later.put)
-    for _ in range(2):
-        later.get(timeout=DEADLINE)
+    wait_until(lambda: len(set().union(*entries_held())) > 90, "the entries")
+    assert max(map(len, entries_held())) > 1
+    later = threading.Event()
+    for k in 100, 101:
+        relayed.session.execute_async(insert, [k, "THREAD"]).add_callback(lambda _: later.set())
+    assert later.wait(DEADLINE)
     if lost:
         relay.lose_held()
     relay.release()
     for write in writes:
         write.result()
-    assert relayed.host.rows("SELECT k FROM t WHERE casefold(v) = 'needle'") == [(k,) for k in range(100)]
+    found = relayed.host.rows("SELECT k FROM t WHERE casefold(v) LIKE 'needle%'")
+    assert found == [(k,) for k in range(100)]

@@ -160,9 +160,9 @@ static void write_consignments(rider *all) {
         errands[i].idempotent = false;
     }
     (void)cluster_run(errands, count, &arena, &(weft_error){0});
-    for (size_t i = 0, row = 0; i < count; i++)
-        for (size_t end = row + errands[i].count; row < end; row++)
-            rows.items[row].owner->failed |= errands[i].status != WEFT_OK;
+    for (size_t row = 0; row < rows.count; errands++)
+        for (size_t left = errands->count; left && row < rows.count; left--)
+            rows.items[row++].owner->failed |= errands->status != WEFT_OK;
     weft_arena_free(&arena);
 }
 

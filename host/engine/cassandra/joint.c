@@ -6,7 +6,7 @@
 #include "host/engine/cassandra/sentence.h"
 #include "host/model/value.h"
 
-/* Clusters that set partition_keys_in_select_fail_threshold mostly allow this many. */
+/* The usual 16 buckets fit. More would sooner pass a cluster's partition_keys_in_select_fail_threshold. */
 enum { MOST_JOINED = 20 };
 
 typedef struct member {
@@ -124,8 +124,10 @@ static void run_parties(const party *parties, size_t count, weft_arena *arena) {
 
 void joint_run(errand *errands, size_t count, weft_arena *arena) {
     member *members = WEFT_ARENA_NEW(arena, member, count);
-    for (size_t i = 0; i < count; i++)
-        members[i] = (member){&errands[i], count > 1 ? flight_destination(&errands[i], arena) : 0};
+    for (size_t i = 0; i < count; i++) {
+        bool may_join = count > 1 && errands[i].joinable;
+        members[i] = (member){&errands[i], may_join ? flight_destination(&errands[i], arena) : 0};
+    }
     qsort(members, count, sizeof *members, compare_members);
 
     party *parties = NULL;

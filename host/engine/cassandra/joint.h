@@ -1,4 +1,4 @@
-/* Reads of several partitions in one request, which costs a node about half as much as one for each. */
+/* Reads of several partitions in one request, which costs a node a third to a half less than one for each. */
 #ifndef HOST_ENGINE_CASSANDRA_JOINT_H
 #define HOST_ENGINE_CASSANDRA_JOINT_H
 

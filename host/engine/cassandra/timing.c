@@ -1,6 +1,8 @@
 /* Elapsed time and tickers. */
 #include "host/engine/cassandra/timing.h"
 
+#include "hooks/thread.h"
+
 #include <time.h>
 
 int64_t elapsed_ms(void) {
@@ -14,11 +16,7 @@ void pause_ms(int64_t milliseconds) {
 }
 
 static void await_bell(sem_t *bell, int64_t milliseconds) {
-    struct timespec until;
-    (void)clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t nanoseconds = until.tv_nsec + milliseconds * 1000000;
-    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
-    (void)sem_clockwait(bell, CLOCK_MONOTONIC, &until);
+    (void)deadline_take(bell, deadline_after(milliseconds));
     while (sem_trywait(bell) == 0)
         continue;
 }

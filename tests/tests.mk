@@ -34,8 +34,11 @@ test: ## Install what is missing, build, and run every test
 	@$(MAKE) --no-print-directory -j$(JOBS) test-programs $(VENV_READY)
 	@$(TEST_ENV) prove --jobs $$(($(JOBS) + 1)) --timer --failures --comments --exec tests/run-tap $(TESTS)
 
+# A report needs only line numbers, and this compiles twice as fast as -O1 -g.
+SANITIZED_CFLAGS ?= -Og -g1
+
 test-sanitized: ## The same tests under ASan and UBSan
-	@$(MAKE) --no-print-directory test BUILD=build/asan SANITIZE=address,undefined CFLAGS="-O1 -g"
+	@$(MAKE) --no-print-directory test BUILD=build/asan SANITIZE=address,undefined CFLAGS="$(SANITIZED_CFLAGS)"
 
 # The tests in which threads meet: the store's, the weaver's and the plugins'.
 CONCURRENT_TESTS := build/tsan/tests/test_weaver $(patsubst %,tests/e2e/test_%.py, \
@@ -43,7 +46,8 @@ CONCURRENT_TESTS := build/tsan/tests/test_weaver $(patsubst %,tests/e2e/test_%.p
 
 test-threads: ## The concurrent tests under ThreadSanitizer
 	@TSAN_OPTIONS="halt_on_error=1 suppressions=$(CURDIR)/tests/tsan.suppressions" \
-	    $(MAKE) --no-print-directory test BUILD=build/tsan SANITIZE=thread CFLAGS="-O1 -g" TESTS="$(CONCURRENT_TESTS)"
+	    $(MAKE) --no-print-directory test BUILD=build/tsan SANITIZE=thread CFLAGS="$(SANITIZED_CFLAGS)" \
+	    TESTS="$(CONCURRENT_TESTS)"
 
 demo: ## Install what is missing, build, and weave an index into a running host
 	@tests/packages build demo

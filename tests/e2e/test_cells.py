@@ -120,7 +120,7 @@ def test_a_listing_loads_as_the_same_table(shared_host, make_table, form):
         f'INSERT INTO {source} (k, at, pair, owner, "a:b", l, s, m, home) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)'
     )
     keys = [text() for _ in range(4)]
-    for _ in range(scaled(600)):  # More than one page of rows, and one request's worth of text.
+    for _ in range(max(600, scaled(600))):  # More than one page of rows, and one request's worth of text.
         key = rng.choice(keys), rng.randrange(2**40), (rng.randrange(3), text())
         collections = [3, 1, 3], {text(), ""}, {rng.random(): {1, 2}}
         shared_host.execute(insert, (*key, text(), rng.randbytes(2), *collections, (text(), None)))

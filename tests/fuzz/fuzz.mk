@@ -1,11 +1,12 @@
 # The fuzz targets need clang, and a build of their own with its coverage and sanitizers.
 
 FUZZ_SECONDS ?= 600
+FUZZ_LEVEL   ?= -O1
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_BUILD   := $(BUILD)/fuzz
 
 # Weft adds a count of 0 to the null pointer of an empty array, which only clang objects to and C2y defines.
-FUZZ_CFLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow
+FUZZ_CFLAGS := $(FUZZ_LEVEL) -gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow
 
 .PHONY: fuzz
 fuzz: ## Run each of FUZZ_TARGETS for FUZZ_SECONDS under libFuzzer

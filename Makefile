@@ -25,13 +25,17 @@ HOST_SOURCES  := $(sort $(shell find host hooks config -name '*.c' -not -path '*
 HOST_MAIN     := $(BUILD)/obj/host/cli/main.o
 HOST_OBJECTS  := $(filter-out $(HOST_MAIN),$(HOST_SOURCES:%.c=$(BUILD)/obj/%.o))
 
-.PHONY: all plugins clean help
+.PHONY: all libraries plugins clean help
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/weft plugins ## Build the host and the plugins
 
-$(BUILD)/obj/%.o: %.c
+# An old library would otherwise show as a page of errors about functions that it lacks.
+libraries:
+	@config/check-libraries $(HOST_PACKAGES)
+
+$(BUILD)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
 	@echo "  CC   $<"
 	@$(COMPILE) $(HOST_INCLUDES) -c $< -o $@

@@ -73,12 +73,21 @@ const char *document_folder(const document *doc) {
 }
 
 const char *document_path(document *doc, const char *path) {
-    while (strncmp(path, "./", 2) == 0)
-        path += 1 + strspn(path + 1, "/");
-    if (strcmp(path, ".") == 0)
-        return doc->folder;
+    if (*path == '/')
+        return path;
+    /* The folder has no links in it, so each leading ".." is its parent. Taking those here gives one name
+     * to what two copies of the file share, and a name that outlasts either copy's folder. */
+    size_t folder_len = strlen(doc->folder);
+    for (size_t dots; (dots = strspn(path, ".")) && dots <= 2 && strcspn(path, "/") == dots;) {
+        if (dots == 2 && *doc->folder != '/')
+            break;
+        while (dots == 2 && folder_len && doc->folder[--folder_len] != '/')
+            continue;
+        path += dots + strspn(path + dots, "/");
+    }
     pthread_mutex_lock(&doc->lock);
-    const char *whole = *path == '/' ? path : weft_arena_printf(&doc->arena, "%s/%s", doc->folder, path);
+    const char *whole = weft_arena_printf(&doc->arena, "%.*s%s%s", (int)folder_len, doc->folder,
+                                          *path || !folder_len ? "/" : "", path);
     pthread_mutex_unlock(&doc->lock);
     return whole;
 }

@@ -58,6 +58,10 @@ const weft_node *node_stand_in(const weft_node *node);
 /* As config_api.get, and from then on only this function sees the key. */
 const weft_node *node_take(const weft_node *mapping, const char *key);
 
+/* Has each path that this thread reads from a node appended to `paths`, with a NUL, until that is set to
+ * NULL. Returns the one set before. */
+weft_buf *node_collect_paths(weft_buf *paths);
+
 /* Reports the keys under `node` that nobody asked for. With `only_opened`, it passes over mappings
  * that nobody looked into. Later calls pass over the node. */
 void node_report_unasked(const weft_node *node, bool only_opened);

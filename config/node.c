@@ -7,6 +7,13 @@
 #include <strings.h>
 
 static _Thread_local const weft_node *stand_in;
+static _Thread_local weft_buf *collected_paths;
+
+weft_buf *node_collect_paths(weft_buf *paths) {
+    weft_buf *before = collected_paths;
+    collected_paths = paths;
+    return before;
+}
 
 const weft_node *node_stand_in(const weft_node *node) {
     const weft_node *before = stand_in;
@@ -145,7 +152,10 @@ static const char *text(const weft_node *node, const char *fallback) {
 static const char *path(const weft_node *node, const char *fallback) {
     const char *name = is(node, WEFT_SCALAR, "a path") ? node->text : fallback;
     const weft_node *place = node ? node : stand_in;
-    return name && place ? document_path(place->document, name) : name;
+    const char *whole = name && place ? document_path(place->document, name) : name;
+    if (whole && collected_paths)
+        weft_buf_add(collected_paths, weft_bytes_of(whole, strlen(whole) + 1));
+    return whole;
 }
 
 static bool boolean(const weft_node *node, bool fallback) {
@@ -251,7 +261,7 @@ const struct weft_config_api config_api = {
 
 void node_accept(const weft_node *node) {
     if (node)
-        ((weft_node *)node)->settled = true;
+        ((weft_node *)node)->reported = true;
 }
 
 static void report_unknown(const weft_node *mapping, const weft_node *unknown) {
@@ -273,7 +283,7 @@ static void report_unknown(const weft_node *mapping, const weft_node *unknown) {
 }
 
 void node_report_unasked(const weft_node *node, bool only_opened) {
-    if (!node || node->settled)
+    if (!node || node->reported)
         return;
     node_accept(node);
     if (node->problem)

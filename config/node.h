@@ -47,9 +47,9 @@ struct weft_node {
 
     const char **asked; /* The keys that readers of a mapping wanted, present or not. */
     size_t asked_count;
-    atomic_bool wanted;  /* Somebody asked for this value of a mapping. */
-    atomic_bool opened;  /* Somebody looked into this mapping. */
-    atomic_bool settled; /* There is no more to report about its keys. */
+    atomic_bool wanted;   /* Somebody asked for this value of a mapping. */
+    atomic_bool opened;   /* Somebody looked into this mapping. */
+    atomic_bool reported; /* There is no more to report about its keys. */
 };
 
 /* A line of 0 speaks of the whole file. */

@@ -33,6 +33,7 @@ install: all ## Install under PREFIX (/usr/local), and DESTDIR if it is set
 	$(if $(SHIPPED_PLUGINS),install -m 644 -t "$(TARGET)/lib/weft/plugins" $(SHIPPED_PLUGINS))
 	install -D -m 644 -t "$(TARGET)/include/weft" $(PUBLIC_HEADERS)
 	install -D -m 644 -t "$(TARGET)/share/doc/weft" $(MANUAL)
+	$(foreach name,$(EXAMPLES),install -D -m 644 -t "$(TARGET)/share/doc/weft/examples/$(name)" plugin/example/$(name)/* &&) true
 	$(call install_filled,weft.pc,lib/pkgconfig)
 	$(call install_filled,weft.service,lib/systemd/system)
 	$(call install_filled,weft.1,share/man/man1)
@@ -42,6 +43,8 @@ uninstall: ## Remove what install put there, and nothing else
 	$(call remove_from,lib/weft/plugins,$(PLUGIN_NAMES:%=%.so))
 	$(call remove_from,lib/weft)
 	$(call remove_from,include/weft,$(PUBLIC_HEADERS))
+	$(foreach name,$(EXAMPLES),$(call remove_from,share/doc/weft/examples/$(name),$(wildcard plugin/example/$(name)/*));)
+	$(call remove_from,share/doc/weft/examples)
 	$(call remove_from,share/doc/weft,$(MANUAL))
 
 dist: ## Pack the sources as build/weft-VERSION.tar.gz

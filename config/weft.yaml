@@ -21,7 +21,7 @@ log:
 # tls: {certificate: weft.crt, key: weft.key}
 
 plugin_dir: plugins             # searched first, then the plugins that ship with weft
-plugin_timeout: 10s             # a call into a plugin that takes longer is reported as a hang
+plugin_timeout: 10s             # a call into a plugin that takes longer is a hang
 
 # Woven in this order; `name: x` loads x.so. The keys name, as, enabled and pointcut are the host's,
 # and every other key is the plugin's. These entries are examples.

@@ -1,6 +1,7 @@
 /* Around advice. libffi makes one closure with the join point's own signature, so the host calls it
  * just as it would the target. The closure walks the advice, and the last `proceed` calls the target. */
 #include "config/suggest.h"
+#include "hooks/call_stack.h"
 #include "hooks/woven.h"
 
 #include <ffi.h>
@@ -65,7 +66,7 @@ static void run_from(wrapping *self, size_t position, void **arguments, outcome 
     bool has_status = self->at->result == WEFT_C_STATUS;
     if (has_status)
         result->status = unset;
-    plugin_enter(next->owner, self->at->name);
+    plugin_enter_around(next->owner, self->at->name);
     next->call(next->owner->self, &call);
     plugin_leave();
     if (has_status && result->status == unset) /* Or a write that never happened would pass for a success. */

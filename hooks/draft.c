@@ -7,7 +7,7 @@ struct draft {
     generation *next;
     const generation *running; /* NULL in the first weave. */
     entries entries;
-    bool same_files, functions_changed;
+    bool same_files, functions_changed, tries_failed_again;
 };
 
 static weft_plugin *resolve(draft *self, entry *wanted);
@@ -42,8 +42,12 @@ static entry *provider_entry(draft *self, const char *name, const weft_node *pla
 }
 
 static bool is_unchanged(draft *self, const entry *wanted, const weft_plugin *old) {
-    if (!old || old->module != wanted->module || old->settings_hash != wanted->hash ||
-        old->state == INSTANCE_FAILED)
+    if (old && old->state == INSTANCE_CONFIGURED && (old->earlier_problem || old->failed_check) &&
+        !self->same_files)
+        return false; /* A reload looks again at what a standby doubts. */
+    if (!old || old->module != wanted->module || old->settings_hash != wanted->hash || old->is_stale ||
+        (old->state == INSTANCE_FAILED && !old->quarantine && self->tries_failed_again) ||
+        instance_quarantine_changed(old))
         return false;
     uint32_t flags = old->descriptor.flags;
     if ((flags & WEFT_PLUGIN_USES_FUNCTIONS && self->functions_changed) ||
@@ -76,6 +80,9 @@ static weft_plugin *configure_new(draft *self, const entry *wanted) {
     plugin->draft = self;
     instance_configure(plugin, wanted->settings);
     plugin->draft = NULL;
+    const weft_plugin *old = generation_member(self->running, wanted->name);
+    if (old && old->start_was_called && self->same_files && !self->next->leading)
+        plugin->earlier_problem = weft_arena_str(&plugin->arena, old->problem);
     if (wanted->pointcut_node && plugin->around_count && !plugin->advice_count)
         config_api.mistake(wanted->pointcut_node, "%s has only around advice, which a pointcut cannot narrow",
                            plugin->name);
@@ -142,13 +149,13 @@ static const void *require(weft_plugin *plugin, const weft_node *node, const cha
     if (!instance_may_register(plugin, "requiring a service"))
         return NULL;
     weft_plugin *provider = find_provider(plugin->draft, node);
-    const void *table = provider ? find_service(provider, node, name, version) : NULL;
+    const void *table =
+        provider && !provider->is_unconfigured ? find_service(provider, node, name, version) : NULL;
     if (provider_self)
         *provider_self = table ? provider->self : NULL;
-    if (table)
+    if (table || (provider && provider->is_unconfigured))
         WEFT_ARENA_PUSH(&plugin->arena, plugin->providers, plugin->provider_count, provider);
-    else
-        plugin->lacks_provider = true;
+    plugin->lacks_provider |= !table;
     return table;
 }
 
@@ -244,7 +251,8 @@ static void conclude(draft *self, const entry *each) {
     if (each->failure && each->settings)
         config_api.mistake(each->file_node, "%s", each->failure);
     if (plugin && is_new(self, plugin)) {
-        node_report_unasked(each->settings, plugin->lacks_provider);
+        if (!plugin->is_unconfigured)
+            node_report_unasked(each->settings, plugin->lacks_provider);
         for (size_t i = 0; plugin->descriptor.flags & WEFT_PLUGIN_USES_FUNCTIONS && i < next->function_count;
              i++)
             WEFT_ARENA_PUSH(&plugin->arena, plugin->visible, plugin->visible_count, next->functions[i]);
@@ -262,6 +270,7 @@ static void conclude(draft *self, const entry *each) {
 draft *draft_new(document *doc, const generation *running, bool leading, bool same_files) {
     draft *self = WEFT_NEW(draft, 1);
     *self = (draft){.next = WEFT_NEW(generation, 1), .running = running, .same_files = same_files};
+    self->tries_failed_again = !same_files || running->leading != leading;
     self->next->number = running ? running->number + 1 : 1;
     self->next->leading = leading;
     self->next->document = document_retain(doc);
@@ -272,6 +281,10 @@ draft *draft_new(document *doc, const generation *running, bool leading, bool sa
     for (size_t i = 0; i < self->entries.count; i++)
         conclude(self, self->entries.items[i]);
     return self;
+}
+
+const generation *draft_generation(const draft *self) {
+    return self->next;
 }
 
 void draft_check(draft *self) {

@@ -19,12 +19,29 @@ generation *generation_acquire(void) {
     return held;
 }
 
-void generation_release(generation *held) {
-    if (--held->holders)
-        return;
+generation *generation_retain(generation *held) {
+    held->holders++;
+    return held;
+}
+
+static void announce_drain(void) {
     pthread_mutex_lock(&drain_lock);
     pthread_cond_broadcast(&drained);
     pthread_mutex_unlock(&drain_lock);
+}
+
+void generation_release(generation *held) {
+    if (!--held->holders)
+        announce_drain();
+}
+
+void plugin_pin(weft_plugin *plugin) {
+    plugin->pins++;
+}
+
+void plugin_unpin(weft_plugin *plugin) {
+    if (!--plugin->pins)
+        announce_drain();
 }
 
 generation *generation_swap(generation *next) {
@@ -40,16 +57,29 @@ generation *generation_swap(generation *next) {
     return old;
 }
 
+static bool is_in_use(const generation *old) {
+    if (old->holders)
+        return true;
+    for (size_t i = 0; i < old->member_count; i++)
+        if (old->members[i]->holders == 1 && old->members[i]->pins)
+            return true;
+    return false;
+}
+
 bool generation_await_drain(const generation *old, int64_t deadline) {
     pthread_mutex_lock(&drain_lock);
-    while (old->holders && deadline_wait(&drained, &drain_lock, deadline))
+    while (is_in_use(old) && deadline_wait(&drained, &drain_lock, deadline))
         continue;
     pthread_mutex_unlock(&drain_lock);
-    return !old->holders;
+    return !is_in_use(old);
 }
 
 uint64_t generation_number(const generation *held) {
     return held->number;
+}
+
+bool generation_leads(const generation *held) {
+    return held->leading;
 }
 
 chain generation_chain(const generation *held, size_t join_point_index) {
@@ -105,6 +135,13 @@ size_t generation_status_tables(const generation *held, const woven_table **tabl
     return held->table_count;
 }
 
+const woven_listener *generation_listener(const generation *held, size_t index) {
+    for (size_t i = 0; i < held->member_count; i++)
+        if (held->members[i]->listener && !index--)
+            return held->members[i]->listener;
+    return NULL;
+}
+
 const woven_command *generation_command(const generation *held, const char *instance, const char *name) {
     for (size_t i = 0; i < held->command_count; i++) {
         const woven_command *each = &held->commands[i];
@@ -114,9 +151,20 @@ const woven_command *generation_command(const generation *held, const char *inst
     return NULL;
 }
 
+/* Whether a pattern matches when it is read as CQL reads a name. A set such as [A-Z] means its case. */
+static bool matches_as_cql(const char *pattern, const char *full_name) {
+    if (!strpbrk(pattern, "\"ABCDEFGHIJKLMNOPQRSTUVWXYZ") || strchr(pattern, '['))
+        return false;
+    weft_buf read = {0};
+    weft_name_read(pattern, &read);
+    bool matches = fnmatch(weft_buf_str(&read), full_name, 0) == 0;
+    weft_buf_free(&read);
+    return matches;
+}
+
 bool pointcut_selects_table(const pointcut *cut, const char *full_name) {
     for (size_t i = 0; i < cut->table_count; i++)
-        if (fnmatch(cut->tables[i], full_name, 0) == 0)
+        if (fnmatch(cut->tables[i], full_name, 0) == 0 || matches_as_cql(cut->tables[i], full_name))
             return true;
     return !cut->table_count;
 }
@@ -149,6 +197,9 @@ static void declare_tables(generation *next, const weft_plugin *member) {
 }
 
 void generation_weave(generation *next) {
+    for (size_t i = 0; i < next->member_count; i++)
+        if (next->members[i]->state != INSTANCE_RUNNING)
+            stand_ins_weave(next, next->members[i]);
     for (size_t i = 0; i < next->member_count; i++) {
         if (next->members[i]->state == INSTANCE_RUNNING)
             weave_member(next, next->members[i]);

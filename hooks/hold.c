@@ -9,14 +9,17 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static size_t holders;
 static bool seized;
 
-void weaver_hold(void) {
+bool weaver_hold(int64_t deadline) {
     if (own_holds++)
-        return;
+        return true;
     pthread_mutex_lock(&lock);
-    while (seized)
-        pthread_cond_wait(&changed, &lock);
-    holders++;
+    while (seized && deadline_wait(&changed, &lock, deadline))
+        continue;
+    bool held = !seized;
+    holders += held;
     pthread_mutex_unlock(&lock);
+    own_holds = held;
+    return held;
 }
 
 void weaver_unhold(void) {
@@ -37,6 +40,10 @@ bool hold_seize(int64_t deadline) {
     bool alone = !holders;
     pthread_mutex_unlock(&lock);
     return alone;
+}
+
+void hold_borrow(void) {
+    own_holds++;
 }
 
 void hold_yield(void) {

@@ -1,6 +1,6 @@
 /* An instance's life, from `configure` to `destroy`, and the record of all that it registers. */
+#include "hooks/call_stack.h"
 #include "hooks/logger.h"
-#include "hooks/trail.h"
 #include "hooks/woven.h"
 
 #include <ctype.h>
@@ -28,6 +28,10 @@ const char *plugin_name(const weft_plugin *plugin) {
     return plugin->name;
 }
 
+void *plugin_self(const weft_plugin *plugin) {
+    return plugin->self;
+}
+
 const pointcut *plugin_pointcut(const weft_plugin *plugin) {
     return &plugin->pointcut;
 }
@@ -40,7 +44,18 @@ static void plugin_say(const weft_plugin *plugin, weft_level level, const char *
     va_end(args);
 }
 
-const struct weft_plugin_api plugin_api = {.size = sizeof plugin_api, .name = plugin_name, .say = plugin_say};
+static bool isolated;
+
+void weaver_isolate(void) {
+    isolated = true;
+}
+
+static bool is_isolated(void) {
+    return isolated;
+}
+
+const struct weft_plugin_api plugin_api = {
+    .size = sizeof plugin_api, .name = plugin_name, .say = plugin_say, .is_isolated = is_isolated};
 
 bool instance_may_register(const weft_plugin *plugin, const char *what) {
     if (plugin->state != INSTANCE_CONFIGURING)
@@ -103,6 +118,14 @@ void plugin_add_status_table(weft_plugin *plugin, const weft_status_table *table
         WEFT_ARENA_PUSH(&plugin->arena, plugin->tables, plugin->table_count, added);
 }
 
+void plugin_add_listener(weft_plugin *plugin, const woven_listener *listener) {
+    if (instance_accepts(plugin, listener && !plugin->listener, "adding a listener",
+                         "its size, a usual address, a framing and a function, and to be the only one") &&
+        listener)
+        plugin->listener =
+            memcpy(weft_arena_alloc(&plugin->arena, sizeof *listener), listener, sizeof *listener);
+}
+
 void spare_error_clear(weft_error *spare) {
     spare->message[0] = 0;
     spare->wire_code = spare->wire_detail_len = 0;
@@ -118,9 +141,18 @@ weft_status spare_error_relay(const weft_error *spare, weft_status status, const
     return error->status = status;
 }
 
+static weft_status check_callable(const owned_function *function, weft_error *error) {
+    const weft_plugin *owner = function->owner;
+    return owner->quarantine
+               ? weft_fail(error, WEFT_UNAVAILABLE, "the function %s needs the plugin %s, but %s",
+                           function->inner.name, owner->name, owner->quarantine)
+               : WEFT_OK;
+}
+
 static weft_status call_function(void *context, const weft_bytes *arguments, weft_values *results,
                                  weft_arena *arena, weft_error *error) {
     const owned_function *function = context;
+    WEFT_TRY(check_callable(function, error));
     weft_error spare;
     spare_error_clear(&spare);
     plugin_enter(function->owner, function->inner.name);
@@ -131,6 +163,7 @@ static weft_status call_function(void *context, const weft_bytes *arguments, wef
 
 static weft_status check_constant(void *context, size_t index, weft_bytes value, weft_error *error) {
     const owned_function *function = context;
+    WEFT_TRY(check_callable(function, error));
     weft_error spare;
     spare_error_clear(&spare);
     plugin_enter(function->owner, function->inner.name);
@@ -154,7 +187,7 @@ static void add_function(weft_plugin *plugin, const weft_function *function) {
                           "its size, a name in lower case, scalar kinds and a call"))
         return;
     owned_function *added = WEFT_ARENA_NEW(&plugin->arena, owned_function, 1);
-    copy.name = weft_arena_str(&plugin->arena, copy.name); /* A trail may show it after `destroy`. */
+    copy.name = weft_arena_str(&plugin->arena, copy.name); /* A call stack may show it after `destroy`. */
     *added = (owned_function){copy, copy, plugin};
     added->outer.context = added;
     added->outer.call = call_function;
@@ -196,15 +229,56 @@ weft_plugin *instance_new(const char *name, const char *kind, module *code, cons
     return plugin;
 }
 
+suspect instance_as_suspect(const weft_plugin *plugin) {
+    return (suspect){plugin->name, plugin->module->hash, plugin->all_files_hash};
+}
+
+bool instance_put_in_quarantine(weft_plugin *plugin, const char *place) {
+    weft_buf why = {0};
+    if (quarantine_holds(instance_as_suspect(plugin), place, &why))
+        plugin->quarantine = (const char *)weft_arena_take(&plugin->arena, &why).data;
+    return plugin->quarantine;
+}
+
+bool instance_quarantine_changed(const weft_plugin *plugin) {
+    return quarantine_holds(instance_as_suspect(plugin), NULL, NULL) != (plugin->quarantine != NULL);
+}
+
+uint64_t plugin_begin_hang(weft_plugin *plugin, const char *place, const char *table) {
+    plugin->hangs++;
+    return quarantine_note_hang(instance_as_suspect(plugin), place, table);
+}
+
+void plugin_end_hang(weft_plugin *plugin, uint64_t hang) {
+    plugin->hangs--;
+    quarantine_end_hang(hang);
+}
+
+bool plugin_is_stuck(const weft_plugin *plugin) {
+    return plugin->hangs;
+}
+
+/* One that is quarantined is configured if it can be, since that tells which requests need it. */
 void instance_configure(weft_plugin *plugin, const weft_node *settings) {
+    plugin->all_files_hash = plugin->module->hash;
+    plugin->is_unconfigured = instance_put_in_quarantine(plugin, "configure");
+    if (plugin->is_unconfigured) {
+        plugin->state = INSTANCE_CONFIGURED;
+        return;
+    }
     size_t mistakes = document_mistakes(plugin->document);
     const weft_node *stand_in = node_stand_in(plugin->place);
+    weft_buf *outer_paths = node_collect_paths(&plugin->paths);
     plugin_enter(plugin, "configure");
     plugin->self = plugin->descriptor.configure(plugin, settings);
     plugin_leave();
+    node_collect_paths(outer_paths);
     node_stand_in(stand_in);
     plugin->state = INSTANCE_CONFIGURED;
     plugin->mistaken = plugin->lacks_provider || document_mistakes(plugin->document) > mistakes;
+    for (size_t i = 0; i < plugin->provider_count; i++)
+        plugin->all_files_hash = 31 * plugin->all_files_hash + plugin->providers[i]->all_files_hash;
+    (void)instance_put_in_quarantine(plugin, NULL);
 }
 
 static void call_back(weft_plugin *plugin, void (*callback)(void *self), const char *name) {
@@ -219,57 +293,27 @@ void instance_check(weft_plugin *plugin) {
     const weft_node *stand_in = node_stand_in(plugin->place);
     if (plugin->pointcut_node && the_host.check_pointcut)
         the_host.check_pointcut(&plugin->pointcut, plugin->pointcut_node);
-    if (!plugin->mistaken)
+    size_t mistakes = document_mistakes(plugin->document);
+    if (!plugin->mistaken && !plugin->quarantine)
         call_back(plugin, plugin->descriptor.check, "check");
+    plugin->failed_check = document_mistakes(plugin->document) > mistakes;
     node_stand_in(stand_in);
 }
 
-WEFT_PRINTF(2, 3) static void fail(weft_plugin *plugin, const char *format, ...) {
-    weft_buf problem = {0};
-    va_list args;
-    va_start(args, format);
-    weft_buf_vprintf(&problem, format, args);
-    va_end(args);
-    plugin->state = INSTANCE_FAILED;
-    plugin->problem = (const char *)weft_arena_take(&plugin->arena, &problem).data;
-    plugin_say(plugin, WEFT_ERROR, "left out: %s", plugin->problem);
-}
-
-void instance_start(weft_plugin *plugin, bool leading) {
-    if (!leading && !(plugin->descriptor.flags & WEFT_PLUGIN_EVERY_HOST))
-        return;
-    if (plugin->mistaken) { /* Only a change of leader, which cannot be refused, comes this far. */
-        fail(plugin, "its settings have become mistaken: run weft check");
-        return;
-    }
-    for (size_t i = 0; i < plugin->provider_count; i++) {
-        if (plugin->providers[i]->state == INSTANCE_FAILED)
-            fail(plugin, "it needs %s, which did not start", plugin->providers[i]->name);
-        if (plugin->providers[i]->state != INSTANCE_RUNNING)
-            return;
-    }
-    weft_error error = {.message = "it gave no reason"};
-    plugin_enter(plugin, "start");
-    weft_status status = plugin->descriptor.start ? plugin->descriptor.start(plugin->self, &error) : WEFT_OK;
-    plugin_leave();
-    if (status == WEFT_OK)
-        plugin->state = INSTANCE_RUNNING;
-    else
-        fail(plugin, "it did not start: %s", error.message);
-}
-
 static void destroy(weft_plugin *plugin) {
-    call_back(plugin, plugin->descriptor.destroy, "destroy");
+    if (!plugin->is_unconfigured)
+        call_back(plugin, plugin->descriptor.destroy, "destroy");
     for (const cleanup *each = plugin->cleanups; each; each = each->earlier)
         each->release(each->context);
 }
 
 static void instance_free(weft_plugin *plugin) {
-    trail_forget();
+    call_stack_forget();
     tasks_free(plugin);
     module_release(plugin->module);
     document_release(plugin->document);
     pthread_mutex_destroy(&plugin->lock);
+    weft_buf_free(&plugin->paths);
     weft_arena_free(&plugin->late_arena);
     weft_arena_free(&plugin->arena);
     free(plugin);
@@ -277,7 +321,7 @@ static void instance_free(weft_plugin *plugin) {
 
 void instances_release(weft_plugin **plugins, size_t count) {
     for (size_t i = count; i-- > 0;)
-        if (!--plugins[i]->holders && plugins[i]->state == INSTANCE_RUNNING)
+        if (!--plugins[i]->holders && plugins[i]->has_started)
             call_back(plugins[i], plugins[i]->descriptor.stop, "stop");
     for (size_t i = count; i-- > 0;)
         if (!plugins[i]->holders)

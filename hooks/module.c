@@ -128,6 +128,13 @@ static module *module_new(const char *path, uint64_t hash) {
     return self;
 }
 
+const module *module_of_copy(const char *copy) {
+    for (const module *each = LIST_FIRST(&modules); each; each = LIST_NEXT(each, link))
+        if (each->copy && strcmp(each->copy, copy) == 0)
+            return each;
+    return NULL;
+}
+
 /* With no `hash`, any version will do. */
 static module *already_loaded(const char *path, const uint64_t *hash) {
     for (module *each = LIST_FIRST(&modules); each; each = LIST_NEXT(each, link))

@@ -39,6 +39,9 @@ weft_status module_open_plugin(const module_search *search, const char *name, mo
 weft_status module_open_library(const module_search *search, const char *name, module **opened,
                                 weft_error *error);
 
+/* The module that is loaded from this private copy, or NULL. For a crash, on any thread. */
+const module *module_of_copy(const char *copy);
+
 module *module_retain(module *self);
 void module_release(module *self);
 

@@ -1,7 +1,7 @@
 /* The status tables of the weave. A `problem` that is not null makes `weft status` exit with 1. */
 #include "hooks/status.h"
 
-#include "hooks/trail.h"
+#include "hooks/call_stack.h"
 #include "hooks/woven.h"
 
 static void put_texts(weft_output *output, const char *const *texts, size_t count) {
@@ -29,17 +29,26 @@ static const char *pointcut_text(const pointcut *cut, weft_arena *arena) {
 }
 
 /* An instance that hangs is not asked about its health, which might wait for the same lock. */
-static const char *problem_of(const weft_plugin *plugin, weft_arena *arena) {
+static const char *problem_of(const weft_plugin *plugin, weft_output *output, weft_arena *arena) {
     weft_buf hang = {0};
-    if (trail_describe_hang(plugin->name, &hang))
+    if (plugin->state == INSTANCE_FAILED)
+        return !instance_guarded_points(plugin)
+                   ? plugin->problem
+                   : weft_arena_printf(arena, "%s; meanwhile the requests that it guards are refused",
+                                       plugin->problem);
+    if (watchdog_describe_hang(plugin->name, &hang))
         return take_or_null(&hang, arena);
     if (plugin->state != INSTANCE_RUNNING || !plugin->descriptor.health)
-        return plugin->problem;
+        return plugin->quarantine;
     weft_error error = {.message = "it gave no reason"};
     plugin_enter(plugin, "health");
     weft_status status = plugin->descriptor.health(plugin->self, &error);
     plugin_leave();
-    return status == WEFT_OK ? NULL : weft_arena_str(arena, error.message);
+    if (status == WEFT_OK)
+        return NULL;
+    if (the_host.api->output->may_show(output, NULL, &(weft_error){0}) != WEFT_OK)
+        return "it needs a person; its words may quote rows that this client may not see";
+    return weft_arena_str(arena, error.message);
 }
 
 typedef struct plugin_row {
@@ -79,9 +88,10 @@ static weft_status fill_plugins(void *self, weft_output *output, weft_error *err
     generation *held = generation_acquire();
     for (size_t i = 0; i < held->member_count; i++) {
         const weft_plugin *each = held->members[i];
-        put_plugin(output, (plugin_row){each->name, states[each->state], each->descriptor.version,
-                                        each->module->path, pointcut_text(&each->pointcut, &arena),
-                                        problem_of(each, &arena), each->born});
+        put_plugin(output, (plugin_row){each->name, each->quarantine ? "quarantined" : states[each->state],
+                                        each->descriptor.version, each->module->path,
+                                        pointcut_text(&each->pointcut, &arena),
+                                        problem_of(each, output, &arena), each->born});
     }
     for (size_t i = 0; i < held->disabled_count; i++)
         if (!is_named(held, held->disabled[i].name, i))
@@ -131,7 +141,8 @@ static const char *advice_text(const generation *held, size_t index, weft_arena 
     }
     chain typed = generation_chain(held, index);
     for (size_t i = 0; i < typed.count; i++)
-        weft_buf_printf(&text, "%s%s", text.len ? ", " : "", typed.items[i].owner->name);
+        weft_buf_printf(&text, "%s%s%s", text.len ? ", " : "", typed.items[i].owner->name,
+                        typed.items[i].owner->state == INSTANCE_FAILED ? " (refusing)" : "");
     return take_or_null(&text, arena);
 }
 

@@ -1,5 +1,5 @@
 /* Tasks: an instance's background threads, which the host starts, cancels and joins. */
-#include "hooks/trail.h"
+#include "hooks/call_stack.h"
 #include "hooks/woven.h"
 
 struct weft_task {
@@ -9,12 +9,13 @@ struct weft_task {
     void (*run)(void *context, weft_task *task);
     void *context;
     pthread_t thread;
-    bool joinable; /* Under the owner's lock. */
+    bool joinable, interrupted; /* Under the owner's lock. */
     atomic_bool cancelled;
 
     pthread_mutex_t lock; /* Over what follows. Taken after the owner's. */
     pthread_cond_t changed;
     bool woken, finished;
+    bool runs_again; /* It was resumed before it had ended. */
 };
 
 static void announce(weft_task *task, bool *flag) {
@@ -24,12 +25,22 @@ static void announce(weft_task *task, bool *flag) {
     pthread_mutex_unlock(&task->lock);
 }
 
+static bool finish(weft_task *task) {
+    pthread_mutex_lock(&task->lock);
+    bool finished = task->finished = !task->runs_again || task->cancelled;
+    task->runs_again = false;
+    pthread_cond_broadcast(&task->changed);
+    pthread_mutex_unlock(&task->lock);
+    return finished;
+}
+
 static void *run_task(void *context) {
     weft_task *task = context;
-    trail_enter_task(task->owner, task->name);
-    task->run(task->context, task);
-    plugin_leave();
-    announce(task, &task->finished);
+    do {
+        plugin_enter_task(task->owner, task->name);
+        task->run(task->context, task);
+        plugin_leave();
+    } while (!finish(task));
     return NULL;
 }
 
@@ -70,7 +81,8 @@ static weft_task *spawn(weft_plugin *plugin, const char *name, void (*run)(void 
     task->name = weft_arena_printf(&plugin->late_arena, "its task %s", name);
     task->run = run;
     task->context = context;
-    task->cancelled = plugin->task_phase == TASKS_CANCELLED;
+    task->interrupted = plugin->task_phase == TASKS_CANCELLED;
+    task->cancelled = task->interrupted;
     pthread_mutex_init(&task->lock, NULL);
     pthread_cond_init(&task->changed, NULL);
     plugin->tasks = task;
@@ -114,10 +126,49 @@ void tasks_begin(weft_plugin *plugin) {
 
 void tasks_cancel(weft_plugin *plugin) {
     pthread_mutex_lock(&plugin->lock);
+    if (plugin->task_phase != TASKS_CANCELLED)
+        plugin->phase_before_cancel = plugin->task_phase;
     plugin->task_phase = TASKS_CANCELLED;
     for (weft_task *task = plugin->tasks; task; task = task->next) {
+        task->interrupted = !has_finished(task, 0);
         task->cancelled = true;
         wake(task);
+    }
+    pthread_mutex_unlock(&plugin->lock);
+}
+
+bool tasks_were_interrupted(weft_plugin *plugin) {
+    bool found = false;
+    pthread_mutex_lock(&plugin->lock);
+    for (const weft_task *task = plugin->tasks; task && plugin->task_phase == TASKS_CANCELLED;
+         task = task->next)
+        found |= task->interrupted;
+    pthread_mutex_unlock(&plugin->lock);
+    return found;
+}
+
+/* One that still runs may have seen that it was cancelled, and so is run again once it returns. */
+static void resume(weft_task *task) {
+    pthread_mutex_lock(&task->lock);
+    bool still_runs = task->runs_again = task->joinable && !task->finished;
+    task->finished = false;
+    task->cancelled = false;
+    pthread_mutex_unlock(&task->lock);
+    if (still_runs)
+        return;
+    if (task->joinable)
+        (void)pthread_join(task->thread, NULL);
+    if (task->owner->task_phase == TASKS_BEGUN)
+        launch(task);
+}
+
+void tasks_resume(weft_plugin *plugin) {
+    pthread_mutex_lock(&plugin->lock);
+    if (plugin->task_phase == TASKS_CANCELLED) {
+        plugin->task_phase = plugin->phase_before_cancel;
+        for (weft_task *task = plugin->tasks; task; task = task->next)
+            if (task->interrupted)
+                resume(task);
     }
     pthread_mutex_unlock(&plugin->lock);
 }

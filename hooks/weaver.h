@@ -40,17 +40,30 @@ typedef struct draft draft;
  * new or changed. Mistakes go to the document. The same thread then commits or discards it. */
 draft *weaver_draft(document *doc);
 
+/* What it has configured. */
+const generation *draft_generation(const draft *self);
+
 /* Checks each new instance's pointcut, and runs its `check`. */
 void draft_check(draft *self);
 
 /* Starts the new instances, swaps, and retires the generation before; and says in `changes` what
- * differs. Fails, with nothing changed, if a command or a schema change does not end in time. */
+ * differs. Fails, and goes on with the earlier files and settings, if a command or a schema change does
+ * not end in time, or if an instance does not start: unless this is the first weave, or it had failed before.
+ */
 weft_status weaver_commit(draft *self, weft_buf *changes, weft_error *error);
 void weaver_discard(draft *self);
 
+/* Appends "; guard is not running: ..." for each instance that the latest weave could not start, and returns
+ * whether there is one. */
+bool weaver_describe_failure(weft_buf *out);
+
+/* Lets the instance of this name out of quarantine, and starts it. Hold neither a generation nor the weave.
+ */
+weft_status weaver_readmit(const char *name, weft_error *error);
+
 /* Between these, on one thread, no reload stops tasks, starts an instance or swaps. Many threads can
- * hold at once, and a thread's holds can nest. */
-void weaver_hold(void);
+ * hold at once, and a thread's holds can nest. Holding fails if a reload lasts past `deadline`. */
+bool weaver_hold(int64_t deadline);
 void weaver_unhold(void);
 
 /* Has `listener` called with each new generation just after its swap, while nothing holds the
@@ -63,10 +76,17 @@ void weaver_on_swap(void (*listener)(const generation *woven));
  * hold neither a generation nor the weave. Instances that start again are configured afresh. */
 void weaver_set_leading(bool leading);
 
+/* Makes weft->plugin->is_isolated true. Before the first weave. */
+void weaver_isolate(void);
+
 /* The present `plugin_timeout`, in milliseconds. */
 int64_t weaver_timeout(void);
 
-/* Appends why an earlier generation is overdue, if one is. */
+/* How long the host waits before it goes on without a call: that timeout, but no less than this. */
+enum { SHORTEST_PATIENCE = 3000 };
+int64_t weaver_patience(void);
+
+/* Appends why an earlier generation or instance is overdue, if one is. */
 bool weaver_describe_delay(weft_buf *out);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "hooks/instance.h"
 #include "hooks/module.h"
+#include "hooks/quarantine.h"
 #include "hooks/thread.h"
 #include "hooks/weaver.h"
 
@@ -62,12 +63,27 @@ struct weft_plugin {
     draft *draft;  /* While it is configured. */
     bool mistaken; /* Its `configure` met a mistake. */
     bool lacks_provider;
+    bool failed_check;
+    weft_buf paths; /* The files that its settings name, each followed by a NUL. */
+
+    uint64_t all_files_hash;     /* Of its file and, once it is configured, its providers'. */
+    const char *quarantine;      /* Why it must not run, or NULL. */
+    bool is_unconfigured;        /* It crashes even in `configure`, so none of its code has run. */
+    const char *earlier_problem; /* Why the same file and settings failed when this host last led. */
+    atomic_size_t pins;          /* See plugin_pin. */
+    atomic_size_t hangs;         /* Calls that the host has given up on. */
+
+    /* Under the weaver's lock. */
+    struct starting *starting; /* While `start` has not returned. */
+    bool start_was_called, has_started;
+    bool is_stale; /* A refused reload has left it unfit to go on. */
 
     advice *advice;
     around_advice *arounds;
     owned_function **functions;
     woven_command *commands;
     woven_table *tables;
+    woven_listener *listener; /* Or NULL. */
     service *services;
     weft_plugin **providers;
     size_t advice_count, around_count, function_count, command_count, table_count, service_count,
@@ -81,7 +97,7 @@ struct weft_plugin {
     weft_arena late_arena;
     struct cleanup *cleanups;
     weft_task *tasks;
-    enum { TASKS_WAITING, TASKS_BEGUN, TASKS_CANCELLED } task_phase;
+    enum { TASKS_WAITING, TASKS_BEGUN, TASKS_CANCELLED } task_phase, phase_before_cancel;
 };
 
 /* An entry that `enabled: false` leaves out. */
@@ -135,11 +151,37 @@ weft_plugin *instance_new(const char *name, const char *kind, module *code, cons
                           document *doc);
 void instance_configure(weft_plugin *plugin, const weft_node *settings);
 void instance_check(weft_plugin *plugin);
-void instance_start(weft_plugin *plugin, bool leading);
+suspect instance_as_suspect(const weft_plugin *plugin);
+
+/* Sets `quarantine` if the record of crashes says so; with a `place`, only for crashes there. */
+bool instance_put_in_quarantine(weft_plugin *plugin, const char *place);
+
+/* Whether it has been put in quarantine, or let out, since it was configured. */
+bool instance_quarantine_changed(const weft_plugin *plugin);
 
 /* Lets go of each instance, last first. Those that nobody else holds are all stopped, then all
  * destroyed, then all unloaded: this is the one way out, for a refused draft as for a reload. */
 void instances_release(weft_plugin **plugins, size_t count);
+
+/* start.c */
+
+/* Leaves the instance running, failed, or as it is if `next` stands by. */
+void instance_start(weft_plugin *plugin, const generation *next);
+bool instance_start_has_returned(weft_plugin *plugin, int64_t deadline);
+
+/* stragglers.c */
+
+void stragglers_add(weft_plugin *plugin);
+
+/* Lets go of those that have ended, and describes one that has not if `why` is empty. */
+void stragglers_release(weft_buf *why);
+bool stragglers_have_tasks(const char *name);
+
+/* stand_in.c */
+
+/* A bit for each join point at which the host cannot do without the instance. */
+uint32_t instance_guarded_points(const weft_plugin *plugin);
+void stand_ins_weave(generation *next, weft_plugin *absent);
 
 /* hold.c */
 
@@ -147,10 +189,17 @@ void instances_release(weft_plugin **plugins, size_t count);
 bool hold_seize(int64_t deadline);
 void hold_yield(void);
 
+/* For a thread that works for the one that has seized the hold: its own holds never wait. */
+void hold_borrow(void);
+
 /* task.c */
 
 void tasks_begin(weft_plugin *plugin);
 void tasks_cancel(weft_plugin *plugin);
+
+/* Whether tasks_cancel cut a task short. The second undoes it: those tasks are run again. */
+bool tasks_were_interrupted(weft_plugin *plugin);
+void tasks_resume(weft_plugin *plugin);
 
 /* Waits for the instance's tasks if they are cancelled. Returns the name of one that still runs, or NULL. */
 const char *tasks_join(weft_plugin *plugin, int64_t deadline);
@@ -175,12 +224,13 @@ void functions_offer(owned_function *const *functions, size_t count, suggestion 
 /* The member of this name, or NULL. */
 weft_plugin *generation_member(const generation *held, const char *name);
 
-/* Strings the running members' registrations into chains and lists. */
+/* Strings the running members' registrations into chains and lists, behind the others' stand-ins. */
 void generation_weave(generation *next);
 
 /* Makes `next` the present generation, and returns the one before; NULL is the empty one. */
 generation *generation_swap(generation *next);
 
+/* Under the weaver's lock. */
 bool generation_await_drain(const generation *old, int64_t deadline);
 
 /* Releases the members too. */

@@ -2,6 +2,6 @@
 #ifndef HOST_RELEASE_H
 #define HOST_RELEASE_H
 
-#define WEFT_RELEASE "0.1.0"
+#define WEFT_RELEASE "0.2.0"
 
 #endif

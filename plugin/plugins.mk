@@ -13,7 +13,7 @@ SKIPPED_PLUGINS := $(filter-out $(PLUGINS),$(PLUGIN_NAMES))
 plugins: $(PLUGINS:%=$(BUILD)/plugins/%.so)
 	@$(foreach name,$(SKIPPED_PLUGINS),echo "  SKIP $(name).so: it needs $(call plugin_packages,$(name))";)
 
-$(BUILD)/obj/plugin/%.o: plugin/%.c
+$(BUILD)/obj/plugin/%.o: plugin/%.c | libraries
 	@mkdir -p $(@D)
 	@echo "  CC   $<"
 	@$(COMPILE) -fPIC $(call package_includes,$(call plugin_packages,$(*D))) -c $< -o $@
@@ -23,6 +23,16 @@ $(BUILD)/plugins/%.so: $$(call plugin_objects,$$*)
 	@mkdir -p $(@D)
 	@echo "  LINK $@"
 	@$(LINK) -shared $(if $(SANITIZE),,-z defs) $^ $(call package_libs,$(call plugin_packages,$*)) -lm -o $@
+
+# The cookbook: each folder of plugin/example is a plugin to read and to copy. Only their sources are installed.
+EXAMPLES := $(patsubst plugin/example/%/weft.yaml,%,$(wildcard plugin/example/*/weft.yaml))
+
+plugins: $(EXAMPLES:%=$(BUILD)/examples/%.so)
+
+$(BUILD)/examples/%.so: $$(call plugin_objects,example/$$*)
+	@mkdir -p $(@D)
+	@echo "  LINK $@"
+	@$(LINK) -shared $(if $(SANITIZE),,-z defs) $^ -o $@
 
 # `make WEAVE=static` links the shipped plugins into the binary. They are the same objects as in the
 # .so files: each plugin becomes one object, in which all but its renamed descriptor is private.

@@ -42,7 +42,8 @@ test-sanitized: ## The same tests under ASan and UBSan
 
 # The tests in which threads meet: the store's, the weaver's and the plugins'.
 CONCURRENT_TESTS := build/tsan/tests/test_weaver $(patsubst %,tests/e2e/test_%.py, \
-    around crashes index_life index_random instances metrics protocol reload storage trigger_random triggers)
+    around claims crashes index_life index_random instances listeners metrics protocol reload storage \
+    trigger_random triggers)
 
 test-threads: ## The concurrent tests under ThreadSanitizer
 	@TSAN_OPTIONS="halt_on_error=1 suppressions=$(CURDIR)/tests/tsan.suppressions" \

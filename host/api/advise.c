@@ -4,6 +4,7 @@
 #include "host/model/catalog.h"
 #include "host/store/change.h"
 #include "host/store/join_points.h"
+#include "host/store/pending.h"
 
 static void mutation_pre(weft_plugin *plugin, weft_status (*call)(void *, weft_mutation *, weft_error *),
                          uint32_t flags) {
@@ -12,6 +13,20 @@ static void mutation_pre(weft_plugin *plugin, weft_status (*call)(void *, weft_m
 
 static void row_change(weft_plugin *plugin, void (*call)(void *, const weft_change *), uint32_t flags) {
     plugin_add_advice(plugin, JOIN_ROW_CHANGE, (any_function)call, flags);
+}
+
+static void row_pre(weft_plugin *plugin, weft_status (*call)(void *, const weft_change *, weft_error *),
+                    uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_ROW_PRE, (any_function)call, flags);
+}
+
+static void row_claim(weft_plugin *plugin, void (*call)(void *, const weft_change *), uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_ROW_CLAIM, (any_function)call, flags);
+}
+
+static void batch_judge(weft_plugin *plugin, weft_status (*call)(void *, weft_write *, weft_error *),
+                        uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_BATCH_JUDGE, (any_function)call, flags);
 }
 
 static void mutation_post(weft_plugin *plugin, void (*call)(void *, const weft_mutation *), uint32_t flags) {
@@ -32,6 +47,20 @@ static void schema_post(weft_plugin *plugin, void (*call)(void *, const weft_ddl
     plugin_add_advice(plugin, JOIN_SCHEMA_POST, (any_function)call, flags);
 }
 
+static void advise_end(weft_plugin *plugin, void (*call)(void *, weft_request *, const weft_error *)) {
+    plugin_add_advice(plugin, JOIN_REQUEST_END, (any_function)call, 0);
+}
+
+static void read_pre(weft_plugin *plugin, weft_status (*call)(void *, weft_reading *, weft_error *),
+                     uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_READ_PRE, (any_function)call, 0);
+}
+
+static void read_row(weft_plugin *plugin, weft_status (*call)(void *, weft_reading *, weft_error *),
+                     uint32_t flags) {
+    plugin_add_advice(plugin, JOIN_READ_ROW, (any_function)call, 0);
+}
+
 const struct weft_advise_api advise_api = {
     .size = sizeof advise_api,
     .mutation_pre = mutation_pre,
@@ -40,34 +69,25 @@ const struct weft_advise_api advise_api = {
     .query_plan = query_plan,
     .schema_pre = schema_pre,
     .schema_post = schema_post,
+    .read_pre = read_pre,
+    .read_row = read_row,
+    .request_end = advise_end,
+    .row_pre = row_pre,
+    .batch_judge = batch_judge,
+    .row_claim = row_claim,
 };
 
-static const weft_table *change_table(const weft_change *change) {
-    return change->table;
-}
+ACCESSOR(const weft_table *, change_table, const weft_change, self->table)
+ACCESSOR(weft_cause, change_cause, const weft_change, self->cause)
+ACCESSOR(const weft_bytes *, change_key, const weft_change, self->key)
+ACCESSOR(const weft_row *, change_before, const weft_change, self->before)
+ACCESSOR(const weft_row *, change_after, const weft_change, self->after)
+ACCESSOR(weft_batch *, change_batch, const weft_change, self->batch)
+ACCESSOR(weft_arena *, change_arena, const weft_change, &self->batch->effects->arena)
+ACCESSOR(weft_request *, change_request, const weft_change, self->request)
 
-static weft_cause change_cause(const weft_change *change) {
-    return change->cause;
-}
-
-static const weft_bytes *change_key(const weft_change *change) {
-    return change->key;
-}
-
-static const weft_row *change_before(const weft_change *change) {
-    return change->before;
-}
-
-static const weft_row *change_after(const weft_change *change) {
-    return change->after;
-}
-
-static weft_batch *change_batch(const weft_change *change) {
-    return change->batch;
-}
-
-static weft_arena *change_arena(const weft_change *change) {
-    return &change->batch->effects->arena;
+static weft_view *change_view(const weft_change *change) {
+    return pending_view(change->request, change->write, change->batch, change_arena(change));
 }
 
 const struct weft_change_api change_api = {
@@ -79,19 +99,13 @@ const struct weft_change_api change_api = {
     .after = change_after,
     .batch = change_batch,
     .arena = change_arena,
+    .request = change_request,
+    .view = change_view,
 };
 
-static weft_ddl_kind ddl_kind(const weft_ddl *ddl) {
-    return ddl->kind;
-}
-
-static const char *ddl_keyspace(const weft_ddl *ddl) {
-    return ddl->keyspace_name;
-}
-
-static const weft_table *ddl_before(const weft_ddl *ddl) {
-    return ddl->before;
-}
+ACCESSOR(weft_ddl_kind, ddl_kind, const weft_ddl, self->kind)
+ACCESSOR(const char *, ddl_keyspace, const weft_ddl, self->keyspace_name)
+ACCESSOR(const weft_table *, ddl_before, const weft_ddl, self->before)
 
 static const weft_table *ddl_after(const weft_ddl *ddl) {
     return ddl->kind == WEFT_TRUNCATE ? ddl->before : ddl->after;
@@ -127,6 +141,10 @@ static size_t ddl_claimed(weft_plugin *plugin, const weft_index_statement ***sta
     return count;
 }
 
+static weft_request *ddl_request(const weft_ddl *ddl) {
+    return ddl->request;
+}
+
 const struct weft_ddl_api ddl_api = {
     .size = sizeof ddl_api,
     .kind = ddl_kind,
@@ -136,4 +154,5 @@ const struct weft_ddl_api ddl_api = {
     .index = ddl_index,
     .claim = ddl_claim,
     .claimed = ddl_claimed,
+    .request = ddl_request,
 };

@@ -1,5 +1,7 @@
 #include "host/api/api.h"
 
+#include "host/store/command.h"
+
 const weft_api host_api = {
     .size = sizeof host_api,
     .plugin = &plugin_api,
@@ -28,4 +30,10 @@ const weft_api host_api = {
     .backfill = &backfill_api,
     .command = &command_api,
     .output = &output_api,
+    .request = &request_api,
+    .write = &write_api,
+    .reading = &reading_api,
+    .listener = &listener_api,
+    .session = &session_api,
+    .cells = &cells_api,
 };

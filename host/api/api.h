@@ -6,7 +6,13 @@
 
 extern const weft_api host_api;
 
-/* Those of hooks/ and config/ are declared by the weaver. */
+/* Defines a call that only reads one of the host's objects, which `value` names as `self`. */
+#define ACCESSOR(result, name, object, value)                                                                \
+    static result name(__typeof__(object) *self) {                                                           \
+        return value;                                                                                        \
+    }
+
+/* Those of hooks/, config/ and commands are declared where they are made. */
 extern const struct weft_type_api type_api;
 extern const struct weft_value_api value_api;
 extern const struct weft_table_api table_api;
@@ -25,7 +31,18 @@ extern const struct weft_state_api state_api;
 extern const struct weft_log_api log_api;
 extern const struct weft_watch_api watch_api;
 extern const struct weft_backfill_api backfill_api;
-extern const struct weft_command_api command_api;
-extern const struct weft_output_api output_api;
+extern const struct weft_request_api request_api;
+extern const struct weft_write_api write_api;
+
+/* weft->expr->forecast. */
+weft_status expr_value_spans(const weft_expr *expr, const weft_row *row, weft_spans *spans, weft_arena *arena,
+                             weft_error *error);
+extern const struct weft_reading_api reading_api;
+extern const struct weft_listener_api listener_api;
+extern const struct weft_session_api session_api;
+extern const struct weft_cells_api cells_api;
+
+/* Has `listener` told of each table that a plugin looks up. For a process in which no plugin has started. */
+void table_api_on_find(void (*listener)(const weft_table *found));
 
 #endif

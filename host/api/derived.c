@@ -1,11 +1,11 @@
 /* <weft/storage.h>: derived tables. */
 #include "hooks/instance.h"
 #include "host/api/api.h"
-#include "host/api/batch.h"
 #include "host/model/catalog.h"
 #include "host/model/life.h"
 #include "host/model/value.h"
-#include "host/store/schema_change.h"
+#include "host/store/change.h"
+#include "host/store/store.h"
 
 enum { LONGEST_NAME = 48 };
 
@@ -55,35 +55,54 @@ static weft_status draft_columns(const weft_derived_column *given, size_t count,
 
 static weft_status create_locked(weft_table *wanted, const weft_table *base, const weft_table **table,
                                  weft_error *error) {
-    if (!table_present(base) || base->owner || base->source)
+    const keyspace *space = catalog_keyspace(wanted->keyspace);
+    if (!base && (!space || space->is_virtual || !strcmp(space->name, "system") ||
+                  !strncmp(space->name, "system_", 7)))
+        return weft_fail(error, WEFT_INVALID, "there is no keyspace %s that can hold the table %s: create it",
+                         wanted->keyspace, wanted->name);
+    if (base && (!table_present(base) || base->owner || base->source))
         return weft_fail(error, WEFT_INVALID,
                          "%s cannot have derived tables: it has been dropped, or clients do not write it",
                          base->full_name);
     WEFT_TRY(check_name(wanted->keyspace, wanted->name, error));
-    weft_ddl step = {WEFT_CREATE_TABLE, base->keyspace, .after = table_seal(wanted)};
+    weft_ddl step = {WEFT_CREATE_TABLE, space->name, .after = table_seal(wanted)};
     WEFT_TRY(store_change_derived(&step, error));
     *table = step.after;
     return WEFT_OK;
 }
 
-static weft_status create(weft_plugin *plugin, const weft_table *base, const char *name,
-                          const weft_derived_column *given, size_t count, const weft_table **table,
-                          weft_error *error) {
+static weft_status create_in(weft_plugin *plugin, const char *keyspace_name, const weft_table *base,
+                             const char *name, const weft_derived_column *given, size_t count,
+                             const weft_table **table, weft_error *error) {
     weft_arena arena = {0};
     weft_column *columns = WEFT_ARENA_NEW(&arena, weft_column, count);
-    weft_table wanted = {.keyspace = base->keyspace,
+    weft_table wanted = {.keyspace = keyspace_name,
                          .name = name,
                          .columns = columns,
                          .column_count = count,
                          .owner = plugin_name(plugin),
-                         .base_id = base->id};
+                         .base_id = base ? base->id : 0};
     weft_status status = draft_columns(given, count, columns, &arena, error);
-    store_lock_schema(NULL);
     if (status == WEFT_OK)
+        status = store_lock_schema(NULL, error);
+    if (status == WEFT_OK) {
         status = create_locked(&wanted, base, table, error);
-    store_unlock_schema(NULL);
+        store_unlock_schema(NULL);
+    }
     weft_arena_free(&arena);
     return status;
+}
+
+static weft_status create(weft_plugin *plugin, const weft_table *base, const char *name,
+                          const weft_derived_column *given, size_t count, const weft_table **table,
+                          weft_error *error) {
+    return create_in(plugin, base->keyspace, base, name, given, count, table, error);
+}
+
+static weft_status create_apart(weft_plugin *plugin, const char *keyspace_name, const char *name,
+                                const weft_derived_column *given, size_t count, const weft_table **table,
+                                weft_error *error) {
+    return create_in(plugin, keyspace_name, NULL, name, given, count, table, error);
 }
 
 static weft_status change_locked(const weft_table *table, weft_ddl_kind kind, const char *new_name,
@@ -105,7 +124,7 @@ static weft_status change_locked(const weft_table *table, weft_ddl_kind kind, co
 static weft_status change(weft_plugin *plugin, const weft_table *table, weft_ddl_kind kind,
                           const char *new_name, weft_error *error) {
     WEFT_TRY(check_owner(plugin, table, error));
-    store_lock_schema(NULL);
+    WEFT_TRY(store_lock_schema(NULL, error));
     weft_status status = change_locked(table, kind, new_name, error);
     store_unlock_schema(NULL);
     return status;
@@ -140,7 +159,12 @@ static weft_status copy_values(weft_batch *batch, effect *write, const weft_byte
     for (size_t i = 0; i < count; i++) {
         if (i < table->key_count && !values[i].data)
             return weft_fail(error, WEFT_INVALID, "key column %s is null", table->columns[i].name);
-        WEFT_TRY(value_validate(table->columns[i].type, values[i], error));
+        /* Each part of a compound partition key is stored behind a 16-bit length. */
+        if (write->kind == EFFECT_PUT_ROW && table->partition_count > 1 && i < table->partition_count &&
+            values[i].len > KEY_BYTE_LIMIT)
+            return weft_fail(error, WEFT_INVALID, "key column %s has %zu bytes, and may have %d",
+                             table->columns[i].name, values[i].len, KEY_BYTE_LIMIT);
+        WEFT_TRY(value_validate_stored(table->columns[i].type, values[i], error));
         write->values[i] = weft_arena_copy(&batch->effects->arena, values[i]);
     }
     return WEFT_OK;
@@ -171,7 +195,7 @@ static void remove_row(weft_batch *batch, const weft_table *table, const weft_by
 
 static weft_status exclusively(weft_plugin *plugin, weft_status (*run)(void *, weft_error *), void *context,
                                weft_error *error) {
-    store_lock_schema(NULL);
+    WEFT_TRY(store_lock_schema(NULL, error));
     weft_status status = run(context, error);
     store_unlock_schema(NULL);
     return status;
@@ -192,4 +216,5 @@ const struct weft_derived_api derived_api = {
     .remove = remove_row,
     .exclusively = exclusively,
     .partition_hint = partition_hint,
+    .create_apart = create_apart,
 };

@@ -1,7 +1,6 @@
 /* weft->expr: expressions for plugins, compiled and evaluated as a statement's are. */
 #include "host/cql/expr/expr.h"
 #include "host/api/api.h"
-#include "host/api/forecast.h"
 
 static bool is_impure(const weft_expr *node, void *context) {
     return node->kind == EXPR_NATIVE && !node->native->is_pure;
@@ -10,6 +9,13 @@ static bool is_impure(const weft_expr *node, void *context) {
 static weft_status compile(weft_plugin *plugin, const weft_table *table, const char *text, weft_arena *arena,
                            const weft_expr **expr, weft_error *error) {
     parser p = parser_begin(weft_bytes_str(text), arena, error);
+    if (p.next.kind == LEX_WORD && p.next.text.len == strlen(text) && !parser_sees_name(&p)) {
+        weft_buf name = {0}; /* Alone, it can only be a column. */
+        weft_name_read(text, &name);
+        p = parser_begin(weft_bytes_str(weft_arena_printf(arena, "\"%s\"", weft_buf_str(&name))), arena,
+                         error);
+        weft_buf_free(&name);
+    }
     const term *source = parse_selector(&p);
     WEFT_TRY(parser_finish(&p));
     if (!source->names_column)
@@ -29,9 +35,7 @@ static weft_status compile(weft_plugin *plugin, const weft_table *table, const c
     return WEFT_OK;
 }
 
-static const char *text_of(const weft_expr *expr) {
-    return expr->text;
-}
+ACCESSOR(const char *, text_of, const weft_expr, self->text)
 
 static bool mix_node(const weft_expr *node, void *context) {
     uint64_t *hash = context;
@@ -51,17 +55,9 @@ static uint64_t fingerprint(const weft_expr *expr) {
     return hash;
 }
 
-static const weft_type *type_of(const weft_expr *expr) {
-    return expr->type;
-}
-
-static bool is_multi_valued(const weft_expr *expr) {
-    return expr->multi_valued;
-}
-
-static const weft_column *column_of(const weft_expr *expr) {
-    return expr->kind == EXPR_COLUMN ? expr->column : NULL;
-}
+ACCESSOR(const weft_type *, type_of, const weft_expr, self->type)
+ACCESSOR(bool, is_multi_valued, const weft_expr, self->multi_valued)
+ACCESSOR(const weft_column *, column_of, const weft_expr, self->kind == EXPR_COLUMN ? self->column : NULL)
 
 static weft_status evaluate(const weft_expr *expr, const weft_row *row, weft_values *values,
                             weft_arena *arena, weft_error *error) {
@@ -86,5 +82,5 @@ const struct weft_expr_api expr_api = {
     .input = expr_input,
     .evaluate = evaluate,
     .apply = apply,
-    .forecast = expr_forecast,
+    .forecast = expr_value_spans,
 };

@@ -3,27 +3,16 @@
 #include "host/model/elements.h"
 #include "host/model/merge.h"
 #include "host/model/value.h"
+#include "host/store/pending.h"
 #include "host/store/store.h"
 
-static const weft_table *table_of(const weft_mutation *mutation) {
-    return mutation->table;
-}
-
-static weft_mutation_kind kind_of(const weft_mutation *mutation) {
-    return mutation->kind;
-}
-
-static int64_t timestamp_of(const weft_mutation *mutation) {
-    return mutation->timestamp;
-}
-
-static const char *user_of(const weft_mutation *mutation) {
-    return mutation->request->client.user;
-}
-
-static const char *address_of(const weft_mutation *mutation) {
-    return mutation->request->client.address;
-}
+ACCESSOR(const weft_table *, table_of, const weft_mutation, self->table)
+ACCESSOR(weft_mutation_kind, kind_of, const weft_mutation, self->kind)
+ACCESSOR(int64_t, timestamp_of, const weft_mutation, self->timestamp)
+ACCESSOR(const char *, user_of, const weft_mutation, self->request->client.user)
+ACCESSOR(const char *, address_of, const weft_mutation, self->request->client.address)
+ACCESSOR(weft_request *, request_of, const weft_mutation, self->request)
+ACCESSOR(bool, is_added, const weft_mutation, self->added)
 
 /* Adds the elements that an edit writes to those of the column's earlier edits. */
 static void add_elements(const edit *change, weft_values *written, weft_arena *arena) {
@@ -142,6 +131,10 @@ static weft_status rows_of(weft_mutation *mutation, const weft_row **before, con
     return WEFT_OK;
 }
 
+static weft_view *view_of(const weft_mutation *mutation) {
+    return pending_view(mutation->request, mutation->write, NULL, &mutation->request->arena);
+}
+
 const struct weft_mutation_api mutation_api = {
     .size = sizeof mutation_api,
     .table = table_of,
@@ -153,4 +146,7 @@ const struct weft_mutation_api mutation_api = {
     .value = value_of,
     .set = set_value,
     .rows = rows_of,
+    .request = request_of,
+    .is_added = is_added,
+    .view = view_of,
 };

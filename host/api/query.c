@@ -3,9 +3,7 @@
 #include "host/api/api.h"
 #include "host/cql/select/select.h"
 
-static const weft_table *table_of(const weft_query *query) {
-    return query->plan->table;
-}
+ACCESSOR(const weft_table *, table_of, const weft_query, self->plan->table)
 
 static const weft_restriction *restriction_at(const weft_query *query, size_t index) {
     return index < query->claimable_count ? &query->bound[query->claimable[index]] : NULL;
@@ -15,13 +13,8 @@ static const weft_ordering *ordering_at(const weft_query *query, size_t index) {
     return index < query->plan->order_source.count ? &query->plan->orderings[index] : NULL;
 }
 
-static weft_arena *arena_of(weft_query *query) {
-    return &query->request->arena;
-}
-
-static weft_view *view_of(weft_query *query) {
-    return &query->request->view;
-}
+ACCESSOR(weft_arena *, arena_of, weft_query, &self->request->arena)
+ACCESSOR(weft_view *, view_of, weft_query, &self->request->view)
 
 /* The offer and its callbacks may be on the advice's stack, and shorter than today's structs. */
 static void take_offer(weft_query *query, const weft_offer *offer) {
@@ -43,6 +36,10 @@ static void take_offer(weft_query *query, const weft_offer *offer) {
         size_t size = query->claimable_count * sizeof *offer->compare_through;
         made.offer.compare_through = memcpy(weft_arena_alloc(arena, size), offer->compare_through, size);
     }
+    if (made.offer.key_count) {
+        size_t size = made.offer.key_count * sizeof *offer->keys;
+        made.offer.keys = memcpy(weft_arena_alloc(arena, size), offer->keys, size);
+    }
     WEFT_ARENA_PUSH(arena, query->bids, query->bid_count, made);
 }
 
@@ -54,8 +51,17 @@ WEFT_PRINTF(2, 3) static void decline(weft_query *query, const char *format, ...
     va_end(args);
 }
 
+static weft_request *request_of(const weft_query *query) {
+    return query->request;
+}
+
+static bool sees_all(const weft_query *query) {
+    return !query->reading;
+}
+
 const struct weft_query_api query_api = {
     .size = sizeof query_api,
+    .sees_all = sees_all,
     .table = table_of,
     .restriction = restriction_at,
     .ordering = ordering_at,
@@ -63,4 +69,5 @@ const struct weft_query_api query_api = {
     .view = view_of,
     .offer = take_offer,
     .decline = decline,
+    .request = request_of,
 };

@@ -1,9 +1,9 @@
 /* <weft/storage.h> and <weft/watch.h>: batches, state, logs, watches and backfill. */
 #include "host/api/api.h"
-#include "host/api/batch.h"
 #include "host/engine/prefix.h"
-#include "host/store/backfill.h"
-#include "host/store/engine_calls.h"
+#include "host/store/change.h"
+#include "host/store/pending.h"
+#include "host/store/state.h"
 #include "host/store/watches.h"
 
 typedef struct own_batch {
@@ -44,14 +44,14 @@ static weft_bytes just_after(weft_bytes key) {
     return weft_bytes_of(key.data, key.len + 1);
 }
 
+static weft_status state_get_in(weft_view *view, weft_plugin *plugin, weft_bytes key, weft_bytes *value,
+                                weft_arena *arena, weft_error *error) {
+    return pending_read_state(view, plugin_key(plugin, key, arena), value, arena, error);
+}
+
 static weft_status state_get(weft_plugin *plugin, weft_bytes key, weft_bytes *value, weft_arena *arena,
                              weft_error *error) {
-    weft_bytes whole = plugin_key(plugin, key, arena);
-    weft_pair *pairs;
-    size_t count;
-    WEFT_TRY(store_read_state(whole, just_after(whole), 1, &pairs, &count, arena, error));
-    *value = count ? pairs[0].value : WEFT_NULL;
-    return WEFT_OK;
+    return state_get_in(NULL, plugin, key, value, arena, error);
 }
 
 static weft_status state_scan(weft_plugin *plugin, weft_bytes prefix, weft_bytes after, size_t limit,
@@ -75,11 +75,22 @@ static void state_put(weft_batch *batch, weft_bytes key, weft_bytes value) {
                               .value = weft_arena_copy(arena, value)});
 }
 
+static int64_t salvaged_at(void) {
+    return store_engine() ? store_engine()->salvaged_at : 0;
+}
+
+static uint64_t directory_id(void) {
+    return store_engine() ? store_engine()->directory_id : 0;
+}
+
 const struct weft_state_api state_api = {
     .size = sizeof state_api,
     .get = state_get,
     .scan = state_scan,
     .put = state_put,
+    .salvaged_at = salvaged_at,
+    .directory_id = directory_id,
+    .get_in = state_get_in,
 };
 
 /* A weft_log is the engine's log under another name. */
@@ -154,6 +165,7 @@ const struct weft_watch_api watch_api = {
     .clear_gap = watch_clear_gap,
     .close = watch_close,
     .forget = watch_forget,
+    .bind = watch_bind,
 };
 
 /* Today's struct is the shortest. When it grows, this is where a shorter one gets its defaults. */

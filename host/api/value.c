@@ -1,6 +1,7 @@
 /* Types and values, for plugins: <weft/value.h>. */
 #include "host/api/api.h"
 
+#include "host/model/elements.h"
 #include "host/model/sortable.h"
 #include "host/model/value.h"
 #include "host/model/value_json.h"
@@ -9,16 +10,19 @@
 /* Plugins store encoded types on their own, so those carry a version. */
 enum { ENCODING_VERSION = 1 };
 
-static weft_kind kind(const weft_type *type) {
-    return type->kind;
-}
-
-static bool is_frozen(const weft_type *type) {
-    return type->frozen;
-}
+ACCESSOR(weft_kind, kind, const weft_type, self->kind)
+ACCESSOR(bool, is_frozen, const weft_type, self->frozen)
 
 static const weft_type *parameter(const weft_type *type, size_t index) {
     return index < type->count ? type->parameters[index] : NULL;
+}
+
+static const char *field_name(const weft_type *type, size_t index) {
+    return type->kind == WEFT_UDT && index < type->count ? type->fields[index] : NULL;
+}
+
+static size_t dimension(const weft_type *type) {
+    return type->dimension;
 }
 
 static void encode(const weft_type *type, weft_buf *out) {
@@ -43,6 +47,8 @@ const struct weft_type_api type_api = {
     .name = type_name,
     .encode = encode,
     .decode = decode,
+    .field_name = field_name,
+    .dimension = dimension,
 };
 
 static void sortable(const weft_type *type, weft_bytes value, weft_buf *out) {
@@ -59,6 +65,25 @@ static weft_bytes canonical(const weft_type *type, weft_bytes value, weft_arena 
     return value;
 }
 
+static void vector_as_list(const weft_type *type, weft_bytes value, weft_buf *out) {
+    elements each = elements_of(type, value);
+    weft_buf_add_int(out, (int64_t)each.count, 4);
+    while (elements_next(&each))
+        weft_buf_add_value(out, each.value);
+}
+
+static weft_status vector_from_list(const weft_type *type, weft_bytes list, weft_buf *out,
+                                    weft_error *error) {
+    weft_arena arena = {0};
+    weft_values all =
+        elements_split(type_compose(&arena, WEFT_LIST, true, type->parameters, 1), list, &arena);
+    weft_status status = elements_check_vector(type, all.items, all.count, error);
+    for (size_t i = 0; status == WEFT_OK && i < all.count; i++)
+        elements_add(type, all.items[i], out);
+    weft_arena_free(&arena);
+    return status;
+}
+
 const struct weft_value_api value_api = {
     .size = sizeof value_api,
     .validate = value_validate,
@@ -68,4 +93,7 @@ const struct weft_value_api value_api = {
     .literal = value_literal,
     .json = value_json,
     .canonical = canonical,
+    .vector_as_list = vector_as_list,
+    .vector_from_list = vector_from_list,
+    .validate_stored = value_validate_stored,
 };

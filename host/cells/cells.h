@@ -3,7 +3,7 @@
 #ifndef HOST_CELLS_CELLS_H
 #define HOST_CELLS_CELLS_H
 
-#include "host/api/command.h"
+#include "host/store/command.h"
 
 extern const host_command list_cells_command, load_cells_command;
 

@@ -1,18 +1,19 @@
 /* CALL weft.cells: a table's live cells in order, a page of rows at each step. */
 #include "host/cells/cells.h"
 
-#include "host/api/api.h"
 #include "host/cells/name.h"
+#include "host/model/catalog.h"
 #include "host/model/token.h"
 #include "host/model/value.h"
 #include "host/model/value_text.h"
-#include "host/store/store.h"
+#include "host/store/command.h"
+#include "host/store/reading.h"
 
 enum { ROWS_A_STEP = 500 };
 enum { TABLE, FORM, FIRST_KEY }; /* The arguments. */
 
 weft_status cells_table(weft_bytes name, const weft_table **table, weft_error *error) {
-    *table = table_api.find((const char *)name.data);
+    *table = catalog_table_named((const char *)name.data);
     if (!*table)
         return weft_fail(error, WEFT_INVALID, "there is no table %.*s (write it as KEYSPACE.TABLE)",
                          WEFT_FMT(name));
@@ -51,7 +52,8 @@ static void add_row(listing *self, const weft_row *row) {
     cell_name name = {table, row->values};
     self->key.len = 0;
     cell_key_write(&name, self->form, &self->key);
-    add_cell(self, &name, &row->marker);
+    const cell marker = row_shown_marker(row);
+    add_cell(self, &name, &marker);
     for (size_t position = table->key_count; position < table->column_count; position++) {
         name.column = &table->columns[position];
         if ((name.column->role == WEFT_STATIC) != row->is_static)
@@ -104,7 +106,8 @@ static weft_status read_position(const weft_call *call, const weft_table *table,
         key[i] = weft_read_value(&reader);
         bool may_be_null =
             i >= table->partition_count && !key[table->partition_count].data; /* A static row. */
-        ok = !key[i].data == may_be_null && value_validate(table->columns[i].type, key[i], error) == WEFT_OK;
+        ok = !key[i].data == may_be_null &&
+             value_validate_stored(table->columns[i].type, key[i], error) == WEFT_OK;
     }
     slice->after = key;
     if (!ok || reader.failed || reader.rest.len)
@@ -125,9 +128,11 @@ static weft_status list_cells(void *unused, weft_call *call, weft_output *output
     WEFT_TRY(read_position(call, table, &slice.rows, error));
 
     request *asking = call->request;
+    weft_reading *reading;
+    WEFT_TRY(reading_open(asking, table, WEFT_FOR_CELLS, &reading, error));
     weft_page page;
-    WEFT_TRY(
-        store_read(&asking->view, table, &slice, &page, 1, ROW_CELLS | ROW_STATIC, &asking->arena, error));
+    WEFT_TRY(reading_page(reading, &asking->view, table, slice, ROW_CELLS | ROW_STATIC, &page, &asking->arena,
+                          error));
     listing self = {output, strcmp(form, "raw") ? FORM_CLASSIC : FORM_RAW, asking->view.now};
     for (size_t i = 0; i < page.count; i++)
         add_row(&self, page.rows[i]);
@@ -147,4 +152,5 @@ const host_command list_cells_command = {
     {sizeof(weft_command), "cells", "TABLE classic|raw [KEY]...", "List a table's cells", headings,
      WEFT_COUNT(headings), list_cells},
     ACCESS_READ,
+    .reads_rows = true,
 };

@@ -4,13 +4,14 @@
  * handed back as `rest`, for the client to put in front of the next. */
 #include "host/cells/cells.h"
 
-#include "host/api/api.h"
 #include "host/cells/name.h"
 #include "host/cql/limits.h"
 #include "host/model/clock.h"
 #include "host/model/token.h"
 #include "host/model/value.h"
 #include "host/model/value_text.h"
+#include "host/store/command.h"
+#include "host/store/grants.h"
 #include "host/store/store.h"
 
 #include <ctype.h>
@@ -83,16 +84,6 @@ static weft_status read_number(weft_bytes text, const char *label, int64_t least
     return WEFT_OK;
 }
 
-/* NULL for a cell whose name says it all: a marker, or a set's element. */
-static const weft_type *value_type(const cell_name *name) {
-    const weft_type *type = name->column ? name->column->type : NULL;
-    if (!type || type->frozen)
-        return type;
-    if (type->kind == WEFT_SET)
-        return NULL;
-    return type->parameters[type->kind == WEFT_UDT ? (size_t)weft_bytes_int(name->path) : type->count - 1];
-}
-
 static weft_status read_value(cell_line *line, weft_bytes hex, weft_arena *arena, weft_error *error) {
     weft_buf bytes = {0};
     bool is_hex = hex_decode(hex, &bytes);
@@ -100,7 +91,7 @@ static weft_status read_value(cell_line *line, weft_bytes hex, weft_arena *arena
     if (!is_hex)
         return weft_fail(error, WEFT_INVALID, "the value %s is not pairs of hex digits",
                          text_excerpt(hex, arena));
-    const weft_type *type = value_type(&line->name);
+    const weft_type *type = cell_value_type(&line->name);
     if (!type && line->value.len)
         return weft_fail(error, WEFT_INVALID, "a row marker or a set's element must have an empty value");
     if (type && value_normalize(type, &line->value, arena, error) != WEFT_OK)
@@ -213,6 +204,7 @@ static weft_status load_cells(void *unused, weft_call *call, weft_output *output
     loader self = {.arena = &call->request->arena, .timestamp = clock_timestamp()};
     WEFT_TRY(cells_table(call->arguments[TABLE], &self.table, error));
     WEFT_TRY(check_table(self.table, error));
+    WEFT_TRY(grants_admit_write(call->request, self.table, error));
     int64_t number = 1;
     WEFT_TRY(read_number(call->arguments[FIRST_LINE], "line", 0, INT64_MAX / 2, &number, self.arena, error));
 

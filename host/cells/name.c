@@ -14,7 +14,16 @@ static bool is_string(const weft_type *type) {
     return type->kind == WEFT_TEXT || type->kind == WEFT_ASCII;
 }
 
-static const weft_type *path_type(const weft_type *type) {
+const weft_type *cell_value_type(const cell_name *name) {
+    const weft_type *type = name->column ? name->column->type : NULL;
+    if (!type || type->frozen)
+        return type;
+    if (type->kind == WEFT_SET)
+        return NULL;
+    return type->parameters[type->kind == WEFT_UDT ? (size_t)weft_bytes_int(name->path) : type->count - 1];
+}
+
+const weft_type *cell_path_type(const weft_type *type) {
     if (type->kind == WEFT_UDT || type->kind == WEFT_LIST)
         return type_scalar(type->kind == WEFT_UDT ? WEFT_SMALLINT : WEFT_TIMEUUID);
     return type->parameters[0];
@@ -37,13 +46,20 @@ static void add_escaped(weft_bytes text, weft_buf *out) {
 
 weft_status component_read(const weft_type *type, weft_bytes text, weft_bytes *value, weft_arena *arena,
                            weft_error *error) {
-    bool is_hex = !is_string(type) && weft_bytes_has_prefix(text, weft_bytes_str("0x"));
-    WEFT_TRY(value_from_text(is_hex ? type_scalar(WEFT_BLOB) : type, text, value, arena, error));
+    bool is_hex = weft_bytes_has_prefix(text, weft_bytes_str("0x"));
+    *value = weft_arena_copy(arena, text);
+    if (!is_string(type))
+        WEFT_TRY(value_from_text(is_hex ? type_scalar(WEFT_BLOB) : type, text, value, arena, error));
     return value_normalize(type, value, arena, error);
 }
 
-/* Text where that reads back as the same bytes, and otherwise hex. */
+/* A string as it is, even one that is not UTF-8. Any other value as text if that reads back as the same
+ * bytes, and otherwise hex. */
 static void add_component(const weft_type *type, weft_bytes value, weft_buf *out) {
+    if (is_string(type)) {
+        add_escaped(value, out);
+        return;
+    }
     weft_buf text = {0};
     weft_arena arena = {0};
     weft_bytes again;
@@ -122,7 +138,7 @@ void cell_name_write(const cell_name *name, cell_form form, weft_buf *out) {
     if (type->kind == WEFT_UDT && field < type->count)
         add_escaped(weft_bytes_str(type->fields[field]), out);
     else
-        add_component(path_type(type), name->path, out);
+        add_component(cell_path_type(type), name->path, out);
 }
 
 /* A key or name taken apart: unescaped text in the classic form, and bytes in the raw one. */
@@ -203,7 +219,7 @@ static weft_status read_path(cell_name *name, const components *parts, weft_erro
     const weft_type *type = name->column->type;
     weft_bytes part = parts->items[parts->count - 1];
     if (type->kind != WEFT_UDT) {
-        WEFT_TRY(read_part(parts, parts->count - 1, name->column, path_type(type), &name->path, error));
+        WEFT_TRY(read_part(parts, parts->count - 1, name->column, cell_path_type(type), &name->path, error));
         if (type->kind == WEFT_LIST && !name->path.len)
             return weft_fail(error, WEFT_INVALID, "%s: a list's element is named by a timeuuid",
                              name->column->name);

@@ -21,6 +21,12 @@ void cell_name_write(const cell_name *name, cell_form form, weft_buf *out);
 weft_status cell_name_read(const weft_table *table, weft_bytes key_text, weft_bytes name_text,
                            cell_name *name, weft_arena *arena, weft_error *error);
 
+/* Of the paths within a column's type that is not frozen. */
+const weft_type *cell_path_type(const weft_type *type);
+
+/* NULL for a cell whose name says it all: a marker, or a set's element. */
+const weft_type *cell_value_type(const cell_name *name);
+
 /* Reads a value from its text or, unless it is a string, from 0x and its bytes. */
 weft_status component_read(const weft_type *type, weft_bytes text, weft_bytes *value, weft_arena *arena,
                            weft_error *error);

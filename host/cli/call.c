@@ -1,5 +1,5 @@
-/* The commands that are one CALL statement: a plugin's own, and the host's reload, backup and compact. */
-#include "host/cli/call.h"
+/* The commands that are one CALL statement: a plugin's, and the host's own. */
+#include "host/cli/cli.h"
 
 #include "config/suggest.h"
 #include "host/cli/options.h"
@@ -56,18 +56,15 @@ static weft_status print_result(remote *host, cli_call *call, const char *text, 
 }
 
 /* Runs one of the host's own commands, whose result is a line of text. */
-static weft_status call_host(cli_call *call, const char *command, const char *argument, weft_error *error) {
-    const char *text = call_text((const char *[]){"weft", command, argument}, argument ? 3 : 2, &call->arena);
+static weft_status call_host(cli_call *call, weft_error *error) {
+    const char *words[] = {"weft", call->name, call->argument_count ? call->arguments[0] : NULL};
+    const char *text = call_text(words, words[2] ? 3 : 2, &call->arena);
     remote *host;
     WEFT_TRY(remote_open(call, NULL, &host, error));
     weft_status status =
         (cli_option_value(call, "json") ? print_rows : print_result)(host, call, text, error);
     remote_close(host);
     return status;
-}
-
-static weft_status run_reload(cli_call *call, weft_error *error) {
-    return call_host(call, "reload", NULL, error);
 }
 
 const cli_command reload_command = {
@@ -79,7 +76,20 @@ const cli_command reload_command = {
         "prints why and exits with 1. What may yet come right, such as a table that does not exist, is\n"
         "a warning on standard error.",
     .talks_to_server = true,
-    .run = run_reload,
+    .run = call_host,
+};
+
+const cli_command readmit_command = {
+    .name = "readmit",
+    .usage = "PLUGIN",
+    .summary = "Make a host run a plugin that it has quarantined for crashing.",
+    .details =
+        "PLUGIN is the name that `weft status` shows. If it goes on crashing it is quarantined again.\n"
+        "A plugin whose file has changed needs only a reload.",
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .talks_to_server = true,
+    .run = call_host,
 };
 
 static weft_status run_backup(cli_call *call, weft_error *error) {
@@ -90,10 +100,10 @@ static weft_status run_backup(cli_call *call, weft_error *error) {
         char *here = get_current_dir_name();
         if (!here)
             return weft_fail(error, WEFT_FAILED, "cannot tell where %s is: %s", folder, strerror(errno));
-        folder = weft_arena_printf(&call->arena, "%s/%s", here, folder);
+        call->arguments[0] = weft_arena_printf(&call->arena, "%s/%s", here, folder);
         free(here);
     }
-    return call_host(call, "backup", folder, error);
+    return call_host(call, error);
 }
 
 const cli_command backup_command = {
@@ -109,10 +119,6 @@ const cli_command backup_command = {
     .run = run_backup,
 };
 
-static weft_status run_compact(cli_call *call, weft_error *error) {
-    return call_host(call, "compact", NULL, error);
-}
-
 const cli_command compact_command = {
     .name = "compact",
     .usage = "",
@@ -120,7 +126,7 @@ const cli_command compact_command = {
     .details =
         "It rewrites the data directory while the host serves. The host also does this by itself, in time.",
     .talks_to_server = true,
-    .run = run_compact,
+    .run = call_host,
 };
 
 static const char *text_in(const remote_rows *rows, size_t row, const char *column, weft_arena *arena) {

@@ -20,6 +20,7 @@ typedef struct cli_given {
 
 /* One run of a command. */
 typedef struct cli_call {
+    const char *name;
     weft_arena arena; /* Freed when the command returns. */
     const char **arguments;
     size_t argument_count;
@@ -43,18 +44,22 @@ typedef struct cli_command {
     weft_status (*run)(cli_call *call, weft_error *error);
 } cli_command;
 
+/* `weft PLUGIN COMMAND`, whose arguments are the plugin, the command and the command's own. It answers --help
+ * itself. */
+extern const cli_command plugin_command;
+
 /* The value last given for an option, "" for one that takes none, or NULL if it was not given. */
 const char *cli_option_value(const cli_call *call, const char *name);
 
 extern const cli_command serve_command, check_command, new_command, cells_command;
 extern const cli_command cql_command, reload_command, status_command, passwd_command;
-extern const cli_command backup_command, compact_command;
+extern const cli_command backup_command, compact_command, salvage_command, readmit_command, uninstall_command;
 
-/* Runs the host of the file `config` with server_settings_throwaway and a temporary data folder,
- * calls `visit` on another thread with its ADDRESS:PORT, and then stops it and removes the folder. */
-weft_status serve_throwaway(const char *config,
-                            weft_status (*visit)(void *context, const char *address, weft_error *error),
-                            void *context, weft_error *error);
+#define CONFIG_OPTION                                                                                        \
+    { "config", 'c', "FILE", "The YAML file; weft.yaml by default." }
+
+/* The file that CONFIG_OPTION names. */
+const char *cli_config_path(const cli_call *call);
 
 /* One of the program's own commands, or NULL. */
 const cli_command *cli_command_named(const char *name);

@@ -1,6 +1,6 @@
 /* The `weft` program: finds the command, runs it, and turns the result into an exit code. */
 #include "config/suggest.h"
-#include "host/cli/call.h"
+#include "host/cli/cli.h"
 #include "host/cli/options.h"
 #include "host/cli/printer.h"
 #include "host/engine/embedded/embedded.h"
@@ -9,8 +9,9 @@
 #include <errno.h>
 
 static const cli_command *const commands[] = {
-    &serve_command, &check_command,  &reload_command,  &status_command, &cql_command,
-    &cells_command, &backup_command, &compact_command, &passwd_command, &new_command};
+    &serve_command,  &check_command, &reload_command,   &readmit_command, &status_command,
+    &cql_command,    &cells_command, &backup_command,   &compact_command, &salvage_command,
+    &passwd_command, &new_command,   &uninstall_command};
 
 static void print_overview(FILE *out) {
     (void)fputs("Usage: weft COMMAND [ARGUMENT]...\n\n"
@@ -18,8 +19,8 @@ static void print_overview(FILE *out) {
                 "Commands:\n",
                 out);
     for (size_t i = 0; i < WEFT_COUNT(commands); i++)
-        (void)fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
-    (void)fprintf(out, "  %-8s %s\n", plugin_command.name, plugin_command.summary);
+        (void)fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    (void)fprintf(out, "  %-9s %s\n", plugin_command.name, plugin_command.summary);
     (void)fputs("\n`weft COMMAND --help` describes one, and `weft --version` shows the release.\n"
                 "Exit codes: 0 done, 1 failed or found a difference, 2 wrong usage.\n",
                 out);
@@ -103,7 +104,7 @@ int main(int argc, char **argv) {
         print_overview(stderr);
         return EXIT_USAGE;
     }
-    cli_call call = {0};
+    cli_call call = {argv[1]};
     weft_error error;
     weft_status status = run(argv + 1, &call, &error);
     weft_arena_free(&call.arena);

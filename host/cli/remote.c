@@ -3,8 +3,8 @@
 
 #include "host/cli/input.h"
 #include "host/model/value.h"
-#include "host/wire/client.h"
-#include "host/wire/frame.h"
+#include "host/protocol/client.h"
+#include "host/protocol/frame.h"
 
 #include <unistd.h>
 
@@ -12,7 +12,7 @@ enum { PAGE_ROWS = 5000, CONNECT_MS = 30000 };
 
 struct remote {
     client *connection;
-    client_tls *tls;
+    SSL_CTX *tls;
 };
 
 static weft_status read_login(const cli_call *call, client_options *options, weft_arena *arena,
@@ -56,7 +56,7 @@ static weft_status connect_as_told(remote *self, const cli_call *call, weft_aren
     client_options options = {.address = server ? server : "127.0.0.1:9042", .connect_ms = CONNECT_MS};
     WEFT_TRY(read_login(call, &options, arena, error));
     if (ca || cli_option_value(call, "tls"))
-        WEFT_TRY(client_tls_new(ca, NULL, NULL, &self->tls, error));
+        WEFT_TRY(tls_client_new(ca, NULL, NULL, &self->tls, error));
     options.tls = self->tls;
     weft_status status = client_connect(&options, &self->connection, error);
     const char *mend = status == WEFT_UNAVAILABLE ? mend_for(error->message, server) : NULL;
@@ -86,15 +86,14 @@ weft_status remote_open(const cli_call *call, const char *address, remote **open
 void remote_close(remote *self) {
     if (self->connection)
         client_close(self->connection);
-    if (self->tls)
-        client_tls_free(self->tls);
+    SSL_CTX_free(self->tls);
     free(self);
 }
 
 weft_status remote_page(remote *self, weft_bytes text, const weft_bytes *values, size_t count,
                         weft_bytes paging_state, remote_rows *page, weft_arena *arena, weft_error *error) {
     client_request asked = {.statement = {.text = text, .values = values, .value_count = count},
-                            .consistency = CONSISTENCY_QUORUM,
+                            .consistency = CLIENT_QUORUM,
                             .page_size = PAGE_ROWS,
                             .paging_state = paging_state};
     client_reply reply;
@@ -102,15 +101,17 @@ weft_status remote_page(remote *self, weft_bytes text, const weft_bytes *values,
     if (reply.column_count && !reply.columns)
         return weft_fail(error, WEFT_FAILED, "the server sent rows without their columns");
     for (size_t i = 0; i < reply.row_count * reply.column_count; i++)
-        WEFT_TRY(value_validate(reply.columns[i % reply.column_count].type, reply.values[i], error));
-    weft_bytes progress = weft_arena_copy(arena, client_payload(&reply, PAYLOAD_PROGRESS));
+        WEFT_TRY(value_validate_stored(reply.columns[i % reply.column_count].type, reply.values[i], error));
+    weft_bytes progress =
+        weft_arena_copy(arena, payload_value(reply.payload, reply.payload_count, PAYLOAD_PROGRESS));
     *page = (remote_rows){.columns = reply.columns,
                           .column_count = reply.column_count,
                           .values = reply.values,
                           .row_count = reply.row_count,
                           .paging_state = reply.paging_state,
                           .progress = progress.data ? strtod((const char *)progress.data, NULL) : -1,
-                          .flagged = client_payload(&reply, PAYLOAD_FLAG).data != NULL};
+                          .flagged =
+                              payload_value(reply.payload, reply.payload_count, PAYLOAD_FLAG).data != NULL};
     return WEFT_OK;
 }
 

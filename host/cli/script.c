@@ -1,7 +1,9 @@
 /* `weft cql`: cuts scripts into statements, runs them in order and prints their rows. */
+#include "hooks/weaver.h"
 #include "host/cli/input.h"
 #include "host/cli/printer.h"
 #include "host/cql/syntax/lexer.h"
+#include "host/server/server.h"
 
 #include <unistd.h>
 
@@ -118,6 +120,11 @@ static weft_status run_cql(cli_call *call, weft_error *error) {
     const char *config = cli_option_value(call, "config");
     if (config && cli_option_value(call, "server"))
         return weft_fail(error, WEFT_USAGE, "-c starts a host of its own, so it cannot go with --server");
+    bool real_sinks = cli_option_value(call, "real-sinks") != NULL;
+    if (real_sinks && !config)
+        return weft_fail(error, WEFT_USAGE, "--real-sinks is for the temporary host of -c");
+    if (config && !real_sinks)
+        weaver_isolate();
     script_run self = {call, .out = {.json = cli_option_value(call, "json") != NULL, .counts_rows = true}};
     for (size_t i = 0; i < call->option_count; i++)
         WEFT_TRY(add_script(&self, call->options[i], error));
@@ -126,18 +133,19 @@ static weft_status run_cql(cli_call *call, weft_error *error) {
                          "give statements with -e or -f, or in a pipe; the interactive shell is cqlsh");
     if (!self.count)
         WEFT_TRY(add_script(&self, (cli_given){"file", "-"}, error));
-    return config ? serve_throwaway(config, run_scripts, &self, error) : run_scripts(&self, NULL, error);
+    return config ? server_run_throwaway(config, run_scripts, &self, error) : run_scripts(&self, NULL, error);
 }
 
 static const cli_option cql_options[] = {
     {"execute", 'e', "TEXT", "Run these statements."},
     {"file", 'f', "FILE", "Run the statements in this file; - is the standard input."},
     {"config", 'c', "FILE", "Run them on an empty, temporary host with this YAML's plugins."},
+    {"real-sinks", 0, NULL, "Let that host's triggers deliver to the sinks that the YAML names."},
 };
 
 const cli_command cql_command = {
     .name = "cql",
-    .usage = "[-e TEXT | -f FILE]... [-c FILE]",
+    .usage = "[-e TEXT | -f FILE]... [-c FILE [--real-sinks]]",
     .summary = "Run CQL statements and print their rows.",
     .details =
         "Semicolons separate the statements. They run in order, and the first that fails ends the run.\n"

@@ -1,7 +1,7 @@
 /* CALL INSTANCE.COMMAND('argument', ...): one step of a command for each page of the result. */
 #include "hooks/instance.h"
-#include "host/api/command.h"
 #include "host/cql/statement.h"
+#include "host/store/command.h"
 
 enum { PAGING_VERSION = 1 };
 
@@ -11,6 +11,7 @@ typedef struct call_statement {
     const char *instance, *command;
     const term **arguments;
     size_t argument_count;
+    bool takes_bytes;
 } call_statement;
 
 /* Any word will do: `index` and `drop` are reserved. */
@@ -47,9 +48,13 @@ static const host_command *find_host_command(const call_statement *named) {
 }
 
 static weft_status prepare_call(void *body, preparation *prep, weft_error *error) {
-    const call_statement *call = body;
+    call_statement *call = body;
     const host_command *own = find_host_command(call);
-    prep->needs_leader = !own || own->access == ACCESS_WRITE;
+    call->takes_bytes = own && own->takes_bytes;
+    prep->command =
+        weft_bytes_hash(weft_bytes_str(call->command), weft_bytes_hash(weft_bytes_str(call->instance), 0));
+    prep->needs_plugins = !own || own->access == ACCESS_WRITE;
+    prep->reads_any_table = own && own->reads_rows;
     for (size_t i = 0; i < call->argument_count; i++) {
         const term *argument = call->arguments[i];
         if (argument->kind != TERM_MARKER)
@@ -57,7 +62,7 @@ static weft_status prepare_call(void *body, preparation *prep, weft_error *error
         const char *name = argument->name.name;
         prep->markers[argument->marker] =
             (column_spec){host_name, call->command, name ? name : weft_arena_printf(prep->arena, "arg%zu", i),
-                          type_scalar(WEFT_TEXT)};
+                          type_scalar(call->takes_bytes ? WEFT_BLOB : WEFT_TEXT)};
     }
     return WEFT_OK;
 }
@@ -69,14 +74,14 @@ static weft_status begin_step(const call_statement *named, const execution *run,
     for (size_t i = 0; i < named->argument_count; i++) {
         const term *argument = named->arguments[i];
         weft_bytes text = argument->kind == TERM_MARKER ? run->values[argument->marker] : argument->text;
-        if (!text.data || memchr(text.data, 0, text.len))
+        if (!text.data || (!named->takes_bytes && memchr(text.data, 0, text.len)))
             return weft_fail(error, WEFT_INVALID, "Argument %zu of %s.%s %s", i + 1, named->instance,
                              named->command, text.data ? "holds a NUL character" : "is null or unset");
         arguments[i] = weft_arena_copy(arena, text);
     }
     *call = (weft_call){run->request, arguments, named->argument_count, .fraction = -1};
 
-    weft_reader state = {run->options->paging_state};
+    weft_reader state = {run->asked->paging_state};
     if (state.rest.data && weft_read_int(&state, 1) != PAGING_VERSION)
         return weft_fail(error, WEFT_INVALID, "The paging state is not that of a CALL");
     call->resumed = state.rest;
@@ -114,7 +119,7 @@ static weft_status run_step(const call_statement *named, const woven_command *wo
         columns[i] = (column_spec){host_name, named->command,
                                    weft_arena_str(arena, command->headings[i].name), types[i]};
     }
-    weft_output output = {arena, types, command->heading_count};
+    weft_output output = {arena, types, command->heading_count, run->request};
 
     weft_error_set(error, WEFT_FAILED, "%s %s failed, and gave no reason", named->instance, command->name);
     if (woven->owner)
@@ -175,7 +180,7 @@ static weft_status run_call(const void *body, const execution *run, weft_error *
     if (own)
         return run_step(named, &(woven_command){own->command}, run, error);
 
-    request_hold_weave(run->request);
+    WEFT_TRY(request_hold_weave(run->request, error));
     const generation *held = run->request->view.generation;
     const woven_command *woven = generation_command(held, named->instance, named->command);
     weft_status status = woven ? run_step(named, woven, run, error) : refuse_unknown(named, held, error);

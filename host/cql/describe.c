@@ -1,8 +1,10 @@
 /* DESCRIBE, with the result columns that cqlsh expects. A dump can be replayed on an empty host, so it
  * leaves derived tables out, and shows inside a comment whatever else CQL cannot make. */
 #include "host/cql/ddl/ddl.h"
+#include "host/cql/describe_merge.h"
 #include "host/model/quote.h"
 #include "host/model/schema_text.h"
+#include "host/store/cluster_query.h"
 #include "host/system/system.h"
 
 #include <strings.h>
@@ -34,6 +36,7 @@ struct describe_statement {
     const describe_form *form;
     qualified_name name;
     bool internals;
+    weft_bytes text;
 };
 
 static const struct {
@@ -278,6 +281,7 @@ static void *parse_describe(parser *p) {
     while (form->phrase && !parser_accept(p, form->phrase))
         form++;
     asked->form = form;
+    asked->text = weft_arena_copy(p->arena, p->text);
     if (form->takes == OBJECT_NAME)
         asked->name = parse_qualified_name(p, "what to describe");
     else if (form->takes == KEYSPACE_NAME && parser_sees_name(p))
@@ -293,7 +297,7 @@ static const column_spec *columns_of(layout shape, weft_arena *arena) {
     return columns;
 }
 
-/* The paging state is a version, the schema's version and the number of rows already sent. */
+/* The paging state is a version, a hash of the whole answer and the number of rows already sent. */
 static weft_status rows_sent(weft_bytes state, weft_bytes version, size_t *sent, weft_error *error) {
     weft_reader reader = {state};
     bool known = weft_read_int(&reader, 1) == PAGING_VERSION;
@@ -309,22 +313,27 @@ static weft_status rows_sent(weft_bytes state, weft_bytes version, size_t *sent,
 
 static weft_status run_describe(const void *body, const execution *run, weft_error *error) {
     const describe_statement *asked = body;
-    uint8_t uuid[16];
-    catalog_version(uuid);
-    weft_bytes version = weft_bytes_of(uuid, sizeof uuid);
-    size_t row = 0;
-    if (run->options->paging_state.data)
-        WEFT_TRY(rows_sent(run->options->paging_state, version, &row, error));
-
     const char *named = asked->name.keyspace;
-    description all = {asked, named ? named : run->request->client.keyspace, &run->request->arena};
-    WEFT_TRY(asked->form->describe(&all, error));
+    description own = {asked, named ? named : run->request->client.keyspace, &run->request->arena};
+    weft_status status = asked->form->describe(&own, error);
+    described all = {own.values, own.count, layouts[asked->form->layout].count};
+    if (store_has_cluster() && asked->form->layout != CLUSTER)
+        status = describe_merge(run->request, asked->text, status, &all, error);
+    WEFT_TRY(status);
+
+    uint64_t digest = 0;
+    for (size_t i = 0; i < all.count; i++)
+        digest = weft_bytes_hash(all.values[i], digest);
+    weft_bytes version = weft_arena_int(own.arena, (int64_t)digest, 8);
+    size_t row = 0;
+    if (run->asked->paging_state.data)
+        WEFT_TRY(rows_sent(run->asked->paging_state, version, &row, error));
 
     result *out = run->out;
-    size_t width = layouts[asked->form->layout].count, row_count = all.count / width;
-    size_t limit = run->options->page_size > 0 ? (size_t)run->options->page_size : row_count;
+    size_t width = all.width, row_count = all.count / width;
+    size_t limit = run->asked->page_size > 0 ? (size_t)run->asked->page_size : row_count;
     out->kind = RESULT_ROWS;
-    out->columns = columns_of(asked->form->layout, all.arena);
+    out->columns = columns_of(asked->form->layout, own.arena);
     out->column_count = width;
     for (; row < row_count && out->row_count < limit; row++, out->row_count++)
         for (size_t i = 0; i < width; i++)
@@ -334,7 +343,7 @@ static weft_status run_describe(const void *body, const execution *run, weft_err
         weft_buf_add_int(&state, PAGING_VERSION, 1);
         weft_buf_add(&state, version);
         weft_buf_add_int(&state, (int64_t)row, 4);
-        out->paging_state = weft_arena_take(all.arena, &state);
+        out->paging_state = weft_arena_take(own.arena, &state);
     }
     return WEFT_OK;
 }

@@ -5,6 +5,8 @@
 #include "host/model/catalog.h"
 #include "host/model/life.h"
 #include "host/model/value.h"
+#include "host/store/grants.h"
+#include "host/store/reading.h"
 #include "host/system/system.h"
 
 struct statement {
@@ -138,10 +140,34 @@ bool statement_is_stale(const statement *prepared, const request *self) {
            (needs->names_user_types && prepared->epoch != catalog_epoch());
 }
 
-bool statement_needs_leader(const statement *prepared, const request *self) {
+bool statement_needs_plugins(const statement *prepared, const request *self) {
     const preparation *needs = &prepared->needs;
-    return prepared->class->access > ACCESS_READ || needs->needs_leader || needs->calls_plugins ||
-           (needs->table_count && system_table_is_leaders(needs->tables[0], self->view.generation));
+    const generation *held = self->view.generation;
+    if (prepared->class->access > ACCESS_READ || needs->needs_plugins || needs->calls_plugins)
+        return true;
+    if (!needs->table_count)
+        return needs->reads_any_table && reading_needs_leader(held, NULL);
+    /* Only the leader knows of a write that is still open. */
+    if (!needs->tables[0]->source && client_level_is_serial(self->view.consistency.level))
+        return true;
+    return system_table_needs_plugins(needs->tables[0], held) || reading_needs_leader(held, needs->tables[0]);
+}
+
+bool statement_calls_plugins(const statement *prepared) {
+    return prepared->needs.calls_plugins;
+}
+
+statement_subject statement_subject_of(const statement *prepared) {
+    const preparation *needs = &prepared->needs;
+    if (needs->command)
+        return (statement_subject){SUBJECT_COMMAND, needs->command};
+    if (prepared->class->access == ACCESS_ADMIN)
+        return (statement_subject){SUBJECT_SCHEMA};
+    const weft_table *table = needs->table_count ? needs->tables[0] : NULL;
+    if (!table || table->source)
+        return (statement_subject){SUBJECT_STATUS, table ? (uintptr_t)table->life : 0};
+    return (statement_subject){prepared->class->access == ACCESS_READ ? SUBJECT_QUERY : SUBJECT_WRITE,
+                               table->id};
 }
 
 weft_status prepare_keyspace(preparation *prep, qualified_name *name, weft_error *error) {
@@ -169,50 +195,63 @@ static int compare_names(const void *a, const void *b) {
 }
 
 /* Puts values that came by name in the order of the markers. */
-static weft_status order_by_name(const statement_shape *shape, bindings *given, weft_arena *arena,
+static weft_status order_by_name(const statement_shape *shape, client_statement *given, weft_arena *arena,
                                  weft_error *error) {
-    const char *const **sorted = WEFT_ARENA_NEW(arena, const char *const *, given->count);
-    for (size_t i = 0; i < given->count; i++)
+    const char *const **sorted = WEFT_ARENA_NEW(arena, const char *const *, given->value_count);
+    for (size_t i = 0; i < given->value_count; i++)
         sorted[i] = &given->names[i];
-    qsort(sorted, given->count, sizeof *sorted, compare_names);
+    qsort(sorted, given->value_count, sizeof *sorted, compare_names);
 
     weft_bytes *ordered = WEFT_ARENA_NEW(arena, weft_bytes, shape->marker_count);
     for (size_t i = 0; i < shape->marker_count; i++) {
         const char *const *name = &shape->markers[i].name;
-        const char *const **found = bsearch(&name, sorted, given->count, sizeof *sorted, compare_names);
+        const char *const **found = bsearch(&name, sorted, given->value_count, sizeof *sorted, compare_names);
         if (!found)
             return cql_invalid(error, "No value was given for the bind marker %s", *name);
         ordered[i] = given->values[*found - given->names];
     }
-    *given = (bindings){ordered, NULL, shape->marker_count};
+    *given = (client_statement){.values = ordered, shape->marker_count};
     return WEFT_OK;
 }
 
-weft_status statement_bind(const statement *prepared, bindings given, execution *run, weft_error *error) {
+weft_status statement_check_access(const client_info *client, access_level needed, weft_error *error) {
     static const char *const levels[] = {"no", "read", "write", "admin"};
-    const client_info *client = &run->request->client;
-    if (client->access < prepared->class->access)
-        return weft_fail(error, WEFT_UNAUTHORIZED,
-                         "User %s has %s access, and this statement needs %s access", client->user,
-                         levels[client->access], levels[prepared->class->access]);
+    if (client->access >= needed)
+        return WEFT_OK;
+    return weft_fail(error, WEFT_UNAUTHORIZED, "User %s has %s access, and this statement needs %s access",
+                     client->user, levels[client->access], levels[needed]);
+}
+
+/* For a role of the cluster. A read is checked as it begins, and a schema statement by its form. */
+static weft_status check_grants(const statement *prepared, request *asker, weft_error *error) {
+    for (size_t i = 0; prepared->class->access == ACCESS_WRITE && i < prepared->needs.table_count; i++)
+        WEFT_TRY(grants_admit_write(asker, prepared->needs.tables[i], error));
+    return prepared->class == &call_class ? grants_set_access(asker, error) : WEFT_OK;
+}
+
+weft_status statement_bind(const statement *prepared, client_statement given, execution *run,
+                           weft_error *error) {
+    WEFT_TRY(run->request->client.password
+                 ? check_grants(prepared, run->request, error)
+                 : statement_check_access(&run->request->client, prepared->class->access, error));
 
     const statement_shape *shape = &prepared->shape;
     if (given.names)
         WEFT_TRY(order_by_name(shape, &given, &run->request->arena, error));
-    if (given.count != shape->marker_count)
+    if (given.value_count != shape->marker_count)
         return cql_invalid(error, "There were %zu markers(?) in CQL but %zu bound variables",
-                           shape->marker_count, given.count);
-    for (size_t i = 0; i < given.count; i++)
-        if (given.values[i].data &&
-            value_normalize(shape->markers[i].type, &given.values[i], &run->request->arena, error) != WEFT_OK)
+                           shape->marker_count, given.value_count);
+    for (size_t i = 0; i < given.value_count; i++)
+        if (given.values[i].data && value_normalize(shape->markers[i].type, (weft_bytes *)&given.values[i],
+                                                    &run->request->arena, error) != WEFT_OK)
             return cql_invalid(error, "Invalid value for %s: %s", shape->markers[i].name, error->message);
     run->values = given.values;
     return WEFT_OK;
 }
 
-weft_status cql_run(request *self, const statement *prepared, bindings values, const run_options *options,
-                    result *out, weft_error *error) {
-    execution run = {self, NULL, options, out};
-    WEFT_TRY(statement_bind(prepared, values, &run, error));
+weft_status cql_run(request *self, const statement *prepared, const client_request *asked, result *out,
+                    weft_error *error) {
+    execution run = {self, NULL, asked, out};
+    WEFT_TRY(statement_bind(prepared, asked->statement, &run, error));
     return prepared->class->run(prepared->body, &run, error);
 }

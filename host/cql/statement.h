@@ -16,15 +16,16 @@ typedef struct preparation {
     size_t table_count;    /* The statement is stale once one of `tables` is altered or dropped... */
     bool calls_plugins;    /* ...or, with this, once there is a new generation... */
     bool names_user_types; /* ...or, with this, after any schema change. */
-    bool is_impure;        /* It calls now() or its like. */
-    bool needs_leader;     /* See statement_needs_leader. */
+    uint64_t command;      /* A hash of the name of the command that it calls, or 0. */
+    bool needs_plugins;    /* See statement_needs_plugins. */
+    bool reads_any_table;  /* Which one is only known when it runs. */
 } preparation;
 
 /* One run of a statement. */
 typedef struct execution {
     request *request;
     const weft_bytes *values; /* By marker: valid, normalized, and perhaps unset. */
-    const run_options *options;
+    const client_request *asked;
     result *out;
 } execution;
 
@@ -65,6 +66,7 @@ weft_status prepare_table(preparation *prep, qualified_name *name, const weft_ta
 const void *statement_body(const statement *prepared, const statement_class *wanted);
 
 /* Checks the client's access and values for a statement, and sets `run->values`. */
-weft_status statement_bind(const statement *prepared, bindings given, execution *run, weft_error *error);
+weft_status statement_bind(const statement *prepared, client_statement given, execution *run,
+                           weft_error *error);
 
 #endif

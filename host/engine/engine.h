@@ -5,7 +5,12 @@
 #define HOST_ENGINE_ENGINE_H
 
 #include "host/engine/log.h"
+#include "host/engine/passing.h"
+#include "host/engine/roles.h"
 #include "host/model/mutation.h"
+
+#include <sys/socket.h>
+#include <weft/command.h>
 
 typedef struct engine engine;
 
@@ -21,18 +26,6 @@ enum read_flags {
     ROW_AS_REPORTED = 1 << 3,
 };
 
-/* A request that an engine has sent to another machine, and for whose answer no thread waits. A read or
- * a write may become one if it comes with a deferral that is `allowed`.
- *
- * Such a read sets `call` and fails. After `when_answered` the caller makes the same read again, with the
- * same deferral, and the engine takes the call out of it; or else the caller must `forget` the call.
- * Such a write sets `call` and succeeds. Its real outcome is that of `finish_write`. */
-typedef struct deferred_call deferred_call;
-typedef struct deferral {
-    bool allowed;
-    deferred_call *call;
-} deferral;
-
 /* A weft_slice, and what else the host can ask of one. Rows come resolved. As in a SELECT, a
  * partition that has static values and no rows comes as its static row when the slice has no bounds. */
 typedef struct engine_slice {
@@ -46,11 +39,15 @@ typedef struct engine_slice {
     bool first_exclusive, last_exclusive;
 } engine_slice;
 
+static inline engine_slice engine_slice_of_statics(const weft_bytes *partition) {
+    return (engine_slice){.rows = {.partition = partition, .limit = 1}, .statics_only = true};
+}
+
 /* The slice of the one row with this primary key: the static row, if its clustering values are null. */
 static inline engine_slice engine_slice_of_row(const weft_table *table, const weft_bytes *key) {
     weft_bound row = {key + table->partition_count, table->key_count - table->partition_count, false};
     if (row.count && !row.values[0].data)
-        return (engine_slice){.rows = {.partition = key, .limit = 1}, .statics_only = true};
+        return engine_slice_of_statics(key);
     return (engine_slice){.rows = {.partition = key, .start = row, .end = row, .limit = 1}};
 }
 
@@ -60,20 +57,56 @@ static inline weft_bytes slice_key_value(const weft_table *table, const weft_sli
                                              : slice->start.values[position - table->partition_count];
 }
 
+/* What a condition found in one row. An engine whose rows others can write too applies the write only if
+ * that still holds. */
+typedef struct engine_guard {
+    const weft_bytes *key;
+    bool is_static;
+    bool must_be_absent; /* The write then inserts the row, with this TTL. */
+    int32_t ttl;
+    const weft_column **columns; /* Each with its value. With none, the row must exist. */
+    weft_bytes *values;
+    size_t count;
+} engine_guard;
+
+/* What an engine with replicas needs to know of a client's statement, and has to say about it. */
+typedef struct engine_statement {
+    weft_arena *arena;
+    uint16_t serial;         /* The serial consistency level, or 0. */
+    const char *data_center; /* The client's, if another host has forwarded it; else NULL. */
+    bool is_batch, is_logged;
+    engine_guard *guards;
+    size_t guard_count;
+
+    bool is_contended; /* It has failed with nothing written, and its condition is to be decided again. */
+    const char **warnings;
+    size_t warning_count;
+} engine_statement;
+
+/* Whom a read or a write is for. An engine with replicas chooses its consistency level by this. */
+typedef struct engine_consistency {
+    enum {
+        FOR_HOST,      /* The host or a plugin, which must see every write that was acknowledged. */
+        FOR_BACKFILL,  /* The same, and every write from before its table was followed. */
+        FOR_CLIENT,    /* A client's statement. */
+        FOR_INDEX,     /* A client's query through an index, which must find both an entry and its row. */
+        FOR_CONDITION, /* A client's IF, with the partition locked. */
+    } purpose;
+    uint16_t level;              /* As the client gave it, in the protocol's code. */
+    engine_statement *statement; /* NULL unless it is a client's. */
+} engine_consistency;
+
 typedef struct engine_read {
     const weft_table *table;
     const engine_slice *slices;
     weft_page *pages; /* One for each slice, filled in. */
     size_t count;
     unsigned flags;
-    void *snapshot;       /* Or NULL, for the latest data. */
-    int64_t now;          /* In seconds. */
-    uint16_t consistency; /* The protocol's level. */
+    void *snapshot; /* Or NULL, for the latest data. */
+    int64_t now;    /* In seconds. */
+    engine_consistency consistency;
     weft_arena *arena;
-    deferral *deferral; /* Or NULL. */
 } engine_read;
-
-enum { CONSISTENCY_QUORUM = 4, CONSISTENCY_ALL = 5 };
 
 typedef enum effect_kind { EFFECT_PUT_ROW, EFFECT_REMOVE_ROW, EFFECT_STATE, EFFECT_APPEND } effect_kind;
 
@@ -91,8 +124,22 @@ typedef struct effects {
     weft_arena arena;
     effect *items;
     size_t count;
-    weft_error *fault; /* Set, in the arena, if advice made a write that is not allowed. */
+
+    /* Set, in the arena, if advice made a write that is not allowed. If it is transient, advice only lacked
+     * something, and the changes can be reported again. */
+    weft_error *fault;
+
+    /* They were worked out from what is stored, so a change must not be reported again once any has landed.
+     */
+    bool builds_on_reads;
+
+    /* The store's. */
+    struct effect_index *index;
+    uint32_t *claims;
+    size_t claim_count;
 } effects;
+
+enum { PUT_OFF_SECONDS = 3 };
 
 /* A batch of mutations, whose partitions the store has locked, and the effects that land with them.
  * With no mutations it is just the effects. */
@@ -100,14 +147,18 @@ typedef struct engine_write {
     weft_mutation **mutations; /* Of one partition together, and there in the client's order. */
     size_t count;
     int64_t now; /* In microseconds. */
-    uint16_t consistency;
+    engine_consistency consistency;
     bool conditional; /* A condition was decided under the locks. */
-    void *chore;      /* From `next_chore`, or NULL. */
+    void *background; /* From `next_background_write`, or NULL. */
 
-    /* The engine may return before it has committed, and then sets `ticket`: see `settle`. */
+    /* Expired rows that could not be locked, and are not among `mutations`. The engine queues
+     * them again, for PUT_OFF_SECONDS later. */
+    weft_mutation **put_off;
+    size_t put_off_count;
+
+    /* The engine may return before it has committed, and then sets `ticket`: see `commit_pending`. */
     bool may_hold_back;
     uint64_t ticket;
-    deferral *deferral; /* Or NULL. */
 
     /* The rows that a backfill is visiting, for an engine that may not have seen them written. */
     const weft_row *const *visited;
@@ -119,12 +170,34 @@ typedef struct engine_write {
     void (*changed)(struct engine_write *write, const weft_row *before, const weft_row *after,
                     weft_cause cause);
 
+    /* The store has locked these too. A write that is left unfinished keeps out others that have one. */
+    const uint32_t *claims;
+    size_t claim_count;
+
+    /* What an engine keeps with a write that a crash could cut short, and gives back with the rest of it. */
+    weft_bytes (*describe)(struct engine_write *write);
+    weft_bytes description;
+
+    bool is_stored; /* The engine sets it once reads show any of the mutations. */
+
+    /* NULL unless plugins may have added mutations for what they foresaw. An engine that hides tombstones
+     * calls it for each row that has been written. It then stores the `corrections` with the rest of the
+     * write, empties them, and counts the round. A failure is transient. */
+    weft_status (*correct)(struct engine_write *write, const weft_row *place, const weft_row *before,
+                           const weft_row *after, weft_error *error);
+    weft_mutation **corrections;
+    size_t correction_count;
+    unsigned correction_round;
+
     /* The engine fails on their `fault`. It may commit a very wide delete in parts, and then calls
      * effects_clear after each. */
     effects *effects;
 } engine_write;
 
-void effects_clear(effects *pending);
+static inline void effects_clear(effects *pending) {
+    weft_arena_free(&pending->arena);
+    *pending = (effects){0};
+}
 
 typedef struct engine_ops {
     /* Idempotent. */
@@ -133,24 +206,20 @@ typedef struct engine_ops {
     /* On return readers see the write and it outlasts the process; after `flush`, the machine too. */
     weft_status (*write)(engine *self, engine_write *write, weft_error *error);
 
+    /* Optional. Waits for the writes to a partition that have been begun, or cut short. Hold no lock. */
+    weft_status (*await_writes)(const weft_table *table, const weft_bytes *key, weft_error *error);
+
     /* For an engine that holds writes back, to commit many at once. Reads without a snapshot see such a
      * write all the same, unless it is lost. Commits them now. Returns the highest ticket ever lost, with
      * the cause in `error`, or 0. Tickets rise. */
-    uint64_t (*settle)(engine *self, weft_error *error);
-
-    /* Optional, for an engine that defers. Its calls gather until `send_deferred`, which does not block.
-     * `ready` is called once, on any thread, and must not block either. The last two free the call. */
-    void (*send_deferred)(void);
-    void (*when_answered)(deferred_call *call, void (*ready)(void *context), void *context);
-    weft_status (*finish_write)(deferred_call *call, weft_error *error);
-    void (*forget)(deferred_call *call);
+    uint64_t (*commit_pending)(engine *self, weft_error *error);
 
     /* Optional, for an engine whose writes do not last on return. Puts all finished writes on disk,
      * and publishes their log entries. */
     weft_status (*flush)(engine *self, weft_error *error);
 
-    /* Optional. */
-    void *(*snapshot)(engine *self);
+    /* Optional. With a table, it shows a moment at which that and its derived tables, or its base, agree. */
+    weft_status (*snapshot)(engine *self, const weft_table *table, void **taken, weft_error *error);
     void (*release_snapshot)(engine *self, void *snapshot);
 
     /* Carries out the steps, as lastingly as `write`, and gives each created table its id. Renaming a derived
@@ -171,19 +240,28 @@ typedef struct engine_ops {
 
     /* Work that needs locks and row.change advice: with `unfinished`, writes that a crash cut short,
      * which the store finishes before it takes new ones; otherwise rows whose cells have expired, as
-     * updates without edits. Sets `mutations`, `count` and `chore` in `write`, from `arena`, and the
-     * store passes that to `write`, less any mutation of a dropped table. No `chore` means no work. */
-    weft_status (*next_chore)(engine *self, bool unfinished, engine_write *write, weft_arena *arena,
-                              weft_error *error);
+     * updates without edits. Sets `mutations`, `count` and `background` in `write`, from `arena`, and the
+     * store passes that to `write`, less any mutation of a dropped table. No `background` means no work. */
+    weft_status (*next_background_write)(engine *self, bool unfinished, engine_write *write,
+                                         weft_arena *arena, weft_error *error);
+
+    /* Optional. A watch has been forgotten: removes the copies of rows that the engine still keeps for its
+     * own ends. `unfollowed` is its table if no advice follows that any more, and otherwise NULL. */
+    weft_status (*scrub)(engine *self, const weft_table *unfollowed, weft_error *error);
 
     /* Optional. Writes a consistent copy to a folder that does not exist yet. */
     weft_status (*backup)(engine *self, const char *folder, weft_error *error);
 
     /* Optional. Gives back the space of what has been deleted for longer than its table's grace. */
-    void (*compact)(engine *self);
+    weft_status (*compact)(engine *self, weft_error *error);
 
-    /* Optional, for an engine on which hosts take turns to write. It then calls store_take_lead and
-     * store_finish_chores itself, each time that its turn comes. */
+    /* Optional. Fails with what is wrong with the stored data or its disk, and what to do. Does not block. */
+    weft_status (*health)(engine *self, weft_error *error);
+
+    /* Optional. The last call before `close` at a clean stop: leaves nothing for the next start to replay. */
+    weft_status (*finish)(engine *self, weft_error *error);
+
+    /* For an engine that has a `leadership`. Between them it changes the host's role as it must. */
     weft_status (*start)(engine *self, weft_error *error);
     void (*stop)(engine *self);
 
@@ -204,12 +282,90 @@ typedef struct engine_leadership {
     /* Waits a moment for a leader. False once it has been too long; `*deadline` starts as 0. */
     bool (*await)(int64_t *deadline);
 
-    /* Brings the catalog up to date with the leader's. */
+    /* Brings the catalog, and the list of selected tables, up to date with the leader's. */
     void (*catch_up)(void);
+
+    /* Where this host is, for the consistency levels that say LOCAL. */
+    const char *(*data_center)(void);
 
     /* Whether a connection that presents this key is from another host. */
     bool (*knows_key)(weft_bytes key);
+
+    /* Merges this host's record of its plugins' crashes with the other hosts'. */
+    weft_status (*share_crashes)(weft_error *error);
+
+    /* Waits a while for all of the cluster's nodes to agree on the schema. */
+    void (*await_nodes)(void);
 } engine_leadership;
+
+/* A host that shares the storage, as drivers are to see it. */
+typedef struct engine_peer {
+    struct sockaddr_storage address;
+    uint8_t id[16], schema_version[16];
+} engine_peer;
+
+/* Where this host takes clients. */
+typedef struct engine_listener {
+    const char *address; /* ADDRESS:PORT. */
+    uint16_t port;
+    bool is_on_every_address;
+} engine_listener;
+
+enum { ENGINE_CRASH_LINE_SIZE = 512 };
+
+/* All that an engine may ask of the floors above it. Whoever opens the engine gives it this table. */
+typedef struct engine_host {
+    /* The role. `prepare_to_lead` reads what the last leader stored; `lead` starts the plugins, finishes the
+     * writes that were cut short, and begins to report expiry; `follow` undoes as much as was done. */
+    weft_status (*prepare_to_lead)(weft_error *error);
+    weft_status (*lead)(weft_error *error);
+    void (*follow)(void);
+
+    /* Keeps out schema statements, and `with_reloads` those too. */
+    weft_status (*lock_schema)(bool with_reloads, weft_error *error);
+    void (*unlock_schema)(bool with_reloads);
+
+    /* With the schema locked. The first applies to the catalog a change that was made around the host, and
+     * tells the plugins if it is `advised`. The second changes a derived table, through the engine. */
+    void (*notice_schema)(weft_ddl *steps, size_t count, bool advised);
+    weft_status (*change_derived)(weft_ddl *step, weft_error *error);
+
+    /* Reads a type as CQL writes it. Its user types are those of the keyspace. */
+    weft_status (*parse_type)(weft_bytes text, const char *keyspace_name, weft_arena *arena,
+                              const weft_type **type, weft_error *error);
+
+    /* Marks a gap on every watch of a table, for an engine that has lost track of a change. Given a derived
+     * table, it marks those that its owner has on its base. */
+    weft_status (*mark_gaps)(const weft_table *table, weft_error *error);
+
+    /* The last two set the rows of system.local and system.peers. */
+    engine_listener (*listener)(void);
+    void (*show_local)(const engine_peer *local);
+    void (*show_peers)(const engine_peer *peers, size_t count);
+
+    /* What hosts tell each other of their plugins: see hooks/quarantine.h and hooks/readiness.h. */
+    size_t (*crash_lines)(const char ***lines, weft_arena *arena);
+    void (*learn_crash)(weft_bytes line);
+    void (*on_crash)(void (*pass_on)(const char *line));
+    uint64_t (*readable_files)(void);
+    void (*describe_doubt)(uint64_t leaders_files, weft_buf *out);
+
+    /* Adds a table to the keyspace weft, which is filled through `output`. */
+    void (*add_status_table)(const weft_status_table *table, void *self);
+    const struct weft_output_api *output;
+
+    /* The list of the tables that plugins select, for the leader to publish: see host/store/selection.h. */
+    weft_bytes (*selection_rules)(weft_arena *arena);
+
+    /* Tells clients of a schema change, by the body of the cluster's own event. It does not block. */
+    void (*announce)(weft_bytes event);
+
+    /* Says that a long wait is the engine's, so that a plugin which is starting is not taken to hang. */
+    void (*note_progress)(void);
+
+    /* Says that the engine's calls wait on a network. */
+    void (*expect_blocking)(void);
+} engine_host;
 
 /* The first member of each engine's own struct. Opening one loads its schema into the catalog. */
 struct engine {
@@ -217,6 +373,11 @@ struct engine {
     uint8_t host_id[16];
     size_t spread;                       /* See weft->derived->spread. */
     const engine_leadership *leadership; /* Or NULL. */
+    uint64_t directory_id;               /* See weft->state->directory_id. */
+    int64_t salvaged_at;                 /* See weft->state->salvaged_at. */
+    const engine_passing *passing;       /* Or NULL. With one, it has a `leadership` too. */
+    bool keeps_cells;                    /* It takes what CQL cannot say: EDIT_CELL, and `deletes_marker`. */
+    const engine_roles *roles;           /* Or NULL. */
 };
 
 #endif

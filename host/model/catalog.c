@@ -4,21 +4,22 @@
 #include "config/suggest.h"
 #include "host/model/life.h"
 #include "host/model/schema_text.h"
+#include "host/model/search.h"
 
 typedef struct entry {
     const char *keyspace, *name; /* A keyspace's `name` is "". */
-    uint64_t id;                 /* On the shelf of ids, whose names are all "". */
+    uint64_t id;                 /* In the list of ids, whose names are all "". */
     const void *definition;
     uint64_t digest[2];
 } entry;
 
-typedef struct shelf {
+typedef struct sorted_list {
     weft_buf entries;
     uint64_t digest[2]; /* The sum of its entries', so that a change costs only its own size. */
-} shelf;
+} sorted_list;
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static shelf keyspace_shelf, type_shelf, table_shelf, id_shelf, refusal_shelf;
+static sorted_list keyspace_list, type_list, table_list, id_list, refusal_list;
 static _Atomic uint64_t epoch;
 static _Atomic(const partitioner *) chosen_partitioner;
 
@@ -27,15 +28,16 @@ static pthread_mutex_t change_lock = PTHREAD_MUTEX_INITIALIZER;
 static void (*change_listener)(void *context, const weft_ddl *step);
 static void *change_context;
 
-static size_t shelf_count(const shelf *self) {
+static size_t list_count(const sorted_list *self) {
     return self->entries.len / sizeof(entry);
 }
 
-static entry *shelf_at(const shelf *self, size_t position) {
+static entry *list_at(const sorted_list *self, size_t position) {
     return (entry *)self->entries.data + position;
 }
 
-static int compare_entries(const entry *a, const entry *b) {
+static int compare_entries(const void *first, const void *second) {
+    const entry *a = first, *b = second;
     if (a->id != b->id)
         return a->id < b->id ? -1 : 1;
     int order = strcmp(a->keyspace, b->keyspace);
@@ -43,109 +45,112 @@ static int compare_entries(const entry *a, const entry *b) {
 }
 
 /* The position of the first entry that is not before `key`. */
-static size_t shelf_seek(const shelf *self, const entry *key) {
-    size_t low = 0, high = shelf_count(self);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_entries(shelf_at(self, middle), key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+static size_t list_seek(const sorted_list *self, const entry *key) {
+    return lower_bound(key, self->entries.data, list_count(self), sizeof(entry), compare_entries);
 }
 
-static entry *shelf_find(const shelf *self, entry key) {
-    size_t at = shelf_seek(self, &key);
-    return at < shelf_count(self) && compare_entries(shelf_at(self, at), &key) == 0 ? shelf_at(self, at)
-                                                                                    : NULL;
+static entry *list_find(const sorted_list *self, entry key) {
+    size_t at = list_seek(self, &key);
+    return at < list_count(self) && compare_entries(list_at(self, at), &key) == 0 ? list_at(self, at) : NULL;
 }
 
-static void shelf_remove(shelf *self, entry key) {
-    entry *found = shelf_find(self, key);
+static void list_remove(sorted_list *self, entry key) {
+    entry *found = list_find(self, key);
     if (!found)
         return;
     self->digest[0] -= found->digest[0];
     self->digest[1] -= found->digest[1];
     self->entries.len -= sizeof(entry);
-    memmove(found, found + 1, (size_t)(shelf_at(self, shelf_count(self)) - found) * sizeof(entry));
+    memmove(found, found + 1, (size_t)(list_at(self, list_count(self)) - found) * sizeof(entry));
 }
 
 /* `text` is what clients can see of the definition. With none, the entry adds nothing to the digest. */
-static void shelf_put(shelf *self, entry added, const weft_buf *text) {
-    shelf_remove(self, added);
+static void list_put(sorted_list *self, entry added, const weft_buf *text) {
+    list_remove(self, added);
     for (size_t i = 0; text->len && i < 2; i++)
         self->digest[i] += added.digest[i] = weft_bytes_hash(weft_buf_bytes(text), i);
-    size_t at = shelf_seek(self, &added), count = shelf_count(self);
+    size_t at = list_seek(self, &added), count = list_count(self);
     weft_buf_extend(&self->entries, sizeof(entry));
-    memmove(shelf_at(self, at + 1), shelf_at(self, at), (count - at) * sizeof(entry));
-    *shelf_at(self, at) = added;
+    memmove(list_at(self, at + 1), list_at(self, at), (count - at) * sizeof(entry));
+    *list_at(self, at) = added;
 }
 
 /* The entries of one keyspace, or of all. Returns how many follow `*first`. */
-static size_t shelf_range(const shelf *self, const char *keyspace_name, size_t *first) {
-    size_t end = *first = keyspace_name ? shelf_seek(self, &(entry){keyspace_name, ""}) : 0;
-    while (end < shelf_count(self) &&
-           (!keyspace_name || strcmp(shelf_at(self, end)->keyspace, keyspace_name) == 0))
+static size_t list_range(const sorted_list *self, const char *keyspace_name, size_t *first) {
+    size_t end = *first = keyspace_name ? list_seek(self, &(entry){keyspace_name, ""}) : 0;
+    while (end < list_count(self) &&
+           (!keyspace_name || strcmp(list_at(self, end)->keyspace, keyspace_name) == 0))
         end++;
     return end - *first;
 }
 
-static const void *look_up(const shelf *self, entry key) {
+static const void *look_up(const sorted_list *self, entry key) {
     pthread_rwlock_rdlock(&lock);
-    const entry *found = shelf_find(self, key);
+    const entry *found = list_find(self, key);
     const void *definition = found ? found->definition : NULL;
     pthread_rwlock_unlock(&lock);
     return definition;
 }
 
-static void *list(const shelf *self, const char *keyspace_name, size_t *count, weft_arena *arena) {
+static void *list(const sorted_list *self, const char *keyspace_name, size_t *count, weft_arena *arena) {
     pthread_rwlock_rdlock(&lock);
     size_t first;
-    *count = shelf_range(self, keyspace_name, &first);
+    *count = list_range(self, keyspace_name, &first);
     const void **definitions = WEFT_ARENA_NEW(arena, const void *, *count);
     for (size_t i = 0; i < *count; i++)
-        memcpy(&definitions[i], &shelf_at(self, first + i)->definition, sizeof *definitions);
+        memcpy(&definitions[i], &list_at(self, first + i)->definition, sizeof *definitions);
     pthread_rwlock_unlock(&lock);
     return definitions;
 }
 
 const keyspace *catalog_keyspace(const char *name) {
-    return look_up(&keyspace_shelf, (entry){name, ""});
+    return look_up(&keyspace_list, (entry){name, ""});
 }
 
 const weft_type *catalog_type(const char *keyspace_name, const char *name) {
-    return look_up(&type_shelf, (entry){keyspace_name, name});
+    return look_up(&type_list, (entry){keyspace_name, name});
 }
 
 const weft_table *catalog_table(const char *keyspace_name, const char *name) {
-    return look_up(&table_shelf, (entry){keyspace_name, name});
+    return look_up(&table_list, (entry){keyspace_name, name});
 }
 
 const weft_table *catalog_table_by_id(uint64_t id) {
-    return look_up(&id_shelf, (entry){"", "", id});
+    return look_up(&id_list, (entry){"", "", id});
 }
 
 size_t catalog_keyspaces(const keyspace ***keyspaces, weft_arena *arena) {
     size_t count;
-    *keyspaces = list(&keyspace_shelf, NULL, &count, arena);
+    *keyspaces = list(&keyspace_list, NULL, &count, arena);
     return count;
 }
 
 size_t catalog_types(const char *keyspace_name, const weft_type ***types, weft_arena *arena) {
     size_t count;
-    *types = list(&type_shelf, keyspace_name, &count, arena);
+    *types = list(&type_list, keyspace_name, &count, arena);
     return count;
 }
 
 size_t catalog_tables(const char *keyspace_name, const weft_table ***tables, weft_arena *arena) {
     size_t count;
-    *tables = list(&table_shelf, keyspace_name, &count, arena);
+    *tables = list(&table_list, keyspace_name, &count, arena);
     return count;
 }
 
 const char *catalog_refusal(const char *keyspace_name, const char *name) {
-    return look_up(&refusal_shelf, (entry){keyspace_name, name});
+    return look_up(&refusal_list, (entry){keyspace_name, name});
+}
+
+size_t catalog_refusals(refused_table **refused, weft_arena *arena) {
+    pthread_rwlock_rdlock(&lock);
+    size_t count = list_count(&refusal_list);
+    *refused = WEFT_ARENA_NEW(arena, refused_table, count);
+    for (size_t i = 0; i < count; i++) {
+        const entry *each = list_at(&refusal_list, i);
+        (*refused)[i] = (refused_table){each->keyspace, each->name, each->definition};
+    }
+    pthread_rwlock_unlock(&lock);
+    return count;
 }
 
 void catalog_refuse(const char *keyspace_name, const char *name, const char *reason) {
@@ -153,17 +158,20 @@ void catalog_refuse(const char *keyspace_name, const char *name, const char *rea
         return;
     entry refused = {name_seal(keyspace_name), name_seal(name), 0, name_seal(reason)};
     pthread_rwlock_wrlock(&lock);
-    shelf_put(&refusal_shelf, refused, &(weft_buf){0});
+    if (reason)
+        list_put(&refusal_list, refused, &(weft_buf){0});
+    else
+        list_remove(&refusal_list, refused);
     pthread_rwlock_unlock(&lock);
 }
 
 /* Among the names in a keyspace; with none, among the keyspaces. */
-static suggestion nearest(const shelf *self, const char *keyspace_name, const char *wanted) {
+static suggestion nearest(const sorted_list *self, const char *keyspace_name, const char *wanted) {
     suggestion near = suggestion_for(wanted);
     pthread_rwlock_rdlock(&lock);
     size_t first;
-    for (size_t i = 0, count = shelf_range(self, keyspace_name, &first); i < count; i++) {
-        const entry *known = shelf_at(self, first + i);
+    for (size_t i = 0, count = list_range(self, keyspace_name, &first); i < count; i++) {
+        const entry *known = list_at(self, first + i);
         suggestion_offer(&near, keyspace_name ? known->name : known->keyspace);
     }
     pthread_rwlock_unlock(&lock);
@@ -171,7 +179,7 @@ static suggestion nearest(const shelf *self, const char *keyspace_name, const ch
 }
 
 weft_status catalog_no_keyspace(const char *name, weft_error *error) {
-    suggestion near = nearest(&keyspace_shelf, NULL, name);
+    suggestion near = nearest(&keyspace_list, NULL, name);
     return weft_fail(error, WEFT_INVALID, "Keyspace '%s' does not exist%s", name, suggestion_hint(&near));
 }
 
@@ -181,7 +189,7 @@ weft_status catalog_no_table(const char *keyspace_name, const char *name, weft_e
         return weft_fail(error, WEFT_INVALID, "Weft cannot serve %s.%s: %s", keyspace_name, name, reason);
     if (!catalog_keyspace(keyspace_name))
         return catalog_no_keyspace(keyspace_name, error);
-    suggestion near = nearest(&table_shelf, keyspace_name, name);
+    suggestion near = nearest(&table_list, keyspace_name, name);
     return weft_fail(error, WEFT_INVALID, "table %s.%s does not exist%s", keyspace_name, name,
                      suggestion_hint(&near));
 }
@@ -209,8 +217,8 @@ size_t catalog_types_in_order(const char *keyspace_name, const weft_type ***type
 }
 
 static void remove_table(const weft_table *table) {
-    shelf_remove(&table_shelf, (entry){table->keyspace, table->name});
-    shelf_remove(&id_shelf, (entry){"", "", table->id});
+    list_remove(&table_list, (entry){table->keyspace, table->name});
+    list_remove(&id_list, (entry){"", "", table->id});
 }
 
 static void drop_table(const weft_table *any_version) {
@@ -224,7 +232,7 @@ static void put_table(const weft_table *table, weft_buf *text) {
     const weft_table *earlier = table_present(table);
     if (earlier)
         remove_table(earlier);
-    const entry *namesake = shelf_find(&table_shelf, (entry){table->keyspace, table->name});
+    const entry *namesake = list_find(&table_list, (entry){table->keyspace, table->name});
     if (namesake)
         drop_table(namesake->definition);
 
@@ -232,18 +240,18 @@ static void put_table(const weft_table *table, weft_buf *text) {
         table_text(table, false, text);
     for (size_t i = 0; i < table->index_count; i++)
         index_text(table, &table->indexes[i].statement, text);
-    shelf_put(&table_shelf, (entry){table->keyspace, table->name, 0, table}, text);
-    shelf_put(&id_shelf, (entry){"", "", table->id, table}, text);
+    list_put(&table_list, (entry){table->keyspace, table->name, 0, table}, text);
+    list_put(&id_list, (entry){"", "", table->id, table}, text);
     atomic_store(&table->life->present, table);
 }
 
 static void drop_keyspace(const char *name) {
     size_t first;
-    for (size_t left = shelf_range(&table_shelf, name, &first); left--;)
-        drop_table(shelf_at(&table_shelf, first + left)->definition);
-    for (size_t left = shelf_range(&type_shelf, name, &first); left--;)
-        shelf_remove(&type_shelf, *shelf_at(&type_shelf, first + left));
-    shelf_remove(&keyspace_shelf, (entry){name, ""});
+    for (size_t left = list_range(&table_list, name, &first); left--;)
+        drop_table(list_at(&table_list, first + left)->definition);
+    for (size_t left = list_range(&type_list, name, &first); left--;)
+        list_remove(&type_list, *list_at(&type_list, first + left));
+    list_remove(&keyspace_list, (entry){name, ""});
 }
 
 static void apply_step(const weft_ddl *step) {
@@ -252,7 +260,7 @@ static void apply_step(const weft_ddl *step) {
     case WEFT_CREATE_KEYSPACE:
     case WEFT_ALTER_KEYSPACE:
         keyspace_text(step->keyspace, &text);
-        shelf_put(&keyspace_shelf, (entry){step->keyspace->name, "", 0, step->keyspace}, &text);
+        list_put(&keyspace_list, (entry){step->keyspace->name, "", 0, step->keyspace}, &text);
         break;
     case WEFT_DROP_KEYSPACE:
         drop_keyspace(step->keyspace_name);
@@ -261,11 +269,11 @@ static void apply_step(const weft_ddl *step) {
     case WEFT_ALTER_TYPE: {
         const weft_type *type = type_seal(step->type);
         user_type_text(type, &text);
-        shelf_put(&type_shelf, (entry){type->keyspace, type->name, 0, type}, &text);
+        list_put(&type_list, (entry){type->keyspace, type->name, 0, type}, &text);
         break;
     }
     case WEFT_DROP_TYPE:
-        shelf_remove(&type_shelf, (entry){step->type->keyspace, step->type->name});
+        list_remove(&type_list, (entry){step->type->keyspace, step->type->name});
         break;
     case WEFT_DROP_TABLE:
         drop_table(step->before);
@@ -297,7 +305,7 @@ uint64_t catalog_epoch(void) {
 void catalog_version(uint8_t version[16]) {
     pthread_rwlock_rdlock(&lock);
     for (size_t i = 0; i < 2; i++) {
-        uint64_t sum = keyspace_shelf.digest[i] + type_shelf.digest[i] + table_shelf.digest[i];
+        uint64_t sum = keyspace_list.digest[i] + type_list.digest[i] + table_list.digest[i];
         weft_bytes_from_int(version + 8 * i, (int64_t)sum, 8);
     }
     pthread_rwlock_unlock(&lock);
@@ -319,4 +327,14 @@ const partitioner *catalog_partitioner(void) {
 
 void catalog_set_partitioner(const partitioner *chosen) {
     atomic_store(&chosen_partitioner, chosen);
+}
+
+const weft_table *catalog_table_named(const char *text) {
+    enum { ROOM = 256 };
+    char space[ROOM], name[ROOM], rest = 0; /* Neither can hold a dot or a space. */
+    weft_buf read = {0};
+    weft_name_read(text, &read);
+    int parts = sscanf(weft_buf_str(&read), " %255[^. ] . %255s %c", space, name, &rest);
+    weft_buf_free(&read);
+    return parts == 2 ? catalog_table(space, name) : NULL;
 }

@@ -8,6 +8,7 @@
 const keyspace *catalog_keyspace(const char *name);
 const weft_type *catalog_type(const char *keyspace_name, const char *name);
 const weft_table *catalog_table(const char *keyspace_name, const char *name);
+const weft_table *catalog_table_named(const char *text); /* "shop.users", as the YAML spells it. */
 const weft_table *catalog_table_by_id(uint64_t id);
 
 /* Each lists into `arena`, by keyspace and name, and returns how many. NULL is every keyspace. */
@@ -22,7 +23,7 @@ size_t catalog_types_in_order(const char *keyspace_name, const weft_type ***type
  * and tables must be sealed; types are copied. */
 void catalog_apply(const weft_ddl *steps, size_t count);
 
-/* Records why a table that the engine has cannot be in the catalog; a NULL `reason` withdraws that. */
+/* Records why a table that the engine has cannot be served; a NULL `reason` withdraws that. */
 void catalog_refuse(const char *keyspace_name, const char *name, const char *reason);
 
 /* Each fills in the error for a name that the catalog lacks, with the reason or the nearest name. */
@@ -31,6 +32,12 @@ weft_status catalog_no_table(const char *keyspace_name, const char *name, weft_e
 
 /* The reason that was recorded, or NULL. */
 const char *catalog_refusal(const char *keyspace_name, const char *name);
+
+typedef struct refused_table {
+    const char *keyspace, *name, *reason;
+} refused_table;
+
+size_t catalog_refusals(refused_table **refused, weft_arena *arena);
 
 /* Rises with every change. */
 uint64_t catalog_epoch(void);

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <time.h>
 #include <uv.h>
 #include <weft/bytes.h>
 
@@ -13,16 +12,6 @@
 #define TICKS_AT_2010 (1262304000LL * MICROSECONDS * 10)
 
 static _Atomic int64_t last_timestamp, last_tick;
-
-int64_t clock_microseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * MICROSECONDS + now.tv_nsec / 1000;
-}
-
-int64_t clock_seconds(void) {
-    return clock_microseconds() / MICROSECONDS;
-}
 
 /* Moves `last` up by one, or to `least` if that is further. */
 static int64_t advance(_Atomic int64_t *last, int64_t least) {
@@ -39,6 +28,31 @@ int64_t clock_timestamp(void) {
 
 void clock_raise(int64_t floor) {
     advance(&last_timestamp, floor);
+}
+
+void clock_raise_all(int64_t floor) {
+    clock_raise(floor);
+    advance(&last_tick, floor * 10);
+}
+
+int64_t clock_latest(void) {
+    int64_t timestamp = atomic_load(&last_timestamp), tick = atomic_load(&last_tick) / 10;
+    return timestamp > tick ? timestamp : tick;
+}
+
+int64_t clock_lead(void) {
+    int64_t latest = clock_latest(), now = clock_microseconds();
+    return latest > now ? latest - now : 0;
+}
+
+void clock_forget_lead(void) {
+    int64_t now = clock_microseconds();
+    atomic_store(&last_timestamp, now);
+    atomic_store(&last_tick, now * 10);
+}
+
+bool clock_may_lag(void) {
+    return clock_lead() > MICROSECONDS || clock_describe().went_back;
 }
 
 static void fill_random(uint8_t *out, size_t size) {

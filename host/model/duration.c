@@ -2,28 +2,19 @@
 #include "host/model/duration.h"
 
 #include "host/model/notation.h"
+#include "host/model/vint.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
 
-/* The first byte begins with as many 1 bits as there are bytes after it. */
 static int64_t read_vint(weft_reader *reader) {
-    uint64_t first = (uint8_t)weft_read_int(reader, 1);
-    int more = __builtin_clz(~((unsigned)first << 24));
-    uint64_t zigzag = first & 0xffU >> more;
-    while (more--)
-        zigzag = zigzag << 8 | (uint8_t)weft_read_int(reader, 1);
+    uint64_t zigzag = vint_read(reader);
     return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
 }
 
 static void add_vint(weft_buf *out, int64_t number) {
-    uint64_t zigzag = (uint64_t)number << 1 ^ (number < 0 ? UINT64_MAX : 0);
-    size_t more = 0;
-    while (more < 8 && zigzag >> 7 * (more + 1))
-        more++;
-    weft_buf_add_int(out, (int64_t)(0xff00U >> more | (more < 8 ? zigzag >> 8 * more : 0)), 1);
-    weft_buf_add_int(out, (int64_t)zigzag, more);
+    vint_add(out, (uint64_t)number << 1 ^ (number < 0 ? UINT64_MAX : 0));
 }
 
 static duration take_duration(weft_reader *reader) {

@@ -1,4 +1,4 @@
-/* Taking apart and putting together the values of collections, tuples and user types. */
+/* Taking apart and putting together the values of collections, vectors, tuples and user types. */
 #ifndef HOST_MODEL_ELEMENTS_H
 #define HOST_MODEL_ELEMENTS_H
 
@@ -25,7 +25,15 @@ bool elements_next(elements *each);
 /* All of the elements, pointing into `value`. */
 weft_values elements_split(const weft_type *type, weft_bytes value, weft_arena *arena);
 
-/* The inverse. It neither checks nor sorts: value_normalize does both. */
+/* Fails unless the items can make a vector of this type. Any other type passes. */
+weft_status elements_check_vector(const weft_type *type, const weft_bytes *items, size_t count,
+                                  weft_error *error);
+
+/* Appends one element, as a value of the type `container` holds it. */
+void elements_add(const weft_type *container, weft_bytes element, weft_buf *out);
+
+/* The inverse of elements_split. It neither checks nor sorts: value_normalize does both. A vector's items
+ * must have passed elements_check_vector. */
 weft_bytes elements_join(const weft_type *type, const weft_bytes *items, size_t count, weft_arena *arena);
 
 /* The element at a position of a list, tuple or user type; null if there is none. */

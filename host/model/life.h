@@ -16,12 +16,17 @@ typedef struct table_gate {
     size_t inside;
     const void *keeper; /* Names the thread that has closed it... */
     size_t depth;       /* ...and how many times. */
+    uint32_t closings;
 } table_gate;
 
 struct table_life {
     _Atomic(const weft_table *) present; /* Kept by the catalog. NULL before CREATE and after DROP. */
 
     table_gate gate;
+
+    /* The engine still has the table, but cannot serve it as it is now, for the reason that catalog_refusal
+     * gives. The catalog keeps its last definition, so that nothing takes it for dropped. */
+    atomic_bool is_suspended;
 
     _Atomic(struct watch_record *) watches; /* The store's. */
     _Atomic(void *) engine_data;            /* The engine's. */

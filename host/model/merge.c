@@ -1,5 +1,6 @@
 #include "host/model/merge.h"
 
+#include "host/model/dropped.h"
 #include "host/model/expand.h"
 #include "host/model/value.h"
 
@@ -60,16 +61,16 @@ static void add_to_counter(cell *counter, cell delta, weft_arena *arena) {
     }
 }
 
-static void expire(cell *candidate, int64_t now) {
-    if (candidate->value.data && candidate->expires <= now)
-        *candidate = (cell){candidate->column, 0, candidate->path, WEFT_NULL, candidate->timestamp,
-                            candidate->expires};
-}
-
 /* Takes in the next cell, in order of place. `floor` is the timestamp of the tombstone over the row. */
 static void take_cell(weft_row *row, cell next, int64_t floor, const cell **cleared, weft_arena *arena) {
-    if (next.timestamp <= floor || !table_column_by_id(row->table, next.column))
+    const weft_column *column = table_column_by_id(row->table, next.column);
+    if (next.timestamp <= floor || (column && dropped_hides(row->table, column, next.timestamp)))
         return;
+    if (!column) { /* Nothing can be written to it, so there is nothing to reconcile. */
+        if (dropped_keeps(row->table, &(cell){next.column, .timestamp = next.timestamp}))
+            row->cells[row->cell_count++] = next;
+        return;
+    }
     if (next.path.data && *cleared && (*cleared)->column == next.column &&
         next.timestamp <= (*cleared)->timestamp)
         return;
@@ -102,16 +103,16 @@ static void merge_cells(weft_row *row, const weft_row *stored, expansion *incomi
         take_cell(row, take_old ? stored->cells[old++] : incoming->cells[fresh++], floor, &cleared,
                   incoming->arena);
     }
-    for (size_t i = 0; i < row->cell_count; i++)
-        expire(&row->cells[i], incoming->now);
 }
 
 static weft_status take_mutation(weft_row *row, const weft_mutation *mutation, expansion *incoming,
                                  weft_error *error) {
     if (mutation_deletes_rows(mutation) && mutation_names_row(mutation))
         reconcile(&row->tombstone, cell_new(WEFT_NULL, mutation->timestamp, 0, incoming->now));
-    else if (mutation_deletes_rows(mutation) && mutation->timestamp > row->covered)
-        row->covered = mutation->timestamp;
+    else if (mutation_deletes_rows(mutation) && mutation->timestamp > row->range_deleted)
+        row->range_deleted = mutation->timestamp;
+    else if (mutation->deletes_marker && !row->is_static)
+        reconcile(&row->marker, cell_new(WEFT_NULL, mutation->timestamp, 0, incoming->now));
     else if (mutation->kind == WEFT_INSERT && !row->is_static)
         reconcile(&row->marker,
                   cell_new(weft_bytes_str(""), mutation->timestamp, mutation->ttl, incoming->now));
@@ -127,20 +128,32 @@ weft_status row_merge(const weft_row *stored, weft_mutation *const *mutations, s
     weft_row *row = row_new(stored->table, stored->values, stored->is_static, arena);
     row->marker = stored->marker;
     row->tombstone = stored->tombstone;
-    row->covered = stored->covered;
+    row->range_deleted = stored->range_deleted;
 
     expansion incoming = {.stored = stored, .now = now, .arena = arena};
     for (size_t i = 0; i < count; i++)
         if (mutation_reaches(mutations[i], stored))
             WEFT_TRY(take_mutation(row, mutations[i], &incoming, error));
 
-    int64_t floor = row->tombstone.timestamp > row->covered ? row->tombstone.timestamp : row->covered;
-    if (row->tombstone.timestamp <= row->covered)
+    int64_t floor =
+        row->tombstone.timestamp > row->range_deleted ? row->tombstone.timestamp : row->range_deleted;
+    if (row->tombstone.timestamp <= row->range_deleted)
         row->tombstone = (cell){.timestamp = NO_TIMESTAMP};
     if (row->marker.timestamp <= floor)
         row->marker = (cell){.timestamp = NO_TIMESTAMP};
-    expire(&row->marker, now);
     merge_cells(row, stored, &incoming, floor);
     *merged = row;
     return WEFT_OK;
+}
+
+static void expire(cell *candidate, int64_t time) {
+    if (candidate->value.data && candidate->expires <= time)
+        *candidate = (cell){candidate->column, 0, candidate->path, WEFT_NULL, candidate->timestamp,
+                            candidate->expires};
+}
+
+void row_expire(weft_row *merged, int64_t time) {
+    expire(&merged->marker, time);
+    for (size_t i = 0; i < merged->cell_count; i++)
+        expire(&merged->cells[i], time);
 }

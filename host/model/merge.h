@@ -8,9 +8,12 @@
 bool mutation_reaches(const weft_mutation *mutation, const weft_row *row);
 
 /* Returns, unresolved in `arena`, what `stored` becomes under those of a batch's `mutations` that
- * reach it, which are all of its partition. What has expired by `now` becomes a tombstone.
+ * reach it, which are all of its partition. Its cells are written at `now`, in seconds.
  * Fails with WEFT_INVALID for a list index that is out of range. */
 weft_status row_merge(const weft_row *stored, weft_mutation *const *mutations, size_t count, int64_t now,
                       weft_row **merged, weft_arena *arena, weft_error *error);
+
+/* Makes a tombstone of each cell of a merged row that has expired by `time`. */
+void row_expire(weft_row *merged, int64_t time);
 
 #endif

@@ -33,14 +33,19 @@ struct weft_mutation {
     bool statics_only;     /* An insert or update that names no row. */
     weft_bound start, end; /* Of WEFT_DELETE_RANGE, in the table's order. */
 
-    int64_t timestamp; /* Of the marker or the tombstone. */
-    int32_t ttl;       /* Of the marker, with the table's default applied. 0 for none. */
+    int64_t timestamp;   /* Of the marker or the tombstone. */
+    int32_t ttl;         /* Of the marker, with the table's default applied. 0 for none. */
+    bool deletes_marker; /* An update that does what CQL cannot. Only for an engine that `keeps_cells`. */
 
     edit *edits;
     size_t edit_count;
 
     /* The store's, from here on. */
-    struct request *request;
+    weft_request *request;
+    weft_write *write;
+    size_t order;                  /* In its batch. */
+    bool added;                    /* By a plugin... */
+    unsigned depth;                /* ...for a mutation that is one less deep. A client's has 0. */
     weft_mutation *const *history; /* The batch's mutations of this partition, up to and with this one. */
     size_t history_count;
     bool observed;          /* Some row.change advice runs for it. */
@@ -54,6 +59,11 @@ void mutation_edit(weft_mutation *mutation, const weft_column *column, edit_op o
 
 static inline bool mutation_deletes_rows(const weft_mutation *mutation) {
     return mutation->kind >= WEFT_DELETE_ROW;
+}
+
+/* One that an engine makes only to have a row looked at for expired cells. */
+static inline bool mutation_is_touch(const weft_mutation *mutation) {
+    return mutation->kind == WEFT_UPDATE && !mutation->edit_count && mutation->timestamp == NO_TIMESTAMP;
 }
 
 /* Whether `key` is a whole primary key. */

@@ -10,7 +10,7 @@ weft_row *row_new(const weft_table *table, const weft_bytes *key, bool is_static
         .values = WEFT_ARENA_NEW(arena, weft_bytes, table->column_count),
         .marker.timestamp = NO_TIMESTAMP,
         .tombstone.timestamp = NO_TIMESTAMP,
-        .covered = NO_TIMESTAMP,
+        .range_deleted = NO_TIMESTAMP,
     };
     if (key)
         memcpy(row->values, key, sizeof *key * (is_static ? table->partition_count : table->key_count));
@@ -96,6 +96,46 @@ const weft_row *row_at(const weft_row *row, int64_t time, weft_arena *arena) {
     return row_resolve(later, time, arena) ? later : NULL;
 }
 
+const weft_row *row_copy(const weft_row *row, weft_arena *arena) {
+    weft_row *copy = memcpy(weft_arena_alloc(arena, sizeof *row), row, sizeof *row);
+    copy->values = WEFT_ARENA_NEW(arena, weft_bytes, row->table->column_count);
+    for (size_t i = 0; i < row->table->column_count; i++)
+        copy->values[i] = weft_arena_copy(arena, row->values[i]);
+    copy->marker.value = weft_arena_copy(arena, row->marker.value);
+    copy->cells = WEFT_ARENA_NEW(arena, cell, row->cell_count);
+    for (size_t i = 0; i < row->cell_count; i++) {
+        copy->cells[i] = row->cells[i];
+        copy->cells[i].path = weft_arena_copy(arena, row->cells[i].path);
+        copy->cells[i].value = weft_arena_copy(arena, row->cells[i].value);
+    }
+    copy->statics = row->statics ? row_copy(row->statics, arena) : NULL;
+    return copy;
+}
+
+const weft_row *row_with_value(const weft_row *row, const weft_column *column, weft_bytes value,
+                               const cell *cells, size_t count, weft_arena *arena) {
+    weft_row *copy = memcpy(weft_arena_alloc(arena, sizeof *row), row, sizeof *row);
+    size_t size = row->table->column_count * sizeof *row->values;
+    copy->values = memcpy(weft_arena_alloc(arena, size), row->values, size);
+    copy->values[column->position] = value;
+    if (column->role == WEFT_STATIC && !row->is_static) {
+        copy->statics =
+            row->statics ? row_with_value(row->statics, column, value, cells, count, arena) : NULL;
+        return copy;
+    }
+    copy->cells = WEFT_ARENA_NEW(arena, cell, row->cell_count + count);
+    copy->cell_count = 0;
+    size_t at = 0;
+    for (; at < row->cell_count && row->cells[at].column < column->id; at++)
+        copy->cells[copy->cell_count++] = row->cells[at];
+    for (size_t i = 0; i < count; i++)
+        copy->cells[copy->cell_count++] = cells[i];
+    for (; at < row->cell_count; at++)
+        if (row->cells[at].column != column->id)
+            copy->cells[copy->cell_count++] = row->cells[at];
+    return copy;
+}
+
 size_t row_cells_of(const weft_row *row, const weft_column *column, const cell **cells) {
     if (column->role == WEFT_STATIC && !row->is_static)
         row = row->statics;
@@ -115,6 +155,19 @@ int64_t row_next_expiry(const weft_row *row) {
         if (row->cells[i].value.data && row->cells[i].expires < next)
             next = row->cells[i].expires;
     return next;
+}
+
+cell row_shown_marker(const weft_row *row) {
+    cell shown = row->marker;
+    if (shown.timestamp != UNKNOWN_TIMESTAMP || shown.expires != WEFT_NEVER)
+        return shown;
+    for (size_t i = 0; i < row->cell_count; i++) {
+        if (i && row->cells[i].expires <= shown.expires)
+            continue;
+        shown.ttl = row->cells[i].ttl;
+        shown.expires = row->cells[i].expires;
+    }
+    return shown;
 }
 
 static bool expiries_differ(const weft_row *a, const weft_row *b) {
@@ -138,6 +191,16 @@ bool row_differs(const weft_row *a, const weft_row *b) {
             return true;
     }
     return expiries_differ(a, b);
+}
+
+int partition_compare(const weft_table *a_table, const weft_bytes *a, const weft_table *b_table,
+                      const weft_bytes *b) {
+    if (a_table->id != b_table->id)
+        return a_table->id < b_table->id ? -1 : 1;
+    int order = 0;
+    for (size_t i = 0; !order && i < a_table->partition_count; i++)
+        order = weft_bytes_compare(a[i], b[i]);
+    return order;
 }
 
 int clustering_compare(const weft_table *table, const weft_bytes *a, const weft_bytes *b, size_t count) {

@@ -5,6 +5,7 @@
 #include "host/model/schema.h"
 
 #define NO_TIMESTAMP INT64_MIN
+#define UNKNOWN_TIMESTAMP (NO_TIMESTAMP + 1) /* Of a marker that the engine cannot read. */
 
 /* A cell is a value or a tombstone, under a column and, within a collection or user type that is not
  * frozen, a path: a set's element, a map's key, a list's timeuuid, a field's 16-bit position. A
@@ -37,7 +38,7 @@ struct weft_row {
 
     /* Where a read of one row with ROW_DEAD can tell: the timestamp of the latest range or partition
      * tombstone over the row. Otherwise NO_TIMESTAMP. */
-    int64_t covered;
+    int64_t range_deleted;
 
     bool is_as_reported; /* Its cells count, though their time has passed: see ROW_AS_REPORTED. */
 };
@@ -51,6 +52,13 @@ bool row_resolve(weft_row *row, int64_t now, weft_arena *arena);
 
 /* A resolved copy that has only the cells that are live at `time`, or NULL if it does not exist. */
 const weft_row *row_at(const weft_row *row, int64_t time, weft_arena *arena);
+
+/* A copy that shares no memory with `row`. */
+const weft_row *row_copy(const weft_row *row, weft_arena *arena);
+
+/* A row like `row` but for one column, which has this value and these cells. Copies no bytes. */
+const weft_row *row_with_value(const weft_row *row, const weft_column *column, weft_bytes value,
+                               const cell *cells, size_t count, weft_arena *arena);
 
 /* Whether the column's values are stored as a cell for each element. */
 static inline bool column_has_paths(const weft_column *column) {
@@ -73,8 +81,15 @@ static inline weft_bytes row_value(const weft_row *row, const weft_column *colum
 /* The earliest expiry among the row's own values and marker, or WEFT_NEVER. */
 int64_t row_next_expiry(const weft_row *row);
 
+/* The marker, for a copy of the row. One that is unknown expires with the last cell, as an INSERT's does. */
+cell row_shown_marker(const weft_row *row);
+
 /* Whether two results of row_at differ in their own values, or in when those expire. */
 bool row_differs(const weft_row *a, const weft_row *b);
+
+/* Orders partitions by their table's id and the bytes of their key: for grouping, not as a scan does. */
+int partition_compare(const weft_table *a_table, const weft_bytes *a, const weft_table *b_table,
+                      const weft_bytes *b);
 
 /* Orders the first `count` clustering values of two keys, in the table's order. */
 int clustering_compare(const weft_table *table, const weft_bytes *a, const weft_bytes *b, size_t count);

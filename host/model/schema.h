@@ -37,6 +37,7 @@ typedef struct table_index {
     const char *claimant; /* The instance that carries it out. */
 } table_index;
 
+typedef struct dropped_column dropped_column;
 typedef struct virtual_source virtual_source;
 typedef struct table_life table_life;
 
@@ -50,8 +51,7 @@ struct weft_table {
     const weft_column *columns;
     size_t column_count;
     uint32_t next_column_id;
-    const weft_column *dropped_columns; /* For the rules on adding a name again. */
-    size_t dropped_count;
+    const dropped_column *dropped; /* See dropped.h. */
 
     const schema_option *options;
     size_t option_count;
@@ -59,7 +59,7 @@ struct weft_table {
     size_t index_count;
 
     const char *owner; /* Of a derived table: the instance that writes it... */
-    uint64_t base_id;  /* ...and the table that it goes with. */
+    uint64_t base_id;  /* ...and the table that it goes with, or 0. */
 
     const virtual_source *source; /* Of a table whose rows are made when it is read. */
 
@@ -68,7 +68,7 @@ struct weft_table {
     size_t partition_count, key_count;
     bool has_statics, has_counters;
     int32_t default_ttl, gc_grace;
-    const weft_column *const *by_id; /* `next_column_id` long; NULL for a dropped column. */
+    const weft_column *const *by_id; /* The columns in order of id. */
     table_life *life;                /* What all versions share (life.h). */
 };
 
@@ -89,6 +89,9 @@ struct weft_ddl {
     weft_table *after;           /* Sealed, but not yet in the catalog. NULL for TRUNCATE and DROP TABLE. */
     table_index *index;          /* One of `after`'s for CREATE INDEX, a copy of `before`'s for DROP. */
     const weft_plugin *advising; /* Whose schema.pre advice is running. */
+    const char *role, *password; /* Of a client that has a role in the cluster, as which it is carried out. */
+    const char *if_unclaimed;    /* Why a CREATE INDEX fails that no plugin claims. */
+    weft_request *request;       /* The store's. */
 };
 
 /* Makes a lasting copy of a draft: orders its columns (key columns keep their order), gives those
@@ -99,7 +102,7 @@ weft_table *table_seal(const weft_table *draft);
 const keyspace *keyspace_seal(const keyspace *draft);
 const weft_type *type_seal(const weft_type *draft);
 
-/* A copy that lasts for good. NULL stays NULL. */
+/* A copy that lasts for good, and is the same for equal names. NULL stays NULL. */
 const char *name_seal(const char *name);
 
 /* The value that an option was given, or null. Only options that a statement set are kept. */
@@ -111,8 +114,21 @@ bool type_mentions(const weft_type *type, const weft_type *user);
 /* NULL if there is none; then `error`, unless NULL, says so and suggests the nearest name. */
 const weft_column *table_column_named(const weft_table *table, const char *name, weft_error *error);
 
+/* The same for a name in the YAML: exactly that, or else as CQL reads it. */
+const weft_column *table_column_written(const weft_table *table, const char *text, weft_error *error);
+
 static inline const weft_column *table_column_by_id(const weft_table *table, uint32_t id) {
-    return id < table->next_column_id ? table->by_id[id] : NULL;
+    /* Ids begin at 1, so it is at that place unless an earlier column has been dropped. */
+    size_t low = 0, high = id < table->column_count ? id : table->column_count;
+    for (size_t at = high - 1; low < high; at = low + (high - low) / 2) {
+        if (table->by_id[at]->id == id)
+            return table->by_id[at];
+        if (table->by_id[at]->id < id)
+            low = at + 1;
+        else
+            high = at;
+    }
+    return NULL;
 }
 
 static inline bool table_has_clustering(const weft_table *table) {

@@ -1,14 +1,17 @@
 /* Definitions as bytes. Each put_ function is followed by the take_ function that reads it back. */
 #include "host/model/schema_codec.h"
 
+#include "host/model/dropped.h"
 #include "host/model/value.h"
 
-enum { CODEC_VERSION = 1 };
+/* A definition is in the earliest format that can hold it. */
+enum { FIRST_FORMAT = 1, SECOND_FORMAT = 2 /* With vectors, and the times of drops. */ };
 enum definition_tag { TAG_KEYSPACE = 1, TAG_TYPE = 2, TAG_TABLE = 3 };
 
 typedef struct decoder {
     weft_reader in;
     weft_arena *arena;
+    int format;
 } decoder;
 
 static void require(decoder *d, bool holds) {
@@ -81,30 +84,91 @@ static const schema_option *take_options(decoder *d, size_t *count) {
     return options;
 }
 
+static void put_column(const weft_column *column, weft_buf *out) {
+    put_name(column->name, out);
+    weft_buf_add_int(out, column->id, 4);
+    weft_buf_add_int(out, column->role, 1);
+    weft_buf_add_int(out, column->descending, 1);
+    type_encode(column->type, out);
+}
+
+static weft_column take_column(decoder *d, uint32_t next_id) {
+    weft_column column = {take_name(d)};
+    column.id = (uint32_t)weft_read_int(&d->in, 4);
+    uint8_t role = (uint8_t)weft_read_int(&d->in, 1);
+    require(d, column.id > 0 && column.id < next_id && role <= WEFT_REGULAR);
+    column.role = (weft_role)role;
+    column.descending = weft_read_int(&d->in, 1) != 0;
+    column.type = take_type(d);
+    return column;
+}
+
 static void put_columns(const weft_column *columns, size_t count, weft_buf *out) {
     put_count(count, out);
-    for (size_t i = 0; i < count; i++) {
-        put_name(columns[i].name, out);
-        weft_buf_add_int(out, columns[i].id, 4);
-        weft_buf_add_int(out, columns[i].role, 1);
-        weft_buf_add_int(out, columns[i].descending, 1);
-        type_encode(columns[i].type, out);
-    }
+    for (size_t i = 0; i < count; i++)
+        put_column(&columns[i], out);
 }
 
 static const weft_column *take_columns(decoder *d, uint32_t next_id, size_t *count) {
     *count = take_count(d);
     weft_column *columns = WEFT_ARENA_NEW(d->arena, weft_column, *count);
-    for (size_t i = 0; i < *count; i++) {
-        columns[i].name = take_name(d);
-        columns[i].id = (uint32_t)weft_read_int(&d->in, 4);
-        uint8_t role = (uint8_t)weft_read_int(&d->in, 1);
-        require(d, columns[i].id > 0 && columns[i].id < next_id && role <= WEFT_REGULAR);
-        columns[i].role = (weft_role)role;
-        columns[i].descending = weft_read_int(&d->in, 1) != 0;
-        columns[i].type = take_type(d);
-    }
+    for (size_t i = 0; i < *count; i++)
+        columns[i] = take_column(d, next_id);
     return columns;
+}
+
+void schema_encode_drop(const dropped_column *drop, weft_buf *out) {
+    put_column(&drop->column, out);
+    weft_buf_add_int(out, drop->timestamp, 8);
+    weft_buf_add_int(out, drop->spares, 1);
+}
+
+static void take_drop(decoder *d, weft_table *table) {
+    dropped_column drop = {take_column(d, table->next_column_id), NO_TIMESTAMP};
+    if (d->format >= SECOND_FORMAT) {
+        drop.timestamp = weft_read_int(&d->in, 8);
+        drop.spares = weft_read_int(&d->in, 1) != 0;
+    }
+    if (!d->in.failed)
+        dropped_add(table, drop);
+}
+
+weft_status schema_decode_drop(weft_bytes encoded, weft_table *table, weft_arena *arena, weft_error *error) {
+    decoder d = {{encoded}, arena, SECOND_FORMAT};
+    take_drop(&d, table);
+    if (d.in.failed || d.in.rest.len)
+        return weft_fail(error, WEFT_FAILED, "the record of a dropped column of %s is damaged",
+                         table->full_name);
+    return WEFT_OK;
+}
+
+static bool needs_second_format(const weft_table *table) {
+    for (size_t i = 0; i < table->column_count; i++)
+        if (type_holds_vector(table->columns[i].type))
+            return true;
+    for (const dropped_column *each = table->dropped; each; each = each->older)
+        if (type_holds_vector(each->column.type))
+            return true;
+    return dropped_has_times(table->dropped);
+}
+
+/* Oldest first. */
+static void put_drops(const weft_table *table, weft_buf *out) {
+    size_t count = 0;
+    for (const dropped_column *each = table->dropped; each; each = each->older)
+        count++;
+    put_count(count, out);
+    const dropped_column **drops = WEFT_NEW(const dropped_column *, count + 1);
+    drops[0] = table->dropped;
+    for (size_t i = 0; i < count; i++)
+        drops[i + 1] = drops[i]->older;
+    for (bool timed = needs_second_format(table); count--;) {
+        if (timed)
+            schema_encode_drop(drops[count], out);
+        else
+            put_column(&drops[count]->column, out);
+    }
+    free(drops);
 }
 
 static void put_indexes(const table_index *indexes, size_t count, weft_buf *out) {
@@ -146,7 +210,7 @@ static void put_table(const weft_table *table, weft_buf *out) {
     weft_buf_add_int(out, (int64_t)table->base_id, 8);
     weft_buf_add_int(out, table->next_column_id, 4);
     put_columns(table->columns, table->column_count, out);
-    put_columns(table->dropped_columns, table->dropped_count, out);
+    put_drops(table, out);
     put_options(table->options, table->option_count, out);
     put_indexes(table->indexes, table->index_count, out);
 }
@@ -164,13 +228,16 @@ static void take_table(decoder *d, weft_table *table) {
     require(d, table->next_column_id <= COLUMN_ID_LIMIT + 1);
     table->columns = take_columns(d, table->next_column_id, &table->column_count);
     require(d, table->column_count > 0 && table->columns[0].role == WEFT_PARTITION_KEY);
-    table->dropped_columns = take_columns(d, table->next_column_id, &table->dropped_count);
+    for (size_t left = take_count(d); left; left--)
+        take_drop(d, table);
     table->options = take_options(d, &table->option_count);
     table->indexes = take_indexes(d, &table->index_count);
 }
 
 void schema_encode(const weft_ddl *step, weft_buf *out) {
-    weft_buf_add_int(out, CODEC_VERSION, 1);
+    bool second =
+        step->after ? needs_second_format(step->after) : step->type && type_holds_vector(step->type);
+    weft_buf_add_int(out, second ? SECOND_FORMAT : FIRST_FORMAT, 1);
     if (step->after) {
         weft_buf_add_int(out, TAG_TABLE, 1);
         put_table(step->after, out);
@@ -186,13 +253,12 @@ void schema_encode(const weft_ddl *step, weft_buf *out) {
 
 weft_status schema_decode(weft_bytes encoded, weft_ddl *step, weft_arena *arena, weft_error *error) {
     decoder d = {{encoded}, arena};
-    uint8_t version = (uint8_t)weft_read_int(&d.in, 1);
-    if (!d.in.failed && version != CODEC_VERSION)
-        return weft_fail(
-            error, WEFT_FAILED,
-            "a schema definition is in format %u, and this weft reads format %d: use the release "
-            "that wrote it, or a later one",
-            version, CODEC_VERSION);
+    d.format = (uint8_t)weft_read_int(&d.in, 1);
+    if (!d.in.failed && (d.format < FIRST_FORMAT || d.format > SECOND_FORMAT))
+        return weft_fail(error, WEFT_FAILED,
+                         "a schema definition is in format %d, and this weft reads up to %d: use the release "
+                         "that wrote it, or a later one",
+                         d.format, SECOND_FORMAT);
 
     int64_t tag = weft_read_int(&d.in, 1);
     keyspace space = {0};

@@ -1,6 +1,7 @@
 /* Definitions as CQL. */
 #include "host/model/schema_text.h"
 
+#include "host/model/dropped.h"
 #include "host/model/options.h"
 #include "host/model/quote.h"
 #include "host/model/value_text.h"
@@ -106,21 +107,34 @@ static void write_clustering_order(const weft_table *table, weft_buf *out) {
     weft_buf_add_str(out, ")\n    AND ");
 }
 
+static void write_addition(const weft_table *table, const weft_column *column, weft_buf *out) {
+    weft_buf_add_str(out, "\nALTER TABLE ");
+    qualified_text(table->keyspace, table->name, out);
+    weft_buf_add_str(out, " ADD ");
+    write_column(column, out);
+    weft_buf_add_str(out, ";");
+}
+
 static void write_dropped_columns(const weft_table *table, weft_buf *out) {
-    for (size_t i = 0; i < table->dropped_count; i++) {
-        const weft_column *column = &table->dropped_columns[i];
-        if (table_column_named(table, column->name, NULL))
+    weft_arena arena = {0};
+    const dropped_column **drops;
+    for (size_t i = 0, count = dropped_list(table, &drops, &arena); i < count; i++) {
+        const weft_column *heir = table_column_named(table, drops[i]->column.name, NULL);
+        if (heir && (!drops[i]->spares || heir->role <= WEFT_CLUSTERING))
             continue;
+        if (!heir)
+            write_addition(table, &drops[i]->column, out);
         weft_buf_add_str(out, "\nALTER TABLE ");
         qualified_text(table->keyspace, table->name, out);
-        weft_buf_add_str(out, " ADD ");
-        write_column(column, out);
-        weft_buf_add_str(out, ";\nALTER TABLE ");
-        qualified_text(table->keyspace, table->name, out);
         weft_buf_add_str(out, " DROP ");
-        quote_name(column->name, out);
+        quote_name(drops[i]->column.name, out);
+        if (drops[i]->spares)
+            weft_buf_printf(out, " USING TIMESTAMP %lld", (long long)drops[i]->timestamp);
         weft_buf_add_str(out, ";");
+        if (heir)
+            write_addition(table, heir, out);
     }
+    weft_arena_free(&arena);
 }
 
 void table_text(const weft_table *table, bool internals, weft_buf *out) {

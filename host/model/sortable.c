@@ -1,7 +1,7 @@
 /* Keys for values of any type, built from the scalars' keys in ordering.c.
  *
  * A type that is ordered by its bytes is its key alone. Any other begins with EMPTY or FILLED. Each
- * element of a collection, tuple or user type is NULL_ELEMENT, or ELEMENT and its key; then comes
+ * element of a collection, vector, tuple or user type is NULL_ELEMENT, or ELEMENT and its key; then comes
  * END. Trailing null fields are left out, so a key outlives ALTER TYPE ... ADD. */
 #include "host/model/sortable.h"
 
@@ -29,10 +29,10 @@ static void encode(const weft_type *type, weft_bytes value, weft_buf *out) {
     size_t end = out->len;
     for (elements each = elements_of(type, value); elements_next(&each);) {
         weft_buf_add_int(out, each.value.data ? ELEMENT : NULL_ELEMENT, 1);
-        if (each.value.data) {
+        if (each.value.data)
             encode(each.type, each.value, out);
+        if (each.value.data || type->kind == WEFT_LIST)
             end = out->len;
-        }
     }
     out->len = end;
     weft_buf_add_int(out, END, 1);
@@ -57,10 +57,24 @@ static size_t decode_elements(const weft_type *type, key_reader key, weft_buf *o
             decode(elements_type(type, count), key, out);
             weft_bytes_from_int(out->data + start, (int64_t)(out->len - start - 4), 4);
         } else {
-            key.reader->failed |= mark != NULL_ELEMENT || type_is_collection(type);
+            key.reader->failed |= mark != NULL_ELEMENT || type->kind == WEFT_SET || type->kind == WEFT_MAP;
         }
     }
     return count;
+}
+
+static void decode_vector(const weft_type *type, key_reader key, weft_buf *out) {
+    weft_buf element = {0};
+    size_t width = type_fixed_width(type->parameters[0]);
+    for (size_t i = 0; i < type->dimension && !key.reader->failed; i++) {
+        key.reader->failed |= key_read_byte(key) != ELEMENT;
+        element.len = 0;
+        decode(type->parameters[0], key, &element);
+        key.reader->failed |= width && element.len != width;
+        elements_add(type, weft_buf_bytes(&element), out);
+    }
+    key.reader->failed |= key_read_byte(key) != END;
+    weft_buf_free(&element);
 }
 
 static void decode(const weft_type *type, key_reader key, weft_buf *out) {
@@ -70,6 +84,8 @@ static void decode(const weft_type *type, key_reader key, weft_buf *out) {
         key.reader->failed |= mark != EMPTY;
     } else if (row) {
         row->order->decode(key, row->width, out);
+    } else if (type->kind == WEFT_VECTOR) {
+        decode_vector(type, key, out);
     } else if (type_is_collection(type)) {
         size_t start = out->len;
         weft_buf_add_int(out, 0, 4);
@@ -95,6 +111,6 @@ bool sortable_is_exact(const weft_type *type) {
     const scalar *row = scalar_of(type->kind);
     if (row)
         return !row->order->loses_bytes;
-    return type_is_collection(type) && sortable_is_exact(type->parameters[0]) &&
-           sortable_is_exact(type->parameters[type->count - 1]);
+    return (type_is_collection(type) || type->kind == WEFT_VECTOR) &&
+           sortable_is_exact(type->parameters[0]) && sortable_is_exact(type->parameters[type->count - 1]);
 }

@@ -17,6 +17,31 @@ const weft_type *type_compose(weft_arena *arena, weft_kind kind, bool frozen,
     return type;
 }
 
+const weft_type *type_vector(weft_arena *arena, const weft_type *element, size_t dimension) {
+    const weft_type **parameters = WEFT_ARENA_NEW(arena, const weft_type *, 1);
+    parameters[0] = element;
+    weft_type *type = WEFT_ARENA_NEW(arena, weft_type, 1);
+    *type = (weft_type){WEFT_VECTOR, true, 1, parameters, .dimension = dimension};
+    return type;
+}
+
+size_t type_fixed_width(const weft_type *type) {
+    static const weft_kind fixed[] = {WEFT_BIGINT, WEFT_BOOLEAN,   WEFT_DOUBLE, WEFT_FLOAT,
+                                      WEFT_INT,    WEFT_TIMESTAMP, WEFT_UUID,   WEFT_TIMEUUID};
+    for (size_t i = 0; i < WEFT_COUNT(fixed); i++)
+        if (fixed[i] == type->kind)
+            return scalar_of(type->kind)->width;
+    size_t width = type->kind == WEFT_VECTOR ? type_fixed_width(type->parameters[0]) * type->dimension : 0;
+    return width < UINT32_MAX ? width : UINT32_MAX; /* No value is that long. */
+}
+
+bool type_holds_vector(const weft_type *type) {
+    for (size_t i = 0; i < type->count; i++)
+        if (type_holds_vector(type->parameters[i]))
+            return true;
+    return type->kind == WEFT_VECTOR;
+}
+
 const weft_type *type_freeze(weft_arena *arena, const weft_type *type) {
     if (type->frozen)
         return type;
@@ -43,14 +68,22 @@ const weft_type *type_copy(weft_arena *arena, const weft_type *type) {
                         parameters,
                         fields,
                         weft_arena_str(arena, type->keyspace),
-                        weft_arena_str(arena, type->name)};
+                        weft_arena_str(arena, type->name),
+                        type->dimension};
     return copy;
+}
+
+bool type_holds_user_type(const weft_type *type) {
+    for (size_t i = 0; i < type->count; i++)
+        if (type_holds_user_type(type->parameters[i]))
+            return true;
+    return type->kind == WEFT_UDT;
 }
 
 bool type_equal(const weft_type *a, const weft_type *b) {
     if (a == b)
         return true;
-    if (a->kind != b->kind || a->count != b->count)
+    if (a->kind != b->kind || a->count != b->count || a->dimension != b->dimension)
         return false;
     if (a->kind == WEFT_UDT && (strcmp(a->name, b->name) != 0 || strcmp(a->keyspace, b->keyspace) != 0))
         return false;
@@ -61,7 +94,8 @@ bool type_equal(const weft_type *a, const weft_type *b) {
 }
 
 static bool has_order(const weft_type *type) {
-    for (size_t i = 0; i < type->count; i++)
+    /* Cassandra does not look inside a vector. */
+    for (size_t i = 0; i < type->count && type->kind != WEFT_VECTOR; i++)
         if (!has_order(type->parameters[i]))
             return false;
     return type->kind != WEFT_COUNTER && type->kind != WEFT_DURATION;
@@ -96,6 +130,12 @@ void type_name(const weft_type *type, weft_buf *out) {
         weft_buf_add_str(out, scalar_of(type->kind)->name);
         return;
     }
+    if (type->kind == WEFT_VECTOR) {
+        weft_buf_add_str(out, "vector<");
+        type_name(type->parameters[0], out);
+        weft_buf_printf(out, ", %zu>", type->dimension);
+        return;
+    }
     weft_buf_add_str(out, type->frozen ? "frozen<" : "");
     if (type->kind == WEFT_UDT) {
         quote_name(type->name, out);
@@ -121,6 +161,8 @@ void type_encode(const weft_type *type, weft_buf *out) {
     if (scalar_of(type->kind))
         return;
     weft_buf_add_int(out, (int64_t)type->count, 2);
+    if (type->kind == WEFT_VECTOR)
+        weft_buf_add_int(out, (int64_t)type->dimension, 4);
     if (type->kind == WEFT_UDT) {
         weft_buf_add_value(out, weft_bytes_str(type->keyspace));
         weft_buf_add_value(out, weft_bytes_str(type->name));
@@ -141,7 +183,9 @@ static const char *read_name(weft_reader *reader, weft_arena *arena) {
 static bool takes_parameters(weft_kind kind, size_t count) {
     if (kind == WEFT_UDT || kind == WEFT_TUPLE)
         return count > 0;
-    return kind == WEFT_MAP ? count == 2 : (kind == WEFT_LIST || kind == WEFT_SET) && count == 1;
+    if (kind == WEFT_MAP)
+        return count == 2;
+    return (kind == WEFT_LIST || kind == WEFT_SET || kind == WEFT_VECTOR) && count == 1;
 }
 
 static const weft_type *decode(weft_reader *reader, int depth, weft_arena *arena) {
@@ -151,6 +195,11 @@ static const weft_type *decode(weft_reader *reader, int depth, weft_arena *arena
     weft_type *type = WEFT_ARENA_NEW(arena, weft_type, 1);
     *type = (weft_type){first & ~NOT_FROZEN, !(first & NOT_FROZEN)};
     type->count = (uint16_t)weft_read_int(reader, 2);
+    if (type->kind == WEFT_VECTOR) {
+        int64_t dimension = weft_read_int(reader, 4);
+        reader->failed |= dimension <= 0 || !type->frozen;
+        type->dimension = (size_t)dimension;
+    }
     reader->failed |= depth >= TYPE_MAX_DEPTH || !takes_parameters(type->kind, type->count) ||
                       type->count > reader->rest.len;
     if (reader->failed)

@@ -7,11 +7,12 @@
 /* Immutable. Scalars are static; any other type lives in the arena that it was made in. */
 struct weft_type {
     weft_kind kind;
-    bool frozen; /* True of scalars, tuples and all that is nested in another type. */
+    bool frozen; /* True of scalars, tuples, vectors and all that is nested in a collection or tuple. */
     size_t count;
     const weft_type *const *parameters; /* The element; a map's key and value; or the fields. */
     const char *const *fields;          /* A user type's field names... */
     const char *keyspace, *name;        /* ...and its own. */
+    size_t dimension;                   /* Of a vector. */
 };
 
 /* NULL for a kind that takes parameters. */
@@ -23,6 +24,15 @@ const weft_type *type_scalar_named(const char *name);
 /* A list, set, map or tuple. Copies the array. */
 const weft_type *type_compose(weft_arena *arena, weft_kind kind, bool frozen,
                               const weft_type *const *parameters, size_t count);
+
+/* Its element stays frozen or not as it is, which shows only in the type's name. */
+const weft_type *type_vector(weft_arena *arena, const weft_type *element, size_t dimension);
+
+/* The width of every value, for the types that Cassandra stores without a length; otherwise 0. */
+size_t type_fixed_width(const weft_type *type);
+
+bool type_holds_vector(const weft_type *type);
+bool type_holds_user_type(const weft_type *type);
 
 /* The frozen form of a type, which may be the type itself. */
 const weft_type *type_freeze(weft_arena *arena, const weft_type *type);

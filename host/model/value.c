@@ -13,7 +13,32 @@ static weft_status refuse(const weft_type *type, weft_bytes value, const char *f
     return WEFT_INVALID;
 }
 
-static weft_status validate_scalar(const scalar *row, weft_bytes value, weft_error *error) {
+typedef enum rigor { STRICT, GIVEN, STORED } rigor;
+
+/* Cassandra's test: a lead byte and its continuations, in the shortest form unless that is c080. */
+static bool passes_for_utf8(weft_bytes text) {
+    for (const uint8_t *at = text.data, *end = at + text.len; at < end;) {
+        uint8_t lead = *at++;
+        if (lead < 0x80)
+            continue;
+        int more = lead >= 0xf0 ? 3 : lead >= 0xe0 ? 2 : 1;
+        if (lead < 0xc0 || lead == 0xc1 || lead >= 0xf8 || end - at < more || (lead == 0xc0 && *at != 0x80) ||
+            (lead == 0xe0 && *at < 0xa0) || (lead == 0xf0 && *at < 0x90))
+            return false;
+        while (more--)
+            if ((*at++ & 0xc0) != 0x80)
+                return false;
+    }
+    return true;
+}
+
+static bool is_excused(weft_kind kind, weft_bytes value, rigor level) {
+    if (level == STORED)
+        return kind == WEFT_TEXT || kind == WEFT_ASCII || kind == WEFT_TIMEUUID;
+    return level == GIVEN && kind == WEFT_TEXT && passes_for_utf8(value);
+}
+
+static weft_status validate_scalar(const scalar *row, weft_bytes value, rigor level, weft_error *error) {
     if (!value.len)
         return row->never_empty ? refuse(&row->type, value, "it cannot be empty", error) : WEFT_OK;
     if (row->width && value.len != row->width) {
@@ -22,26 +47,43 @@ static weft_status validate_scalar(const scalar *row, weft_bytes value, weft_err
         return refuse(&row->type, value, fault, error);
     }
     const char *fault = row->fault ? row->fault(value) : NULL;
-    return fault ? refuse(&row->type, value, fault, error) : WEFT_OK;
+    return fault && !is_excused(row->type.kind, value, level) ? refuse(&row->type, value, fault, error)
+                                                              : WEFT_OK;
 }
 
-weft_status value_validate(const weft_type *type, weft_bytes value, weft_error *error) {
-    if (!value.data)
+static weft_status validate(const weft_type *type, weft_bytes value, rigor level, bool nested,
+                            weft_error *error) {
+    if (!value.data || (!value.len && level == STORED))
         return WEFT_OK;
     const scalar *row = scalar_of(type->kind);
     if (row)
-        return validate_scalar(row, value, error);
+        return validate_scalar(row, value, level, error);
 
+    bool holds_null =
+        !type_is_collection(type) ||
+        (type->kind == WEFT_LIST && (level == STORED || (level == GIVEN && type->frozen && !nested)));
     elements each = elements_of(type, value);
     while (elements_next(&each)) {
-        if (!each.value.data && type_is_collection(type))
+        if (!each.value.data && !holds_null)
             return refuse(type, value, "a collection cannot hold null", error);
-        WEFT_TRY(value_validate(each.type, each.value, error));
+        WEFT_TRY(validate(each.type, each.value, level, true, error));
     }
-    if (each.reader.failed || (!value.len && type_is_collection(type)))
+    if (each.reader.failed || (!value.len && (type_is_collection(type) || type->kind == WEFT_VECTOR)))
         return refuse(type, value, "it is cut short", error);
     return each.reader.rest.len ? refuse(type, value, "there are bytes after its last element", error)
                                 : WEFT_OK;
+}
+
+weft_status value_validate(const weft_type *type, weft_bytes value, weft_error *error) {
+    return validate(type, value, STRICT, false, error);
+}
+
+weft_status value_validate_given(const weft_type *type, weft_bytes value, weft_error *error) {
+    return validate(type, value, GIVEN, false, error);
+}
+
+weft_status value_validate_stored(const weft_type *type, weft_bytes value, weft_error *error) {
+    return validate(type, value, STORED, false, error);
 }
 
 static bool is_sorted_kind(const weft_type *type) {
@@ -100,7 +142,7 @@ static weft_bytes normalized(const weft_type *type, weft_bytes value, weft_arena
 }
 
 weft_status value_normalize(const weft_type *type, weft_bytes *value, weft_arena *arena, weft_error *error) {
-    WEFT_TRY(value_validate(type, *value, error));
+    WEFT_TRY(value_validate_given(type, *value, error));
     *value = normalized(type, *value, arena);
     return WEFT_OK;
 }

@@ -123,9 +123,12 @@ static weft_status convert_array(const weft_type *type, json_t *node, weft_value
     if (type->kind == WEFT_TUPLE && all->count != type->count)
         return mismatch(type, weft_arena_printf(arena, "array of %zu items", type->count), arena, error);
     all->items = WEFT_ARENA_NEW(arena, weft_bytes, all->count);
-    for (size_t i = 0; i < all->count; i++)
+    for (size_t i = 0; i < all->count; i++) {
         WEFT_TRY(convert(elements_type(type, i), json_array_get(node, i), &all->items[i], arena, error));
-    return WEFT_OK;
+        if (!all->items[i].data && type->kind == WEFT_LIST)
+            return weft_fail(error, WEFT_INVALID, "a collection cannot hold null");
+    }
+    return elements_check_vector(type, all->items, all->count, error);
 }
 
 static weft_status convert_map(const weft_type *type, json_t *node, weft_values *all, weft_arena *arena,

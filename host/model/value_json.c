@@ -8,6 +8,15 @@
 #include "host/model/value_text.h"
 
 #include <math.h>
+#include <utf8proc.h>
+
+/* Appends the character at the start of `text`, and returns its length. JSON is UTF-8, so a byte that is
+ * not becomes U+FFFD. */
+static size_t add_character(weft_bytes text, weft_buf *out) {
+    utf8proc_ssize_t len = utf8proc_iterate(text.data, (utf8proc_ssize_t)text.len, &(utf8proc_int32_t){0});
+    weft_buf_add(out, len > 0 ? weft_bytes_of(text.data, (size_t)len) : weft_bytes_str("\\uFFFD"));
+    return len > 0 ? (size_t)len : 1;
+}
 
 void quote_json(weft_bytes text, weft_buf *out) {
     static const char letters[] = {
@@ -19,8 +28,10 @@ void quote_json(weft_bytes text, weft_buf *out) {
             weft_buf_add_int(out, '\\' << 8 | letters[byte], 2);
         else if (byte < ' ')
             weft_buf_printf(out, "\\u%04X", byte);
-        else
+        else if (byte < 0x80)
             weft_buf_add_int(out, byte, 1);
+        else
+            i += add_character(weft_bytes_of(text.data + i, text.len - i), out) - 1;
     }
     weft_buf_add_str(out, "\"");
 }

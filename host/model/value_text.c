@@ -4,7 +4,6 @@
 #include "host/model/elements.h"
 #include "host/model/quote.h"
 #include "host/model/scalar.h"
-#include "host/model/value.h"
 
 #include <openssl/crypto.h>
 #include <utf8proc.h>
@@ -103,7 +102,8 @@ static void scalar_literal(const scalar *row, weft_bytes value, weft_buf *out) {
 }
 
 static void elements_literal(const weft_type *type, weft_bytes value, weft_buf *out) {
-    const char *brackets = type->kind == WEFT_LIST ? "[]" : type->kind == WEFT_TUPLE ? "()" : "{}";
+    bool is_sequence = type->kind == WEFT_LIST || type->kind == WEFT_VECTOR;
+    const char *brackets = is_sequence ? "[]" : type->kind == WEFT_TUPLE ? "()" : "{}";
     weft_buf_add_int(out, brackets[0], 1);
     for (elements each = elements_of(type, value); elements_next(&each);) {
         if (each.index)

@@ -1,13 +1,13 @@
 /* A step scans without locks, locks what it found, and reads again only the rows whose stripes were
  * written meanwhile. */
-#include "host/store/backfill.h"
+#include "host/store/watches.h"
 
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
 #include "host/model/value.h"
-#include "host/store/change.h"
-#include "host/store/engine_calls.h"
-#include "host/store/locks.h"
+#include "host/store/claims.h"
+#include "host/store/engine_join_points.h"
+#include "host/store/selection.h"
 
 enum { POSITION_VERSION = 1 };
 
@@ -71,7 +71,9 @@ static weft_status scan_ahead(pass *self, weft_error *error) {
     self->scanned = true;
     self->mark = stripes_mark();
     unsigned flags = ROW_CELLS | (self->next.statics ? ROW_STATIC : 0);
-    WEFT_TRY(store_read(&self->request.view, self->table, &slice, &page, 1, flags, arena, error));
+    weft_view view = self->request.view;
+    view.consistency.purpose = FOR_BACKFILL;
+    WEFT_TRY(store_read(&view, self->table, &slice, &page, 1, flags, arena, error));
 
     const weft_bytes **keys = WEFT_ARENA_NEW(arena, const weft_bytes *, page.count);
     for (size_t i = 0; i < page.count; i++)
@@ -112,7 +114,7 @@ static weft_status read_under_locks(pass *self, weft_error *error) {
     if (!count)
         return WEFT_OK;
     weft_page *pages = WEFT_ARENA_NEW(arena, weft_page, count);
-    self->request.view.now = clock_seconds();
+    self->request.view.now = clock_sure_seconds();
     unsigned flags = ROW_CELLS | ROW_AS_REPORTED;
     WEFT_TRY(store_read(&self->request.view, table, slices, pages, count, flags, arena, error));
     for (size_t i = 0; i < count; i++)
@@ -120,22 +122,35 @@ static weft_status read_under_locks(pass *self, weft_error *error) {
     return WEFT_OK;
 }
 
-static weft_status visit_and_commit(pass *self, weft_error *error) {
-    WEFT_TRY(read_under_locks(self, error));
+/* Unlike the task that it is a part of, this holds locks, and so must end. */
+static void visit(const pass *self, const weft_change *change) {
+    plugin_work_on(self->table->full_name);
+    plugin_enter(self->plugin, "a backfill");
+    self->next.visit(self->next.context, change);
+    plugin_leave();
+    plugin_work_on(NULL);
+}
+
+static weft_change change_at(pass *self, size_t position, weft_batch *batch) {
+    return (weft_change){self->table, WEFT_BY_BACKFILL, self->keys[position], NULL, self->rows[position],
+                         batch,       &self->request};
+}
+
+static weft_status visit_and_commit(pass *self, const lock_set *claims, weft_error *error) {
     effects pending = {0};
     weft_batch batch = {self->plugin, &pending};
     const weft_row **visited = WEFT_ARENA_NEW(&self->request.arena, const weft_row *, self->count);
-    engine_write write = {.effects = &pending, .visited = visited};
+    engine_write write = {.effects = &pending,
+                          .visited = visited,
+                          .claims = claims->stripes,
+                          .claim_count = claims->stripe_count};
     size_t i = 0;
     for (; i < self->count && !ends_early(self, i); i++) {
-        /* As a change shows it: without the tombstones and expired cells. */
-        int64_t time = self->rows[i] && self->rows[i]->is_as_reported ? 0 : self->request.view.now;
-        const weft_row *row = row_at(self->rows[i], time, &self->request.arena);
-        if (row)
-            visited[write.visited_count++] = row;
-        if (row || !self->scanned)
-            self->next.visit(self->next.context,
-                             &(weft_change){self->table, WEFT_BY_BACKFILL, self->keys[i], NULL, row, &batch});
+        weft_change change = change_at(self, i, &batch);
+        if (change.after)
+            visited[write.visited_count++] = change.after;
+        if (change.after || !self->scanned)
+            visit(self, &change);
     }
     if (self->scanned)
         move_on(self, i);
@@ -143,6 +158,22 @@ static weft_status visit_and_commit(pass *self, weft_error *error) {
         self->next.finish(self->next.context, &self->next, &batch);
     weft_status status = store_commit(&write, error);
     effects_clear(&pending);
+    return status;
+}
+
+static weft_status claim_and_visit(pass *self, weft_error *error) {
+    WEFT_TRY(read_under_locks(self, error));
+    lock_set claims = {&self->request.arena};
+    for (size_t i = 0; i < self->count; i++) {
+        /* As a change shows it: without the tombstones and expired cells. */
+        int64_t time = self->rows[i] && self->rows[i]->is_as_reported ? 0 : self->request.view.now;
+        self->rows[i] = row_at(self->rows[i], time, &self->request.arena);
+        if (self->rows[i] || !self->scanned)
+            WEFT_TRY(claims_name_for_backfill(&claims, self->plugin, change_at(self, i, NULL), error));
+    }
+    WEFT_TRY(lock_set_take(&claims, NULL, error));
+    weft_status status = visit_and_commit(self, &claims, error);
+    lock_set_release(&claims);
     return status;
 }
 
@@ -157,22 +188,27 @@ static weft_status inside_gate(pass *self, weft_error *error) {
     uint32_t *stripes = WEFT_ARENA_NEW(&self->request.arena, uint32_t, self->count);
     for (size_t i = 0; i < self->count; i++)
         stripes[i] = stripe_of(self->table, self->keys[i]);
-    size_t stripe_count = stripes_lock(stripes, self->count);
-    weft_status status = visit_and_commit(self, error);
+    size_t stripe_count = self->count;
+    WEFT_TRY(stripes_lock(stripes, &stripe_count, NULL, error));
+    weft_status status = claim_and_visit(self, error);
     stripes_unlock(stripes, stripe_count, false);
     return status;
 }
 
 static weft_status run(pass *self, weft_error *error) {
+    WEFT_TRY(selection_await_hosts(error));
     weft_backfill *backfill = self->backfill;
     size_t size = backfill->size < sizeof *backfill ? backfill->size : sizeof *backfill; /* It may grow. */
     memcpy(&self->next, backfill, size);
     if (self->limit)
         self->next.position = (weft_buf){0};
+    WEFT_TRY(gate_enter(backfill->table, NULL, error));
     request_begin(&self->request, (client_info){.user = "", .address = ""});
-    self->table = gate_enter(backfill->table);
+    self->request.view.now = clock_sure_seconds(); /* What is only hidden may yet come back. */
+    self->table = table_present(backfill->table);
     weft_status status = inside_gate(self, error);
     gate_leave(backfill->table);
+    request_note(&self->request, status, error);
     request_end(&self->request);
 
     if (self->limit) {

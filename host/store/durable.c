@@ -3,34 +3,32 @@
 #include "host/store/durable.h"
 
 #include "hooks/logger.h"
-#include "hooks/thread.h"
-#include "host/store/engine_calls.h"
+#include "hooks/periodic.h"
+#include "host/store/flush_advice.h"
+#include "host/store/store.h"
 
-#include <stdatomic.h>
+#include <poll.h>
 
 /* How long a write, and a log entry, wait for a sync that no reply waits for. */
 enum { PERIOD_MS = 1000, LOG_PERIOD_MS = 5 };
 
 static struct {
-    pthread_t committer, syncer;
+    pthread_t committer;
+    periodic syncer;
     bool replies_wait;
     void (*release)(parked *list, const weft_error *failure);
     atomic_bool dirty, logged, failing;
 
     pthread_mutex_t lock; /* Over the rest. */
-    pthread_cond_t parked, noticed;
+    pthread_cond_t parked;
     parked *first, **last;
     bool stopping;
-} durable = {.lock = PTHREAD_MUTEX_INITIALIZER,
-             .parked = PTHREAD_COND_INITIALIZER,
-             .noticed = PTHREAD_COND_INITIALIZER};
+} durable = {.lock = PTHREAD_MUTEX_INITIALIZER, .parked = PTHREAD_COND_INITIALIZER};
 
 weft_status store_sync(weft_error *error) {
     atomic_store(&durable.logged, false);
     atomic_store(&durable.dirty, false);
-    generation *held = generation_acquire();
-    weft_status status = ENGINE_CALL(held, JOIN_ENGINE_FLUSH, engine_flush_target)(error);
-    generation_release(held);
+    weft_status status = flush_through_advice(error);
     if (!atomic_exchange(&durable.failing, status != WEFT_OK) && status != WEFT_OK)
         say(WEFT_ERROR, "%s", error->message);
     return status;
@@ -50,11 +48,11 @@ static parked *take_parked(void) {
 
 /* Has the engine commit what it held back. Fails the replies whose writes it may have lost, and returns
  * the others. */
-static parked *settle(parked *group) {
+static parked *commit_pending(parked *group) {
     static uint64_t reported; /* The last loss, unless a write has lasted since. */
     engine *storage = store_engine();
     weft_error cause;
-    uint64_t lost = storage->ops->settle ? storage->ops->settle(storage, &cause) : 0;
+    uint64_t lost = storage->ops->commit_pending ? storage->ops->commit_pending(storage, &cause) : 0;
     for (parked **link = &group; lost && *link;) {
         parked *reply = *link;
         if (!reply->awaits.ticket || reply->awaits.ticket > lost) {
@@ -74,7 +72,7 @@ static parked *settle(parked *group) {
 
 static void *run_committer(void *unused) {
     for (parked *group; (group = take_parked());) {
-        group = settle(group);
+        group = commit_pending(group);
         bool sync = false;
         for (const parked *each = group; each && !sync; each = each->next)
             sync = each->awaits.sync;
@@ -85,23 +83,12 @@ static void *run_committer(void *unused) {
     return NULL;
 }
 
-/* False when it is time to stop. */
-static bool wait_a_period(void) {
-    int64_t late = deadline_after(PERIOD_MS), soon = deadline_after(LOG_PERIOD_MS);
-    pthread_mutex_lock(&durable.lock);
-    while (!durable.stopping &&
-           deadline_wait(&durable.noticed, &durable.lock, atomic_load(&durable.logged) ? soon : late))
-        continue;
-    bool go_on = !durable.stopping;
-    pthread_mutex_unlock(&durable.lock);
-    return go_on;
-}
-
-static void *run_syncer(void *unused) {
-    for (weft_error logged_already; wait_a_period();)
-        if (atomic_load(&durable.dirty) || atomic_load(&durable.logged) || atomic_load(&durable.failing))
-            (void)store_sync(&logged_already);
-    return NULL;
+static int64_t sync_if_needed(void *unused) {
+    weft_error logged_already;
+    (void)poll(NULL, 0, LOG_PERIOD_MS);
+    if (atomic_load(&durable.dirty) || atomic_load(&durable.logged) || atomic_load(&durable.failing))
+        (void)store_sync(&logged_already);
+    return PERIOD_MS - LOG_PERIOD_MS;
 }
 
 void durable_start(bool sync_always) {
@@ -109,17 +96,16 @@ void durable_start(bool sync_always) {
     durable.last = &durable.first;
     durable.stopping = false;
     thread_start(&durable.committer, "weft-committer", run_committer, NULL);
-    thread_start(&durable.syncer, "weft-syncer", run_syncer, NULL);
+    periodic_start(&durable.syncer, "weft-syncer", sync_if_needed, NULL);
 }
 
 void durable_stop(void) {
     pthread_mutex_lock(&durable.lock);
     durable.stopping = true;
     pthread_cond_signal(&durable.parked);
-    pthread_cond_signal(&durable.noticed);
     pthread_mutex_unlock(&durable.lock);
     pthread_join(durable.committer, NULL);
-    pthread_join(durable.syncer, NULL);
+    periodic_stop(&durable.syncer);
 }
 
 bool durable_replies_wait(void) {
@@ -129,11 +115,8 @@ bool durable_replies_wait(void) {
 void durable_notice(bool logged) {
     if (!atomic_load(&durable.dirty))
         atomic_store(&durable.dirty, true);
-    if (logged && !atomic_load(&durable.logged) && !atomic_exchange(&durable.logged, true)) {
-        pthread_mutex_lock(&durable.lock);
-        pthread_cond_signal(&durable.noticed);
-        pthread_mutex_unlock(&durable.lock);
-    }
+    if (logged && !atomic_load(&durable.logged) && !atomic_exchange(&durable.logged, true))
+        periodic_wake(&durable.syncer);
 }
 
 void store_on_durable(void (*release)(parked *list, const weft_error *failure)) {

@@ -1,24 +1,25 @@
 /* The path of a schema change: gates, schema.pre, gap marks, the engine, the catalog, schema.post. */
-#include "host/store/schema_change.h"
+#include "host/store/store.h"
 
 #include "hooks/instance.h"
 #include "hooks/logger.h"
 #include "host/model/catalog.h"
-#include "host/store/engine_calls.h"
+#include "host/model/dropped.h"
+#include "host/store/engine_join_points.h"
 #include "host/store/locks.h"
 #include "host/store/watches.h"
 
-/* Recursive, since schema advice makes and drops derived tables. */
-static pthread_mutex_t schema_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-
-void store_lock_schema(request *self) {
+weft_status store_lock_schema(request *self, weft_error *error) {
     if (self)
-        request_hold_weave(self);
-    pthread_mutex_lock(&schema_lock);
+        WEFT_TRY(request_hold_weave(self, error));
+    weft_status status = schema_lock(self ? self->view.supervisor : NULL, error);
+    if (self && status != WEFT_OK)
+        request_release_weave(self);
+    return status;
 }
 
 void store_unlock_schema(request *self) {
-    pthread_mutex_unlock(&schema_lock);
+    schema_unlock();
     if (self)
         request_release_weave(self);
 }
@@ -34,6 +35,11 @@ static bool selects(const advice *candidate, const weft_ddl *step) {
     return !(candidate->flags & WEFT_WATCHED) && !candidate->pointcut->table_count;
 }
 
+static void enter_advice(const advice *called, const char *place, const weft_ddl *step) {
+    plugin_work_on(table_of(step) ? table_of(step)->full_name : NULL);
+    plugin_enter(called->owner, place);
+}
+
 static weft_status run_schema_pre(const generation *held, weft_ddl *step, weft_error *error) {
     chain pre = generation_chain(held, JOIN_SCHEMA_PRE);
     for (const advice *each = pre.items; each < pre.items + pre.count; each++) {
@@ -41,7 +47,7 @@ static weft_status run_schema_pre(const generation *held, weft_ddl *step, weft_e
             continue;
         error->message[0] = 0;
         step->advising = each->owner;
-        plugin_enter(each->owner, "schema.pre");
+        enter_advice(each, "schema.pre", step);
         weft_status status =
             ((weft_status(*)(void *, weft_ddl *, weft_error *))each->call)(each->self, step, error);
         plugin_leave();
@@ -51,16 +57,7 @@ static weft_status run_schema_pre(const generation *held, weft_ddl *step, weft_e
     }
     if (step->kind != WEFT_CREATE_INDEX || step->index->claimant)
         return WEFT_OK;
-    const char *class_name = step->index->statement.class_name;
-    if (class_name)
-        return weft_fail(error, WEFT_INVALID,
-                         "no plugin carries out CREATE INDEX on %s USING '%s': `- name: index` under "
-                         "`plugins` serves 'sai', and no USING",
-                         step->before->full_name, class_name);
-    return weft_fail(
-        error, WEFT_INVALID,
-        "no plugin carries out CREATE INDEX on %s: add `- name: index` under `plugins`, and reload",
-        step->before->full_name);
+    return weft_fail(error, WEFT_INVALID, "%s", step->if_unclaimed);
 }
 
 static void run_schema_post(const generation *held, const weft_ddl *step) {
@@ -68,7 +65,7 @@ static void run_schema_post(const generation *held, const weft_ddl *step) {
     for (const advice *each = post.items; each < post.items + post.count; each++) {
         if (!selects(each, step))
             continue;
-        plugin_enter(each->owner, "schema.post");
+        enter_advice(each, "schema.post", step);
         ((void (*)(void *, const weft_ddl *))each->call)(each->self, step);
         plugin_leave();
     }
@@ -80,9 +77,13 @@ static bool concerns_watches(const weft_ddl *step) {
 
 static weft_status begin_changes(const generation *held, const weft_ddl *steps, size_t count,
                                  weft_error *error) {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (concerns_watches(&steps[i]))
             WEFT_TRY(watches_begin_change(steps[i].before, held, error));
+        /* Cells that come back with their column's name pass no row.change. */
+        if (steps[i].kind == WEFT_ALTER_TABLE && dropped_returns(steps[i].before, steps[i].after))
+            WEFT_TRY(store_mark_gaps(steps[i].before, error));
+    }
     return WEFT_OK;
 }
 
@@ -125,6 +126,7 @@ static weft_status change_behind_gates(request *self, weft_ddl *steps, size_t co
     WEFT_TRY(begin_changes(held, steps, count, error));
     size_t all_count = 0;
     weft_ddl *all = with_derived(steps, count, &all_count, &self->arena);
+    plugin_work_on(count && table_of(steps) ? table_of(steps)->full_name : NULL);
     WEFT_TRY(carry_out(held, all, all_count, error));
     follow_changes(held, steps, count);
     self->awaits.sync |= store_engine()->ops->flush != NULL;
@@ -137,16 +139,20 @@ static int compare_gates(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-static void close_gates(const weft_ddl *steps, size_t count) {
+static weft_status close_gates(const weft_ddl *steps, size_t count, weft_error *error) {
     const weft_table **tables = WEFT_NEW(const weft_table *, count);
     size_t table_count = 0;
     for (size_t i = 0; i < count; i++)
         if (table_of(&steps[i]))
             tables[table_count++] = table_of(&steps[i]);
     qsort(tables, table_count, sizeof *tables, compare_gates);
-    for (size_t i = 0; i < table_count; i++)
-        gate_close(tables[i]);
+    size_t closed = 0;
+    while (closed < table_count && gate_close(tables[closed], error) == WEFT_OK)
+        closed++;
+    for (size_t i = 0; closed < table_count && i < closed; i++)
+        gate_open(tables[i]);
     free(tables);
+    return closed < table_count ? error->status : WEFT_OK;
 }
 
 static void open_gates(const weft_ddl *steps, size_t count) {
@@ -156,23 +162,30 @@ static void open_gates(const weft_ddl *steps, size_t count) {
 }
 
 weft_status store_change_schema(request *self, weft_ddl *steps, size_t count, weft_error *error) {
-    close_gates(steps, count);
+    for (size_t i = 0; i < count; i++)
+        steps[i].request = self;
+    WEFT_TRY(close_gates(steps, count, error));
     weft_status status = change_behind_gates(self, steps, count, error);
     open_gates(steps, count);
     return status;
 }
 
-void store_notice_schema(weft_ddl *steps, size_t count, bool leading) {
-    generation *held = generation_acquire();
-    close_gates(steps, count);
+void store_notice_schema(weft_ddl *steps, size_t count, bool advised) {
+    request own;
+    request_begin(&own, HOST_AS_CLIENT);
+    for (size_t i = 0; i < count; i++)
+        steps[i].request = &own;
+    const generation *held = own.view.generation;
     weft_error error;
-    if (leading && begin_changes(held, steps, count, &error) != WEFT_OK)
+    while (close_gates(steps, count, &error) != WEFT_OK)
+        say(WEFT_WARNING, "a schema change that the cluster made waits to be followed: %s", error.message);
+    if (advised && begin_changes(held, steps, count, &error) != WEFT_OK)
         say(WEFT_ERROR, "cannot mark the gaps of a schema change: %s", error.message);
     catalog_apply(steps, count);
-    if (leading)
+    if (advised)
         follow_changes(held, steps, count);
     open_gates(steps, count);
-    generation_release(held);
+    request_end(&own);
 }
 
 weft_status store_change_derived(weft_ddl *step, weft_error *error) {
@@ -180,9 +193,11 @@ weft_status store_change_derived(weft_ddl *step, weft_error *error) {
     bool empties = step->kind == WEFT_DROP_TABLE || step->kind == WEFT_TRUNCATE;
     const weft_table *base = empties ? catalog_table_by_id(step->before->base_id) : NULL;
     if (base)
-        gate_close(base);
+        WEFT_TRY(gate_close(base, error));
     generation *held = generation_acquire();
     weft_status status = carry_out(held, step, 1, error);
+    if (status == WEFT_OK) /* A cluster takes its time over each. */
+        plugin_note_progress();
     generation_release(held);
     if (base)
         gate_open(base);

@@ -2,11 +2,9 @@
 
 #include "hooks/logger.h"
 #include "host/model/life.h"
-#include "host/store/chores.h"
 #include "host/store/durable.h"
-#include "host/store/engine_calls.h"
+#include "host/store/engine_join_points.h"
 #include "host/store/virtual.h"
-#include "host/store/watches.h"
 
 static engine *storage;
 
@@ -14,32 +12,9 @@ engine *store_engine(void) {
     return storage;
 }
 
-weft_status store_take_lead(weft_error *error) {
-    return watches_load(error);
-}
-
-weft_status store_open(engine *opened, bool sync_always, weft_error *error) {
+void store_open(engine *opened, bool sync_always) {
     storage = opened;
-    weft_status status = storage->ops->start ? WEFT_OK : store_take_lead(error);
-    if (status == WEFT_OK) {
-        durable_start(sync_always);
-    } else {
-        storage->ops->close(storage);
-        storage = NULL;
-    }
-    return status;
-}
-
-weft_status store_start(weft_error *error) {
-    WEFT_TRY(storage->ops->start ? storage->ops->start(storage, error) : store_finish_chores(error));
-    chores_start();
-    return WEFT_OK;
-}
-
-void store_stop(void) {
-    chores_stop();
-    if (storage->ops->stop)
-        storage->ops->stop(storage);
+    durable_start(sync_always);
 }
 
 void store_close(void) {
@@ -51,10 +26,12 @@ void store_close(void) {
     storage = NULL;
 }
 
-static weft_status read_table(const weft_view *view, const engine_read *read, weft_error *error) {
+static weft_status read_table(const weft_view *view, request *asker, const engine_read *read,
+                              weft_error *error) {
     const weft_table *table = read->table;
+    WEFT_TRY(view_checkpoint(view, error));
     if (table->source)
-        return virtual_read(view, read, error);
+        return virtual_read(view, asker, read, error);
     if (!storage)
         return weft_fail(error, WEFT_FAILED, "%s cannot be read: this process has no storage",
                          table->full_name);
@@ -72,26 +49,15 @@ weft_status store_read(const weft_view *view, const weft_table *table, const eng
                        weft_page *pages, size_t count, unsigned flags, weft_arena *arena, weft_error *error) {
     engine_read read = {table, slices, pages, count, flags, view->snapshot, view->now, view->consistency,
                         arena};
-    return read_table(view, &read, error);
+    return read_table(view, NULL, &read, error);
 }
 
 weft_status store_read_for(request *self, const weft_table *table, const engine_slice *slices,
                            weft_page *pages, size_t count, unsigned flags, weft_arena *arena,
                            weft_error *error) {
     const weft_view *view = &self->view;
+    plugin_work_on(table->full_name);
     engine_read read = {table, slices, pages, count, flags, view->snapshot, view->now, view->consistency,
                         arena};
-    if (!ENGINE_CALL_IS_ADVISED(view->generation, JOIN_ENGINE_READ, engine_read_target))
-        read.deferral = &self->deferral;
-    weft_status status = read_table(view, &read, error);
-    self->deferral.allowed = false;
-    return status;
-}
-
-void store_send_deferred(void) {
-    storage->ops->send_deferred();
-}
-
-void store_when_answered(request *self, void (*ready)(void *context), void *context) {
-    storage->ops->when_answered(self->deferral.call, ready, context);
+    return read_table(view, self, &read, error);
 }

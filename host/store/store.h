@@ -7,14 +7,13 @@
 
 /* Takes over an open engine. With `sync_always` a write is on disk before its reply. Call it before
  * the first weave, since plugins use the store when they start. */
-weft_status store_open(engine *opened, bool sync_always, weft_error *error);
+void store_open(engine *opened, bool sync_always);
 
-/* After the first weave, before the first client: finishes what a crash cut short, and begins to
- * report expiry. */
-weft_status store_start(weft_error *error);
+/* For an engine that has `health`. */
+extern const weft_status_table storage_table;
 
-/* After the last client, and before the plugins stop. */
-void store_stop(void);
+/* Before store_close: puts all in its final place. Fails if the data is not left sound. */
+weft_status store_finish(weft_error *error);
 
 /* After the plugins have stopped: flushes and closes the engine. */
 void store_close(void);
@@ -27,8 +26,7 @@ engine *store_engine(void);
 weft_status store_read(const weft_view *view, const weft_table *table, const engine_slice *slices,
                        weft_page *pages, size_t count, unsigned flags, weft_arena *arena, weft_error *error);
 
-/* The same for a query, whose first read may be deferred. This then fails, and leaves a call in the
- * request's `deferral`. Once that is answered, the query is to be run again from its start. */
+/* The same for a client's query. */
 weft_status store_read_for(request *self, const weft_table *table, const engine_slice *slices,
                            weft_page *pages, size_t count, unsigned flags, weft_arena *arena,
                            weft_error *error);
@@ -42,33 +40,24 @@ typedef weft_status write_condition(void *context, request *self, bool *apply, w
 weft_status store_write(request *self, weft_mutation *mutations, size_t count, write_condition *condition,
                         void *context, weft_error *error);
 
-/* The same without a condition, for a statement that has nothing more to do. If this leaves `locks` in the
- * request, the outcome is that of store_finish_write, once its `deferral` is answered. */
-weft_status store_write_last(request *self, weft_mutation *mutations, size_t count, weft_error *error);
-weft_status store_finish_write(request *self, weft_error *error);
-
-/* Deferred calls gather until the first of these. The second calls `ready` once the request's is
- * answered: on any thread, so it must not block. */
-void store_send_deferred(void);
-void store_when_answered(request *self, void (*ready)(void *context), void *context);
+/* Runs a background write under its locks, with row.change advice and no other. */
+weft_status store_write_background(request *self, const engine_write *write, weft_error *error);
 
 /* A schema statement brackets its work with these, so that what it found in the catalog still holds
  * when it calls store_change_schema. The first also holds the weave for `self`, unless that is NULL. */
-void store_lock_schema(request *self);
+weft_status store_lock_schema(request *self, weft_error *error);
 void store_unlock_schema(request *self);
 
 /* Carries out a statement's steps through schema.pre and schema.post, and adds those for the derived
  * tables of a dropped or truncated table. Fails for a CREATE INDEX that no plugin claims. */
 weft_status store_change_schema(request *self, weft_ddl *steps, size_t count, weft_error *error);
 
-/* Follows a change that was made behind the host's back, with the schema locked: applies it to the
- * catalog and, if `leading`, marks gaps and runs schema.post. */
-void store_notice_schema(weft_ddl *steps, size_t count, bool leading);
+/* A plugin's change to its own derived tables, with the schema locked. It passes no join point. */
+weft_status store_change_derived(weft_ddl *step, weft_error *error);
 
-/* For an engine that has `start`, when this host begins to take the writes. The first reads the
- * watches again, before the plugins start; the second finishes the writes that were cut short. */
-weft_status store_take_lead(weft_error *error);
-weft_status store_finish_chores(weft_error *error);
+/* Follows a change that was made behind the host's back, with the schema locked: applies it to the
+ * catalog and, if it is `advised`, marks gaps and runs schema.post. */
+void store_notice_schema(weft_ddl *steps, size_t count, bool advised);
 
 /* Marks a gap on every watch of a table, for an engine that has lost track of a change. */
 weft_status store_mark_gaps(const weft_table *table, weft_error *error);

@@ -1,10 +1,10 @@
 /* Reading a virtual table: have all of its rows made, sort them, and cut the slices from that. */
 #include "host/store/virtual.h"
 
-#include "host/api/command.h"
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
 #include "host/model/value.h"
+#include "host/store/command.h"
 
 #include <stdatomic.h>
 
@@ -70,13 +70,13 @@ static weft_status sort_rows(const weft_output *output, sorted_rows *sorted, wef
     return WEFT_OK;
 }
 
-static weft_status make_rows(const weft_view *view, const engine_read *read, sorted_rows *sorted,
-                             weft_arena *scratch, weft_error *error) {
+static weft_status make_rows(const weft_view *view, request *asker, const engine_read *read,
+                             sorted_rows *sorted, weft_arena *scratch, weft_error *error) {
     const weft_table *table = read->table;
     const weft_type **types = WEFT_ARENA_NEW(scratch, const weft_type *, table->column_count);
     for (size_t i = 0; i < table->column_count; i++)
         types[i] = table->columns[i].type;
-    weft_output output = {scratch, types, table->column_count};
+    weft_output output = {scratch, types, table->column_count, asker};
 
     virtual_fill fill = {view, table, NULL, &output, scratch};
     if (read->count == 1 && read->slices->rows.partition && types[0]->kind == WEFT_TEXT)
@@ -144,10 +144,10 @@ static weft_page cut_page(const engine_read *read, const engine_slice *slice, co
     return page;
 }
 
-weft_status virtual_read(const weft_view *view, const engine_read *read, weft_error *error) {
+weft_status virtual_read(const weft_view *view, request *asker, const engine_read *read, weft_error *error) {
     weft_arena scratch = {0};
     sorted_rows sorted = {read->table};
-    weft_status status = make_rows(view, read, &sorted, &scratch, error);
+    weft_status status = make_rows(view, asker, read, &sorted, &scratch, error);
     for (size_t i = 0; status == WEFT_OK && i < read->count; i++)
         read->pages[i] = cut_page(read, &read->slices[i], &sorted, &scratch);
     weft_arena_free(&scratch);

@@ -23,6 +23,6 @@ struct virtual_source {
 weft_table *virtual_seal(weft_table draft, size_t key_count);
 
 /* store_read for a table that has a `source`. */
-weft_status virtual_read(const weft_view *view, const engine_read *read, weft_error *error);
+weft_status virtual_read(const weft_view *view, request *asker, const engine_read *read, weft_error *error);
 
 #endif

@@ -1,8 +1,11 @@
 #include "host/store/watches.h"
 
 #include "host/model/catalog.h"
-#include "host/store/engine_calls.h"
+#include "host/store/join_points.h"
 #include "host/store/locks.h"
+#include "host/store/selection.h"
+#include "host/store/state.h"
+#include "host/store/store.h"
 
 /* An instance and its successor hold a watch at once, and so may some that are slow to drain. */
 enum { MOST_HOLDERS = 16 };
@@ -16,15 +19,16 @@ typedef struct watch_record {
     struct watch_record *next_on_table, *next;
     const weft_table *table;
     weft_buf key;
-    atomic_bool retired;    /* Forgotten, or moved to another table. */
-    atomic_bool gap;        /* What the owner sees. */
-    atomic_bool gap_stored; /* The gap is in the state, so that a write need not put it there. */
+    atomic_bool retired;         /* Forgotten, or moved to another table. */
+    atomic_bool gap;             /* What the owner sees. */
+    atomic_bool gap_stored;      /* The gap is in the state, so that a write need not put it there. */
+    _Atomic uint64_t derived_id; /* Of the table that it is bound to, or 0. */
     weft_watch holders[MOST_HOLDERS];
 } watch_record;
 
-/* Over `records`, and over each record's writes to the state. */
+/* Over changes to `records`, and over each record's writes to the state. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static watch_record *records;
+static _Atomic(watch_record *) records;
 
 #define EACH_WATCH(record, table)                                                                            \
     for (watch_record * (record) = atomic_load(&(table)->life->watches); (record);                           \
@@ -101,6 +105,12 @@ weft_status watches_load(weft_error *error) {
     return status;
 }
 
+void watches_each(void (*visit)(void *context, const char *owner, const weft_table *table), void *context) {
+    for (watch_record *record = records; record; record = record->next)
+        if (!atomic_load(&record->retired) && table_present(record->table))
+            visit(context, (const char *)record->key.data + 1, record->table); /* See state_key. */
+}
+
 static bool is_held_by(watch_record *record, const weft_plugin *plugin) {
     for (size_t i = 0; i < MOST_HOLDERS; i++)
         if (atomic_load(&record->holders[i].holder) == plugin)
@@ -139,7 +149,23 @@ weft_status watches_admit(const weft_table *table, const advice *const *observer
 }
 
 weft_status store_mark_gaps(const weft_table *table, weft_error *error) {
-    return watches_admit(table, NULL, 0, error);
+    const weft_table *base = table->owner ? catalog_table_by_id(table->base_id) : NULL;
+    if (!base)
+        return watches_admit(table, NULL, 0, error);
+    weft_arena arena = {0};
+    weft_bytes owners = state_key(STATE_OF_WATCH, table->owner, weft_bytes_str(""), &arena);
+    uint64_t bound_to = 0;
+    EACH_WATCH(record, base) {
+        bound_to = record->derived_id == table->id ? table->id : bound_to;
+    }
+    weft_status status = WEFT_OK;
+    EACH_WATCH(record, base) {
+        if (status == WEFT_OK && record->derived_id == bound_to &&
+            weft_bytes_has_prefix(weft_buf_bytes(&record->key), owners))
+            status = mark(record, error);
+    }
+    weft_arena_free(&arena);
+    return status;
 }
 
 static bool is_woven(watch_record *record, const generation *held) {
@@ -217,6 +243,10 @@ weft_status watch_open(weft_plugin *plugin, const char *name, const weft_table *
     weft_status status = hold(plugin, key, table, watch, error);
     pthread_mutex_unlock(&lock);
     weft_arena_free(&arena);
+    WEFT_TRY(status);
+    status = selection_await_hosts(error);
+    if (status != WEFT_OK)
+        watch_close(*watch);
     return status;
 }
 
@@ -234,9 +264,16 @@ void watch_mark_gap(effects *pending, weft_watch *watch) {
                     (effect){.kind = EFFECT_STATE, .key = weft_buf_bytes(&record->key), .value = value});
 }
 
+void watches_mark_held_by(const weft_table *table, const weft_plugin *plugin, effects *pending) {
+    EACH_WATCH(record, table) {
+        if (is_held_by(record, plugin))
+            watch_mark_gap(pending, record->holders);
+    }
+}
+
 weft_status watch_clear_gap(weft_watch *watch, weft_error *error) {
     watch_record *record = watch->record;
-    gate_close(record->table);
+    WEFT_TRY(gate_close(record->table, error));
     pthread_mutex_lock(&lock);
     weft_status status = atomic_load(&record->retired)
                              ? weft_fail(error, WEFT_INVALID, "the watch has been forgotten")
@@ -250,8 +287,35 @@ weft_status watch_clear_gap(weft_watch *watch, weft_error *error) {
     return status;
 }
 
+void watch_bind(weft_watch *watch, const weft_table *derived) {
+    watch->record->derived_id = derived ? derived->id : 0;
+}
+
 void watch_close(weft_watch *watch) {
     atomic_store(&watch->holder, NULL);
+}
+
+/* With the lock: the table that a watch was last on, if no watch is on it now. */
+static const weft_table *left_unwatched(weft_bytes key) {
+    const watch_record *record = records;
+    while (record && !(weft_bytes_equal(weft_buf_bytes(&record->key), key) && table_present(record->table)))
+        record = record->next;
+    if (!record)
+        return NULL;
+    EACH_WATCH(other, record->table) {
+        return NULL;
+    }
+    return table_present(record->table);
+}
+
+static bool is_advised_without_watch(const weft_table *table) {
+    generation *held = generation_acquire();
+    chain all = generation_chain(held, JOIN_ROW_CHANGE);
+    bool found = false;
+    for (const advice *each = all.items; each < all.items + all.count; each++)
+        found |= !(each->flags & WEFT_WATCHED) && advice_selects_table(each, table);
+    generation_release(held);
+    return found;
 }
 
 weft_status watch_forget(weft_plugin *plugin, const char *name, weft_error *error) {
@@ -261,7 +325,11 @@ weft_status watch_forget(weft_plugin *plugin, const char *name, weft_error *erro
     weft_status status = store_put_state(key, WEFT_NULL, error);
     if (status == WEFT_OK)
         retire(key);
+    const weft_table *table = left_unwatched(key);
     pthread_mutex_unlock(&lock);
     weft_arena_free(&arena);
-    return status;
+    engine *storage = store_engine();
+    if (status != WEFT_OK || !storage->ops->scrub)
+        return status;
+    return storage->ops->scrub(storage, table && !is_advised_without_watch(table) ? table : NULL, error);
 }

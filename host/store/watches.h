@@ -12,6 +12,9 @@ weft_status watches_load(weft_error *error);
 /* Whether the instance has a watch open on the table. */
 bool watches_held_by(const weft_table *table, const weft_plugin *plugin);
 
+/* Visits each watch, open or not, with the name of its instance. Takes no lock. */
+void watches_each(void (*visit)(void *context, const char *owner, const weft_table *table), void *context);
+
 /* Before a write: marks a gap on each watch of the table whose owner has none of the `observers`. */
 weft_status watches_admit(const weft_table *table, const advice *const *observers, size_t count,
                           weft_error *error);
@@ -27,7 +30,16 @@ weft_status watch_open(weft_plugin *plugin, const char *name, const weft_table *
 bool watch_has_gap(const weft_watch *watch);
 void watch_mark_gap(effects *pending, weft_watch *watch);
 weft_status watch_clear_gap(weft_watch *watch, weft_error *error);
+void watch_bind(weft_watch *watch, const weft_table *derived);
 void watch_close(weft_watch *watch);
 weft_status watch_forget(weft_plugin *plugin, const char *name, weft_error *error);
+
+/* Marks a gap, to land with `pending`, on each watch of the table that the plugin has open. */
+void watches_mark_held_by(const weft_table *table, const weft_plugin *plugin, effects *pending);
+
+/* Backfill: calling a plugin for rows under their locks. */
+weft_status backfill_step(weft_plugin *plugin, weft_backfill *backfill, size_t limit, weft_error *error);
+weft_status backfill_rows(weft_plugin *plugin, weft_backfill *backfill, const weft_bytes *const *keys,
+                          size_t count, weft_error *error);
 
 #endif

@@ -1,187 +1,90 @@
-/* The write path: gates, partition locks, the condition, mutation.pre, gap marks, and the engine's
- * write, which calls back for row.change. */
-#include "host/store/write.h"
+/* The write path: gates and partition locks, the condition, mutation.pre, row.pre, claims, batch.judge, gap
+ * marks, and the engine's write, which calls back for row.change. */
+#include "host/store/store.h"
 
-#include "hooks/instance.h"
 #include "host/model/clock.h"
-#include "host/model/token.h"
-#include "host/store/change.h"
+#include "host/store/additions.h"
+#include "host/store/claims.h"
 #include "host/store/durable.h"
-#include "host/store/engine_calls.h"
-#include "host/store/locks.h"
+#include "host/store/engine_join_points.h"
+#include "host/store/judge.h"
+#include "host/store/reading.h"
 #include "host/store/watches.h"
 
-/* A table of the batch, and the row.change advice that runs for it. */
-typedef struct written_table {
-    const weft_table *table;
-    const advice **observers;
-    size_t observer_count;
-} written_table;
+/* Each attempt holds all that the earlier ones needed, so a third is already rare. */
+enum { MOST_ATTEMPTS = 64, EXPIRY_PATIENCE_MS = 1000 };
 
-typedef struct held_locks {
-    const written_table *tables; /* Whose gates it is inside. */
-    size_t table_count;
-    const uint32_t *stripes;
-    size_t stripe_count;
-} held_locks;
-
-typedef struct write_state {
-    engine_write write; /* First, so that the engine's callback finds the rest. */
-    request *request;
-    weft_mutation *mutations; /* In the client's order. NULL for a chore. */
+typedef struct client_write {
+    weft_write write; /* First. */
+    weft_mutation *mutations;
+    size_t count;
     write_condition *condition;
     void *context;
-    written_table *tables; /* By rising id. */
-    size_t table_count;
-} write_state;
+} client_write;
 
-static weft_status check_mutation(const weft_mutation *mutation, weft_error *error) {
-    const weft_table *table = mutation->table;
-    if (table->owner)
-        return weft_fail(error, WEFT_INVALID, "%s is a derived table, which only the plugin %s writes",
-                         table->full_name, table->owner);
-    if (table->source)
-        return weft_fail(error, WEFT_UNAUTHORIZED, "%s is read-only", table->full_name);
-    return key_check(table, mutation->key,
-                     mutation_names_row(mutation) ? table->key_count : table->partition_count, error);
-}
-
-static int compare_partitions(const weft_mutation *a, const weft_mutation *b) {
-    if (a->table->id != b->table->id)
-        return a->table->id < b->table->id ? -1 : 1;
-    int order = 0;
-    for (size_t i = 0; !order && i < a->table->partition_count; i++)
-        order = weft_bytes_compare(a->key[i], b->key[i]);
-    return order;
-}
-
-/* A client's mutations are in one array, so their addresses keep its order within a partition. */
-static int compare_mutations(const void *left, const void *right) {
-    const weft_mutation *a = *(weft_mutation *const *)left, *b = *(weft_mutation *const *)right;
-    int order = compare_partitions(a, b);
-    return order ? order : ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
-}
-
-static void group_by_partition(write_state *state) {
-    weft_mutation **sorted = state->write.mutations;
-    if (state->write.count > 1)
-        qsort(sorted, state->write.count, sizeof *sorted, compare_mutations);
-    for (size_t i = 0, first = 0; i < state->write.count; i++) {
-        if (i && compare_partitions(sorted[first], sorted[i]))
-            first = i;
-        sorted[i]->request = state->request;
-        sorted[i]->history = &sorted[first];
-        sorted[i]->history_count = i - first + 1;
-        if (!i || sorted[i]->table->id != sorted[i - 1]->table->id)
-            WEFT_ARENA_PUSH(&state->request->arena, state->tables, state->table_count,
-                            (written_table){sorted[i]->table});
-    }
-}
-
-/* Moves a mutation to the version of its table that is present now that it is inside the gate. */
-static weft_status follow_schema(weft_mutation *mutation, weft_error *error) {
-    const weft_table *present = table_present(mutation->table);
-    if (!present)
-        return weft_fail(error, WEFT_INVALID, "table %s has been dropped", mutation->table->full_name);
-    for (size_t i = 0; present != mutation->table && i < mutation->edit_count; i++) {
-        const weft_column *column = mutation->edits[i].column;
-        mutation->edits[i].column = table_column_by_id(present, column->id);
-        if (!mutation->edits[i].column)
-            return weft_fail(error, WEFT_INVALID, "column %s has been dropped from %s", column->name,
-                             present->full_name);
-    }
-    mutation->table = present;
-    return WEFT_OK;
-}
-
-static weft_status run_mutation_pre(const write_state *state, weft_mutation *mutation, weft_error *error) {
-    chain pre = generation_chain(state->request->view.generation, JOIN_MUTATION_PRE);
-    for (const advice *each = pre.items; each < pre.items + pre.count; each++) {
-        if (!advice_selects(each, mutation))
-            continue;
-        error->message[0] = 0;
-        plugin_enter(each->owner, "mutation.pre");
-        weft_status status =
-            ((weft_status(*)(void *, weft_mutation *, weft_error *))each->call)(each->self, mutation, error);
-        plugin_leave();
-        if (status != WEFT_OK)
-            return advice_refusal(each, status, error);
-    }
-    return WEFT_OK;
-}
-
-static bool concerns_columns(const advice *candidate, const weft_change *change) {
-    if (!change->before || !change->after || !advice_has_columns(candidate))
-        return true;
-    for (size_t i = 0; i < candidate->pointcut->column_count; i++) {
-        const weft_column *column = table_column_named(change->table, candidate->pointcut->columns[i], NULL);
-        if (column && !weft_bytes_equal(row_value(change->before, column), row_value(change->after, column)))
-            return true;
-    }
-    return false;
-}
-
-static void run_row_change(engine_write *write, const weft_row *before, const weft_row *after,
+static void run_row_change(engine_write *batch, const weft_row *before, const weft_row *after,
                            weft_cause cause) {
     if (!row_differs(before, after))
         return;
-    const weft_row *row = after ? after : before;
-    const written_table *written = ((write_state *)write)->tables;
-    while (written->table->id != row->table->id)
-        written++;
-
-    weft_batch batch = {.effects = write->effects};
-    weft_change change = {row->table, cause, row->values, before, after, &batch};
-    for (size_t i = 0; i < written->observer_count; i++) {
-        const advice *each = written->observers[i];
-        if ((cause == WEFT_BY_EXPIRY && !(each->flags & WEFT_ON_EXPIRY)) || !concerns_columns(each, &change))
-            continue;
-        batch.owner = each->owner;
-        plugin_enter(each->owner, "row.change");
-        ((void (*)(void *, const weft_change *))each->call)(each->self, &change);
-        plugin_leave();
-    }
+    weft_write *self = (weft_write *)batch;
+    weft_change change = change_of(self, before, after, cause, &(weft_batch){.effects = batch->effects});
+    const written_table *written = write_table(self, change.table);
+    if (written->claimants.count)
+        claims_confirm(self, written, change);
+    for (size_t i = 0; i < written->observers.count; i++)
+        if (!write_advise_change(self, written->observers.items[i], &change))
+            watches_mark_held_by(change.table, written->observers.items[i]->owner, batch->effects);
 }
 
-/* Decides once which row.change advice runs for a table, so that a watch is either kept or marked. */
-static weft_status choose_observers(write_state *state, written_table *written, weft_mutation **mutations,
-                                    size_t count, weft_error *error) {
-    chain change = generation_chain(state->request->view.generation, JOIN_ROW_CHANGE);
-    for (const advice *each = change.items; each < change.items + change.count; each++) {
-        bool selected = false;
-        for (size_t i = 0; i < count; i++)
-            if (state->write.chore ? advice_selects_table(each, written->table)
-                                   : advice_selects(each, mutations[i]))
-                selected = true;
-        if (selected)
-            WEFT_ARENA_PUSH(&state->request->arena, written->observers, written->observer_count, each);
-    }
-    for (size_t i = 0; i < count; i++)
-        mutations[i]->observed = written->observer_count > 0;
-    return count ? watches_admit(written->table, written->observers, written->observer_count, error)
-                 : WEFT_OK;
+/* The user, the address, the request's id, and then the claims. */
+static weft_bytes describe(engine_write *batch) {
+    request *asker = ((weft_write *)batch)->request;
+    weft_buf out = {0};
+    weft_buf_add_value(&out, weft_bytes_str(asker->client.user));
+    weft_buf_add_value(&out, weft_bytes_str(asker->client.address));
+    weft_buf_add_value(&out, request_id(asker));
+    for (size_t i = 0; i < batch->claim_count; i++)
+        weft_buf_add_int(&out, batch->claims[i], 4);
+    return weft_arena_take(&asker->arena, &out);
 }
 
-static weft_status commit(write_state *state, weft_error *error) {
-    engine_write *write = &state->write;
-    weft_mutation **first = write->mutations, **end = first;
-    for (written_table *written = state->tables; written < state->tables + state->table_count;
-         written++, first = end) {
-        while (end < write->mutations + write->count && (*end)->table->id == written->table->id)
-            end++;
-        WEFT_TRY(choose_observers(state, written, first, (size_t)(end - first), error));
+/* Goes on as the request that was described, and returns the claims that it had. */
+static lock_set take_over(request *self, weft_bytes description) {
+    lock_set claims = {&self->arena};
+    weft_reader reader = {description};
+    weft_bytes user = weft_read_value(&reader), address = weft_read_value(&reader),
+               id = weft_read_value(&reader);
+    if (reader.failed || !user.data || !address.data || id.len != 16)
+        return claims;
+    self->client.user = (const char *)weft_arena_copy(&self->arena, user).data;
+    self->client.address = (const char *)weft_arena_copy(&self->arena, address).data;
+    self->id = id;
+    while (reader.rest.len >= 4)
+        lock_set_add_stripe(&claims, (uint32_t)weft_read_int(&reader, 4) % STRIPE_COUNT);
+    return claims;
+}
+
+static weft_status commit(weft_write *self, weft_error *error) {
+    engine_write *batch = &self->engine;
+    for (written_table *each = self->tables; each < self->tables + self->table_count; each++) {
+        WEFT_TRY(write_admit(each, error));
+        if (each->adders.count)
+            batch->correct = additions_correct;
     }
     effects pending = {0};
-    write->effects = &pending;
-    write->changed = run_row_change;
-    weft_status status = ENGINE_CALL(state->request->view.generation, JOIN_ENGINE_WRITE,
-                                     engine_write_target)(write, write->count, error);
-    write->effects = NULL;
+    batch->effects = &pending;
+    batch->changed = run_row_change;
+    batch->describe = describe;
+    plugin_work_on(self->table_count ? self->tables->table->full_name : NULL);
+    weft_status status = ENGINE_CALL(self->request->view.generation, JOIN_ENGINE_WRITE,
+                                     engine_write_target)(batch, batch->count, error);
+    batch->effects = NULL;
     effects_clear(&pending);
     return status;
 }
 
 static void note_unreported(request *self, weft_mutation *mutation) {
+    mutation->write = NULL;
     chain post = generation_chain(self->view.generation, JOIN_MUTATION_POST);
     for (const advice *each = post.items; each < post.items + post.count; each++) {
         if (advice_selects(each, mutation)) {
@@ -191,106 +94,165 @@ static void note_unreported(request *self, weft_mutation *mutation) {
     }
 }
 
-static weft_status write_for_client(write_state *state, weft_error *error) {
-    request *self = state->request;
-    size_t count = state->write.count;
-    for (size_t i = 0; i < count; i++)
-        WEFT_TRY(follow_schema(&state->mutations[i], error));
-    bool apply = true;
-    if (state->condition)
-        WEFT_TRY(state->condition(state->context, self, &apply, error));
-    for (size_t i = 0; apply && i < count; i++)
-        WEFT_TRY(run_mutation_pre(state, &state->mutations[i], error));
-    if (apply)
-        WEFT_TRY(commit(state, error));
-    if (!self->awaits.ticket)
-        self->awaits.ticket = state->write.ticket;
-    for (size_t i = 0; apply && i < count; i++)
-        note_unreported(self, &state->mutations[i]);
+static weft_status advise_and_commit(client_write *client, weft_error *error) {
+    weft_write *self = &client->write;
+    request *asker = self->request;
+    for (size_t i = 0; i < client->count; i++)
+        WEFT_TRY(reading_check_lists(asker, &client->mutations[i], error));
+    for (size_t i = 0; i < client->count; i++)
+        WEFT_TRY(write_advise_mutation(self, &client->mutations[i], error));
+    WEFT_TRY(additions_gather(self, error));
+    if (self->lacks_locks)
+        return WEFT_OK;
+    WEFT_TRY(claims_take(self, self->claims, asker->view.supervisor, error));
+    WEFT_TRY(judge_batch(self, error));
+    WEFT_TRY(commit(self, error));
 
-    /* A condition that failed waits too: it may have failed on a write that is not yet on disk. */
-    self->awaits.sync |= durable_replies_wait() || self->unreported_count;
+    if (!asker->awaits.ticket)
+        asker->awaits.ticket = self->engine.ticket;
+    for (size_t i = 0; i < client->count; i++)
+        note_unreported(asker, &client->mutations[i]);
+    for (size_t i = 0; i < self->added_count; i++)
+        note_unreported(asker, self->added[i]);
     return WEFT_OK;
 }
 
-static weft_status write_chore(write_state *state, weft_error *error) {
+static weft_status write_for_client(weft_write *write, weft_error *error) {
+    client_write *state = (client_write *)write;
+    request *self = write->request;
+    size_t count = state->count;
+    for (size_t i = 0; i < count; i++)
+        WEFT_TRY(write_follow_schema(&state->mutations[i], error));
+    for (written_table *each = write->tables; each < write->tables + write->table_count; each++)
+        each->table = each->mutations[0]->table;
+    bool apply = true;
+    if (state->condition)
+        WEFT_TRY(state->condition(state->context, self, &apply, error));
+    if (apply)
+        WEFT_TRY(advise_and_commit(state, error));
+
+    /* A condition that failed waits too: it may have failed on a write that is not yet on disk. */
+    self->awaits.sync |= !write->lacks_locks && (durable_replies_wait() || self->unreported_count);
+    return WEFT_OK;
+}
+
+static void regroup(weft_write *self) {
+    write_group(self);
+    for (size_t i = 0; i < self->table_count; i++)
+        write_choose_advice(self, &self->tables[i]);
+}
+
+/* A claim that is kept locked must not hold up the expiry of the rows that need none. */
+static void put_off_claimed_rows(weft_write *self) {
+    engine_write *batch = &self->engine;
     size_t kept = 0;
-    for (size_t i = 0; i < state->write.count; i++)
-        if (follow_schema(state->write.mutations[i], error) == WEFT_OK)
-            state->write.mutations[kept++] = state->write.mutations[i];
-    state->write.count = kept;
-    return commit(state, error);
+    for (const written_table *each = self->tables; each < self->tables + self->table_count; each++)
+        for (size_t i = 0; i < each->count; i++)
+            if (each->claimants.count)
+                WEFT_ARENA_PUSH(&self->request->arena, batch->put_off, batch->put_off_count,
+                                each->mutations[i]);
+            else
+                batch->mutations[kept++] = each->mutations[i];
+    batch->count = kept;
+    regroup(self);
 }
 
-static void unlock(const held_locks *held) {
-    stripes_unlock(held->stripes, held->stripe_count, true);
-    for (size_t i = 0; i < held->table_count; i++)
-        gate_leave(held->tables[i].table);
+static weft_status write_background(weft_write *self, weft_error *error) {
+    engine_write *batch = &self->engine;
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->count; i++)
+        if (write_follow_schema(batch->mutations[i], error) == WEFT_OK)
+            batch->mutations[kept++] = batch->mutations[i];
+    batch->count = kept;
+    regroup(self);
+
+    lock_set known = take_over(self->request, batch->description);
+    if (!batch->count || !mutation_is_touch(batch->mutations[0]))
+        WEFT_TRY(claims_take(self, known, NULL, error));
+    else if (claims_take(self, known, &(supervisor){.patience = EXPIRY_PATIENCE_MS}, error) != WEFT_OK)
+        put_off_claimed_rows(self);
+    return commit(self, error);
 }
 
-static weft_status under_locks(write_state *state, weft_status (*work)(write_state *, weft_error *),
+/* Besides its partitions, it takes the locks that are named in `locks` already. */
+static weft_status under_locks(weft_write *self, weft_status (*work)(weft_write *, weft_error *),
                                weft_error *error) {
-    request *self = state->request;
-    group_by_partition(state);
-    uint32_t *stripes = weft_arena_alloc(&self->arena, sizeof *stripes * state->write.count);
-    for (size_t i = 0; i < state->write.count; i++)
-        stripes[i] = stripe_of(state->write.mutations[i]->table, state->write.mutations[i]->key);
-
-    for (size_t i = 0; i < state->table_count; i++)
-        gate_enter(state->tables[i].table);
-    held_locks held = {state->tables, state->table_count, stripes, stripes_lock(stripes, state->write.count)};
+    request *asker = self->request;
+    engine_write *batch = &self->engine;
+    self->locks.arena = self->claims.arena = &asker->arena;
+    write_group(self);
+    for (size_t i = 0; i < batch->count; i++)
+        lock_set_add(&self->locks, batch->mutations[i]);
+    WEFT_TRY(lock_set_take(&self->locks, asker->view.supervisor, error));
 
     /* Taken under the locks, so that time never runs backwards in the changes of one row. */
-    state->write.now = clock_microseconds();
-    state->write.consistency = self->view.consistency;
-    self->view.now = state->write.now / MICROSECONDS;
-    self->view.consistency = CONSISTENCY_QUORUM;
-    weft_status status = work(state, error);
-    self->view.consistency = state->write.consistency;
+    batch->now = clock_microseconds();
+    batch->consistency = asker->view.consistency;
+    asker->view.now = batch->now / MICROSECONDS;
+    asker->view.consistency = (engine_consistency){FOR_HOST};
+    weft_status status = work(self, error);
+    asker->view.consistency = batch->consistency;
 
-    if (state->write.deferral && state->write.deferral->call)
-        *(self->locks = WEFT_ARENA_NEW(&self->arena, held_locks, 1)) = held;
-    else
-        unlock(&held);
+    lock_set_release(&self->claims);
+    lock_set_release(&self->locks);
     return status;
 }
 
-static weft_status write_batch(write_state *state, weft_error *error) {
-    size_t count = state->write.count;
-    state->write.may_hold_back = true;
-    state->write.mutations = weft_arena_alloc(&state->request->arena, sizeof(weft_mutation *) * count);
+/* The condition and advice change mutations in place. */
+static void copy_mutations(weft_mutation *to, const weft_mutation *from, size_t count, weft_arena *arena) {
     for (size_t i = 0; i < count; i++) {
-        WEFT_TRY(check_mutation(&state->mutations[i], error));
-        state->write.mutations[i] = &state->mutations[i];
+        to[i] = from[i];
+        to[i].edits = NULL;
+        to[i].edit_count = 0;
+        for (size_t e = 0; e < from[i].edit_count; e++)
+            WEFT_ARENA_PUSH(arena, to[i].edits, to[i].edit_count, from[i].edits[e]);
     }
-    return under_locks(state, write_for_client, error);
+}
+
+static weft_status attempt(client_write *client, weft_error *error) {
+    engine_write *batch = &client->write.engine;
+    batch->may_hold_back = true;
+    batch->conditional = client->condition != NULL;
+    for (size_t i = 0; i < client->count; i++) {
+        WEFT_TRY(write_check_mutation(&client->mutations[i], error));
+        client->mutations[i].order = i;
+        WEFT_ARENA_PUSH(&client->write.request->arena, batch->mutations, batch->count, &client->mutations[i]);
+    }
+    return under_locks(&client->write, write_for_client, error);
+}
+
+static weft_status write_batch(client_write asked, weft_error *error) {
+    request *asker = asked.write.request;
+    if (!generation_chain(asker->view.generation, JOIN_ROW_PRE).count)
+        return attempt(&asked, error);
+
+    weft_mutation *given = WEFT_ARENA_NEW(&asker->arena, weft_mutation, asked.count);
+    copy_mutations(given, asked.mutations, asked.count, &asker->arena);
+    for (int tried = 0; tried < MOST_ATTEMPTS; tried++) {
+        client_write client = asked;
+        weft_status status = attempt(&client, error);
+        if (!client.write.lacks_locks || client.write.engine.changed) /* The engine has had it. */
+            return status;
+        asked.write.locks = client.write.locks;
+        for (size_t i = 0; i < client.write.added_count; i++)
+            lock_set_add(&asked.write.locks, client.write.added[i]);
+        copy_mutations(asked.mutations, given, asked.count, &asker->arena);
+    }
+    return weft_fail(error, WEFT_OVERLOADED,
+                     "other writes keep taking the partitions that plugins add to this one, and nothing was "
+                     "done: try again");
 }
 
 weft_status store_write(request *self, weft_mutation *mutations, size_t count, write_condition *condition,
                         void *context, weft_error *error) {
-    write_state state = {
-        {.count = count, .conditional = condition != NULL}, self, mutations, condition, context};
-    return write_batch(&state, error);
+    return write_batch((client_write){{.request = self}, mutations, count, condition, context}, error);
 }
 
-weft_status store_write_last(request *self, weft_mutation *mutations, size_t count, weft_error *error) {
-    write_state state = {{.count = count}, self, mutations};
-    if (!ENGINE_CALL_IS_ADVISED(self->view.generation, JOIN_ENGINE_WRITE, engine_write_target))
-        state.write.deferral = &self->deferral;
-    return write_batch(&state, error);
-}
-
-weft_status store_finish_write(request *self, weft_error *error) {
-    weft_status status = store_engine()->ops->finish_write(self->deferral.call, error);
-    unlock(self->locks);
-    self->locks = NULL;
-    self->deferral.call = NULL;
-    if (status != WEFT_OK)
-        self->unreported_count = 0;
+weft_status store_write_background(request *self, const engine_write *write, weft_error *error) {
+    weft_write state = {*write, self};
+    for (size_t i = 0; i < write->count; i++)
+        write->mutations[i]->order = i;
+    weft_status status = under_locks(&state, write_background, error);
+    advice_thread_end(state.helper);
     return status;
-}
-
-weft_status store_write_chore(request *self, const engine_write *chore, weft_error *error) {
-    write_state state = {*chore, self};
-    return under_locks(&state, write_chore, error);
 }

@@ -1,13 +1,27 @@
 /* The keyspaces system_schema and system_virtual_schema: the catalog, as drivers read it.
  *
  * Status tables are listed in system_schema although they are virtual. They come and go with reloads,
- * and a driver that hears of a new table looks for it nowhere else. */
-#include "host/api/api.h"
+ * and a driver that hears of a new table looks for it nowhere else.
+ *
+ * In front of a cluster the rows are the cluster's own, and the catalog adds only what is Weft's. */
 #include "host/model/catalog.h"
+#include "host/model/dropped.h"
 #include "host/model/elements.h"
 #include "host/model/options.h"
 #include "host/model/schema_text.h"
+#include "host/store/cluster_query.h"
+#include "host/store/command.h"
 #include "host/system/tables.h"
+
+/* What the functions below are given, as its first member. */
+typedef struct schema_fill {
+    virtual_fill fill;
+    bool adds_to_cluster;
+} schema_fill;
+
+static bool is_left_to_cluster(const virtual_fill *fill, const char *keyspace_name) {
+    return ((const schema_fill *)fill)->adds_to_cluster && strcmp(keyspace_name, status_keyspace.name) != 0;
+}
 
 /* Whether the table that is being filled is the one that lists this keyspace's definitions. */
 static bool lists(const virtual_fill *fill, const char *keyspace_name) {
@@ -26,11 +40,14 @@ static weft_bytes type_as_text(const weft_type *type, weft_arena *arena) {
     return weft_arena_take(arena, &text);
 }
 
+static void output_indexes(const virtual_fill *fill, const weft_table *table);
+
 static weft_status for_each_table(const virtual_fill *fill,
                                   void (*output)(const virtual_fill *, const weft_table *)) {
     const weft_table **tables;
     for (size_t i = 0, count = catalog_tables(fill->partition, &tables, fill->arena); i < count; i++)
-        if (lists(fill, tables[i]->keyspace))
+        if (lists(fill, tables[i]->keyspace) &&
+            (tables[i]->owner || output == output_indexes || !is_left_to_cluster(fill, tables[i]->keyspace)))
             output(fill, tables[i]);
     return WEFT_OK;
 }
@@ -39,7 +56,7 @@ static weft_status for_each_table(const virtual_fill *fill,
 static weft_status fill_keyspaces(const virtual_fill *fill, weft_error *error) {
     const keyspace **spaces;
     for (size_t i = 0, count = catalog_keyspaces(&spaces, fill->arena); i < count; i++) {
-        if (!lists(fill, spaces[i]->name))
+        if (!lists(fill, spaces[i]->name) || is_left_to_cluster(fill, spaces[i]->name))
             continue;
         output_api.text(fill->output, spaces[i]->name);
         for (size_t c = 1; c < fill->table->column_count; c++)
@@ -105,11 +122,15 @@ static weft_status fill_columns(const virtual_fill *fill, weft_error *error) {
 }
 
 static void output_dropped_columns(const virtual_fill *fill, const weft_table *table) {
-    for (size_t i = 0; i < table->dropped_count; i++) {
-        const weft_column *column = &table->dropped_columns[i];
+    const dropped_column **drops;
+    for (size_t i = 0, count = dropped_list(table, &drops, fill->arena); i < count; i++) {
+        const weft_column *column = &drops[i]->column;
+        int64_t timestamp = drops[i]->timestamp;
         output_names(fill, table->keyspace, table->name);
         output_api.text(fill->output, column->name);
-        output_api.value(fill->output, WEFT_NULL); /* A column is dropped by its id, so no time is kept. */
+        output_api.value(fill->output, timestamp == NO_TIMESTAMP
+                                           ? WEFT_NULL
+                                           : weft_arena_int(fill->arena, timestamp / 1000, 8));
         output_api.text(fill->output, role_names[column->role]);
         output_api.value(fill->output, type_as_text(column->type, fill->arena));
     }
@@ -146,6 +167,8 @@ static weft_status fill_types(const virtual_fill *fill, weft_error *error) {
     const weft_type **types, *list = fill->table->columns[2].type;
     for (size_t i = 0, count = catalog_types(fill->partition, &types, fill->arena); i < count; i++) {
         const weft_type *type = types[i];
+        if (is_left_to_cluster(fill, type->keyspace))
+            continue;
         weft_bytes *names = WEFT_ARENA_NEW(fill->arena, weft_bytes, type->count);
         weft_bytes *texts = WEFT_ARENA_NEW(fill->arena, weft_bytes, type->count);
         for (size_t f = 0; f < type->count; f++) {
@@ -215,6 +238,51 @@ static const system_table virtual_schema_tables[] = {
     {"columns", 3, column_columns, {fill_columns}},
 };
 
-const system_keyspace schema_keyspace = {"system_schema", schema_tables, WEFT_COUNT(schema_tables)};
-const system_keyspace virtual_schema_keyspace = {"system_virtual_schema", virtual_schema_tables,
-                                                 WEFT_COUNT(virtual_schema_tables)};
+static weft_bytes value_named(const client_reply *reply, size_t row, const char *column) {
+    for (size_t i = 0; i < reply->column_count; i++)
+        if (strcmp(reply->columns[i].name, column) == 0)
+            return reply->values[row * reply->column_count + i];
+    return WEFT_NULL;
+}
+
+static weft_status output_clusters_rows(const virtual_fill *fill, weft_error *error) {
+    weft_bytes partition = weft_bytes_str(fill->partition);
+    const char *text = weft_arena_printf(fill->arena, "SELECT * FROM %s%s", fill->table->full_name,
+                                         partition.data ? " WHERE keyspace_name = ?" : "");
+    client_reply reply;
+    WEFT_TRY(store_ask_cluster(
+        (client_statement){weft_bytes_str(text), WEFT_NULL, &partition, partition.data != NULL}, NULL, &reply,
+        fill->arena, error));
+    for (size_t row = 0; row < reply.row_count; row++) {
+        const char *space =
+            (const char *)weft_arena_copy(fill->arena, value_named(&reply, row, "keyspace_name")).data;
+        const char *table =
+            (const char *)weft_arena_copy(fill->arena, value_named(&reply, row, "table_name")).data;
+        if (!space || store_hides(space, table) || strcmp(space, status_keyspace.name) == 0)
+            continue;
+        for (size_t c = 0; c < fill->table->column_count; c++)
+            output_api.value(fill->output, value_named(&reply, row, fill->table->columns[c].name));
+    }
+    return WEFT_OK;
+}
+
+/* While the cluster cannot be reached the catalog stands in for it, so that drivers can still connect. */
+static weft_status fill_schema(const virtual_fill *fill, weft_error *error) {
+    bool is_status = fill->partition && strcmp(fill->partition, status_keyspace.name) == 0;
+    schema_fill own = {*fill, store_has_cluster() && !is_status};
+    if (own.adds_to_cluster && output_clusters_rows(fill, error) != WEFT_OK) {
+        if (error->status != WEFT_UNAVAILABLE)
+            return error->status;
+        own.adds_to_cluster = false;
+    }
+    bool is_virtual = strcmp(fill->table->keyspace, virtual_schema_keyspace.name) == 0;
+    const system_table *declared = is_virtual ? virtual_schema_tables : schema_tables;
+    while (strcmp(declared->name, fill->table->name) != 0)
+        declared++;
+    return declared->source.fill ? declared->source.fill(&own.fill, error) : WEFT_OK;
+}
+
+const system_keyspace schema_keyspace = {
+    "system_schema", schema_tables, WEFT_COUNT(schema_tables), {fill_schema}};
+const system_keyspace virtual_schema_keyspace = {
+    "system_virtual_schema", virtual_schema_tables, WEFT_COUNT(virtual_schema_tables), {fill_schema}};

@@ -1,9 +1,9 @@
 /* The keyspace system: this host and its peers, as drivers expect to find a ring described. */
-#include "host/api/api.h"
 #include "host/model/catalog.h"
 #include "host/model/elements.h"
 #include "host/model/value.h"
 #include "host/model/value_text.h"
+#include "host/store/command.h"
 #include "host/system/system.h"
 #include "host/system/tables.h"
 
@@ -33,20 +33,40 @@ static const system_host *copy_hosts(const system_host *hosts, size_t count, wef
     return copy;
 }
 
-static void set_hosts(host_list *list, const system_host *hosts, size_t count) {
+/* Returns the list as it was, for the caller to free. */
+static host_list set_hosts(host_list *list, const system_host *hosts, size_t count) {
+    host_list next = {.count = count};
+    next.hosts = copy_hosts(hosts, count, &next.arena);
     pthread_mutex_lock(&lock);
-    weft_arena_free(&list->arena);
-    list->hosts = copy_hosts(hosts, count, &list->arena);
-    list->count = count;
+    host_list former = *list;
+    *list = next;
     pthread_mutex_unlock(&lock);
+    return former;
 }
 
 void system_set_local(const system_host *local) {
-    set_hosts(&local_host, local, 1);
+    host_list former = set_hosts(&local_host, local, 1);
+    weft_arena_free(&former.arena);
 }
 
-void system_set_peers(const system_host *peers, size_t count) {
-    set_hosts(&peer_hosts, peers, count);
+static bool lists_address(const system_host *hosts, size_t count, const system_host *wanted) {
+    for (const system_host *each = hosts; each < hosts + count; each++)
+        if (weft_bytes_equal(system_host_address(each), system_host_address(wanted)) &&
+            system_host_port(each) == system_host_port(wanted))
+            return true;
+    return false;
+}
+
+void system_set_peers(const system_host *peers, size_t count,
+                      void (*changed)(const system_host *peer, bool has_come)) {
+    host_list former = set_hosts(&peer_hosts, peers, count);
+    for (size_t i = 0; i < former.count; i++)
+        if (!lists_address(peers, count, &former.hosts[i]))
+            changed(&former.hosts[i], false);
+    for (size_t i = 0; i < count; i++)
+        if (!lists_address(former.hosts, former.count, &peers[i]))
+            changed(&peers[i], true);
+    weft_arena_free(&former.arena);
 }
 
 system_host system_local(weft_arena *arena) {
@@ -56,7 +76,11 @@ system_host system_local(weft_arena *arena) {
     return local;
 }
 
-static weft_bytes address_of(const system_host *host) {
+uint16_t system_host_port(const system_host *host) {
+    return ntohs(((const struct sockaddr_in *)&host->address)->sin_port); /* IPv6 has it in the same place. */
+}
+
+weft_bytes system_host_address(const system_host *host) {
     if (host->address.ss_family == AF_INET6)
         return weft_bytes_of(&((const struct sockaddr_in6 *)&host->address)->sin6_addr, 16);
     return weft_bytes_of(&((const struct sockaddr_in *)&host->address)->sin_addr, 4);
@@ -107,8 +131,8 @@ static weft_bytes host_property(const system_host *host, const weft_column *show
     if (strcmp(shown->name, "tokens") == 0)
         return tokens_of(host, arena);
     if (strstr(shown->name, "_port")) /* It is at the same place in both families. */
-        return weft_arena_int(arena, ntohs(((const struct sockaddr_in *)&host->address)->sin_port), 4);
-    return shown->type->kind == WEFT_INET ? address_of(host) : WEFT_NULL;
+        return weft_arena_int(arena, system_host_port(host), 4);
+    return shown->type->kind == WEFT_INET ? system_host_address(host) : WEFT_NULL;
 }
 
 static void output_host(const virtual_fill *fill, system_host host) {

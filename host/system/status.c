@@ -1,9 +1,8 @@
 /* The keyspace weft: the host's status tables, and those of the plugins that are woven. */
 #include "hooks/instance.h"
 #include "hooks/logger.h"
-#include "host/api/api.h"
-#include "host/api/command.h"
 #include "host/model/catalog.h"
+#include "host/store/command.h"
 #include "host/system/system.h"
 #include "host/system/tables.h"
 
@@ -84,7 +83,7 @@ static weft_status fill_from_plugins(const virtual_fill *fill, weft_error *error
 
 static const virtual_source plugin_source = {fill_from_plugins};
 
-bool system_table_is_leaders(const weft_table *table, const generation *held) {
+bool system_table_needs_plugins(const weft_table *table, const generation *held) {
     static const char *const of_the_weave[] = {"commands", "join_points", "plugins"};
     if (!table->source || strcmp(table->keyspace, status_keyspace.name) != 0)
         return false;

@@ -11,7 +11,8 @@ static weft_status fill_nothing(const virtual_fill *fill, weft_error *error) {
     return WEFT_OK;
 }
 
-static weft_table *seal_table(const char *keyspace_name, const system_table *declared, weft_arena *arena) {
+static weft_table *seal_table(const system_keyspace *space, const system_table *declared, weft_arena *arena) {
+    const char *keyspace_name = space->name;
     static const virtual_source empty = {fill_nothing};
     weft_error error;
     parser p = parser_begin(weft_bytes_str(declared->columns), arena, &error);
@@ -28,7 +29,9 @@ static weft_table *seal_table(const char *keyspace_name, const system_table *dec
                                      .name = declared->name,
                                      .columns = columns,
                                      .column_count = count,
-                                     .source = declared->source.fill ? &declared->source : &empty},
+                                     .source = space->source.fill      ? &space->source
+                                               : declared->source.fill ? &declared->source
+                                                                       : &empty},
                         declared->key_count);
 }
 
@@ -39,7 +42,7 @@ static void open_keyspace(const system_keyspace *declared) {
                           keyspace_seal(&(keyspace){declared->name, .is_virtual = true})};
     for (size_t i = 0; i < declared->count; i++)
         steps[i + 1] = (weft_ddl){WEFT_CREATE_TABLE, declared->name,
-                                  .after = seal_table(declared->name, &declared->tables[i], &arena)};
+                                  .after = seal_table(declared, &declared->tables[i], &arena)};
     catalog_apply(steps, declared->count + 1);
     weft_arena_free(&arena);
 }
@@ -49,4 +52,5 @@ void system_open(void) {
     open_keyspace(&schema_keyspace);
     open_keyspace(&virtual_schema_keyspace);
     open_keyspace(&status_keyspace);
+    system_add_clock();
 }

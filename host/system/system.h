@@ -17,11 +17,17 @@ void system_open(void);
 /* Adds one of the host's own tables to the keyspace weft, after system_open. `table` must last. */
 void system_add_status_table(const weft_status_table *table, void *self);
 
+/* Adds weft.unserved, for an engine that stands before a cluster. */
+void system_add_unserved(void);
+
+/* Adds weft.clock, and its command. */
+void system_add_clock(void);
+
 /* Makes the keyspace weft show a generation's status tables. It is a listener for weaver_on_swap. */
 void system_follow_generation(const generation *woven);
 
-/* Whether a table tells of plugins that run only on the host that leads. */
-bool system_table_is_leaders(const weft_table *table, const generation *held);
+/* Whether a table tells of plugins as they run, which they need not do on every host. */
+bool system_table_needs_plugins(const weft_table *table, const generation *held);
 
 /* A host as drivers see it. A name that is NULL takes its default: "Weft", "datacenter1", "rack1". */
 typedef struct system_host {
@@ -31,9 +37,14 @@ typedef struct system_host {
     uint8_t schema_version[16]; /* Of a peer, from its catalog_version. All zero: the same as here. */
 } system_host;
 
-/* Set the row of system.local and those of system.peers, from any thread. Both copy everything. */
+weft_bytes system_host_address(const system_host *host);
+uint16_t system_host_port(const system_host *host);
+
+/* Set the row of system.local and those of system.peers, from any thread. Both copy everything. The second
+ * then calls `changed` for each address that has come or gone. */
 void system_set_local(const system_host *local);
-void system_set_peers(const system_host *peers, size_t count);
+void system_set_peers(const system_host *peers, size_t count,
+                      void (*changed)(const system_host *peer, bool has_come));
 
 /* What system.local shows. The names are in `arena`, and none is NULL. */
 system_host system_local(weft_arena *arena);

@@ -15,6 +15,7 @@ typedef struct system_keyspace {
     const char *name;
     const system_table *tables;
     size_t count;
+    virtual_source source; /* Optional. It fills each of the tables, in place of the table's own. */
 } system_keyspace;
 
 extern const system_keyspace ring_keyspace, schema_keyspace, virtual_schema_keyspace, status_keyspace;

@@ -3,6 +3,8 @@
 
 #include "hooks/logger.h"
 
+#include <poll.h>
+
 enum { READ_SIZE = 256 << 10, KEPT_BUFFER = 16 << 10, KEEPALIVE_SECONDS = 60 };
 
 /* The loop reads every socket into this. */
@@ -55,6 +57,11 @@ void channel_set_reading(channel *self, bool reading) {
     self->reading = reading;
     self->broken |=
         (reading ? uv_read_start(stream_of(self), on_alloc, on_read) : uv_read_stop(stream_of(self))) != 0;
+}
+
+bool channel_has_hung_up(const channel *self) {
+    struct pollfd watched = {.events = POLLRDHUP};
+    return uv_fileno((const uv_handle_t *)&self->socket, &watched.fd) == 0 && poll(&watched, 1, 0) > 0;
 }
 
 void channel_accept(channel *self, uv_stream_t *listener, SSL_CTX *tls, const channel_events *events,

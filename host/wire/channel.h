@@ -35,6 +35,9 @@ void channel_accept(channel *self, uv_stream_t *listener, SSL_CTX *tls, const ch
 
 void channel_set_reading(channel *self, bool reading);
 
+/* Whether the client has closed its end. It shows even while the channel is not reading. */
+bool channel_has_hung_up(const channel *self);
+
 /* Sends as much of `output` as the socket takes, and the rest later. */
 void channel_flush(channel *self);
 

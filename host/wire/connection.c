@@ -1,9 +1,10 @@
-/* A connection joins a channel to a session. Whatever happens to it marks it as touched, and `settle`
+/* A connection joins a channel to a session. Whatever happens to it marks it as touched, and `update`
  * then looks at its whole state, once in a turn of the loop: so many replies share one write. */
 #include "host/wire/connection.h"
 
 #include "hooks/logger.h"
 #include "host/wire/channel.h"
+#include "host/wire/plugin_client.h"
 #include "host/wire/reply.h"
 #include "host/wire/session.h"
 #include "host/wire/traffic.h"
@@ -17,16 +18,19 @@ enum {
     FAREWELL_MS = 5000, /* To read the last replies... */
     LINGER_MS = 1000,   /* ...and then to hang up: closing on unread input would destroy them. */
 
-    SURPLUS_CONNECTIONS = 64,  /* Past the limit, this many are kept for long enough to be told so. */
     ASSURED_MEMORY = 64 << 10, /* What a connection may hold however much the others do. */
     LOGIN_LANES = 4,           /* Passwords that are hashed at once. */
 };
 
+typedef struct connection connection;
+
 struct connection {
     channel channel; /* First, so that the channel is the connection. */
     session session;
+    plugin_client *plugin; /* NULL for a CQL client. */
     lane lane;
     LIST_ENTRY(connection) in_all;
+    TAILQ_ENTRY(connection) in_surplus;
     connection *next_touched;
 
     weft_buf input;   /* What has arrived and is not yet a job. */
@@ -44,6 +48,7 @@ struct connection {
 
 static struct {
     LIST_HEAD(, connection) all;
+    TAILQ_HEAD(, connection) surplus; /* Those past the limit, the oldest first. */
     connection *touched;
     const policy *rules;
     lane login_lanes[LOGIN_LANES];
@@ -88,12 +93,31 @@ static weft_status reserve_memory(connection *self, int64_t bytes, weft_error *e
     return WEFT_OK;
 }
 
+/* Whether a plugin's client cannot have another message served yet. */
+static bool is_busy(const connection *self) {
+    return self->jobs || self->session.phase == SESSION_REFUSED ||
+           channel_unsent(&self->channel) >= LANE_BACKLOG;
+}
+
 static bool is_held_back(const connection *self) {
     const server_limits *limits = &clients.rules->limits;
     if (self->admitted)
         return false;
+    if (self->plugin) /* It goes on reading until a message must wait. */
+        return self->input.len && is_busy(self);
     return self->jobs >= limits->in_flight || self->memory >= limits->frame_size ||
            channel_unsent(&self->channel) >= LANE_BACKLOG;
+}
+
+static void end_surplus(connection *self) {
+    if (self->surplus)
+        TAILQ_REMOVE(&clients.surplus, self, in_surplus);
+    self->surplus = false;
+}
+
+static weft_status turn_away(connection *self, weft_error *error) {
+    finish(self);
+    return policy_no_room(clients.rules, error);
 }
 
 static weft_status admit(connection *self, frame_header header, weft_error *error) {
@@ -102,12 +126,8 @@ static weft_status admit(connection *self, frame_header header, weft_error *erro
         return wire_fail(error, CODE_PROTOCOL,
                          "this host only speaks TLS: turn it on in the client (for `weft`, --tls or --ca)");
     }
-    if (self->surplus) {
-        finish(self);
-        return weft_fail(error, WEFT_OVERLOADED,
-                         "the host has its limit of %lld connections (limits.connections)",
-                         (long long)clients.rules->limits.connections);
-    }
+    if (self->surplus && header.opcode != OP_STARTUP)
+        return turn_away(self, error);
     WEFT_TRY(session_admit(&self->session, clients.rules, header, error));
     WEFT_TRY(reserve_memory(self, header.length, error));
     self->admitted = true;
@@ -124,6 +144,15 @@ static void refuse(connection *self, frame_header header, const weft_error *erro
     reply_error(&self->channel.output, header.stream, error, 0);
 }
 
+static void add_job(connection *self, frame_job *made, uint32_t weight, job_queue *jobs) {
+    made->weight = weight;
+    made->connection = self;
+    made->job.lane = made == self->session.login ? login_lane(self) : &self->lane;
+    self->jobs++;
+    traffic_add(TRAFFIC_IN_FLIGHT, 1);
+    job_queue_add(jobs, &made->job);
+}
+
 /* Takes the admitted frame. A compressed one weighs what it will grow to, unless that will be refused. */
 static void receive(connection *self, frame_header header, weft_bytes body, job_queue *jobs) {
     uint32_t plain = frame_plain_length(header, body);
@@ -131,23 +160,42 @@ static void receive(connection *self, frame_header header, weft_bytes body, job_
         plain > header.length && plain <= clients.rules->limits.frame_size ? plain - header.length : 0;
     self->admitted = false;
     weft_error error;
-    if (growth && reserve_memory(self, growth, &error) != WEFT_OK) {
+    if (self->surplus && session_is_from_weft(body))
+        end_surplus(self);
+    if ((self->surplus && turn_away(self, &error) != WEFT_OK) ||
+        (growth && reserve_memory(self, growth, &error) != WEFT_OK)) {
         refuse(self, header, &error);
         hold_memory(self, -(int64_t)header.length);
         return;
     }
     uint32_t weight = header.length + growth;
-    job *made = session_receive(&self->session, clients.rules, header, body, &self->channel.output);
+    frame_job *made = session_receive(&self->session, clients.rules, header, body, &self->channel.output);
     if (!made) {
         hold_memory(self, -(int64_t)weight);
         return;
     }
-    made->weight = weight;
-    made->connection = self;
-    made->lane = header.opcode == OP_AUTH_RESPONSE ? login_lane(self) : &self->lane;
-    self->jobs++;
-    traffic_add(TRAFFIC_IN_FLIGHT, 1);
-    job_queue_add(jobs, made);
+    add_job(self, made, weight, jobs);
+}
+
+/* As take_frame, for a plugin's client. With no way to tell it what is wrong, the host hangs up. */
+static bool take_message(connection *self, weft_reader *input, job_queue *jobs) {
+    if (is_busy(self))
+        return false;
+    weft_bytes message;
+    size_t len = plugin_client_cut(self->plugin, input->rest, (size_t)self->memory, &message);
+    if ((clients.rules->tls && !self->channel.tls) ||
+        len > plugin_client_limit(self->plugin, clients.rules) ||
+        ((int64_t)len > self->memory &&
+         reserve_memory(self, (int64_t)len - self->memory, &(weft_error){0}) != WEFT_OK)) {
+        traffic_add(TRAFFIC_REFUSED_FRAMES, 1);
+        finish(self);
+        return false;
+    }
+    self->admitted = !message.data;
+    if (message.data)
+        add_job(self, plugin_client_receive(self->plugin, clients.rules, message),
+                (uint32_t)weft_read(input, len).len, jobs);
+    return message.data;
 }
 
 /* Takes one frame, or some of a refused one, off the front. False if more must arrive first. */
@@ -183,12 +231,13 @@ static bool take_frame(connection *self, weft_reader *input, job_queue *jobs) {
 static weft_bytes take_frames(connection *self, weft_bytes bytes) {
     weft_reader input = {bytes};
     job_queue jobs = {0};
-    while (input.rest.len && !self->finishing && !is_held_back(self) && take_frame(self, &input, &jobs))
+    while (input.rest.len && !self->finishing && !is_held_back(self) &&
+           (self->plugin ? take_message : take_frame)(self, &input, &jobs))
         ;
     uint64_t now = jobs.first ? uv_hrtime() : 0;
     for (job *each = jobs.first; each; each = (job *)each->link.next)
-        each->arrived = now;
-    pool_submit(jobs);
+        ((frame_job *)each)->arrived = now;
+    workers_submit(jobs);
     return input.rest;
 }
 
@@ -219,6 +268,7 @@ static void on_changed(channel *changed) {
 static void on_closed(channel *closed) {
     connection *self = (connection *)closed;
     self->closed = true;
+    self->lane.abandoned = true;
     session_abandon(&self->session);
     touch(self);
 }
@@ -228,7 +278,7 @@ static void send_replies(connection *self) {
     if (channel_unsent(&self->channel))
         return;
     if (self->backlog)
-        pool_relieve(&self->lane, self->backlog);
+        workers_relieve(&self->lane, self->backlog);
     self->backlog = self->announced = 0;
 }
 
@@ -254,15 +304,17 @@ static void end_drain(void) {
 
 static void destroy(connection *self) {
     LIST_REMOVE(self, in_all);
+    end_surplus(self);
     traffic_add(TRAFFIC_CONNECTIONS, -1);
     hold_memory(self, -self->memory);
+    plugin_client_free(self->plugin);
     session_free(&self->session);
     channel_free(&self->channel);
     weft_buf_free(&self->input);
     free(self);
 }
 
-static void settle(connection *self) {
+static void update(connection *self) {
     channel *link = &self->channel;
     send_replies(self);
     if (self->input.len && !link->broken) {
@@ -273,6 +325,8 @@ static void settle(connection *self) {
             touch(self); /* That write made room for more. */
     }
     bool held_back = !self->finishing && is_held_back(self);
+    if (link->input_ended)
+        self->lane.abandoned = true;
     if (link->input_ended && !held_back && !self->touched)
         finish(self);
     channel_set_reading(link, !held_back);
@@ -288,12 +342,12 @@ static void settle(connection *self) {
         destroy(self);
 }
 
-static void settle_touched(uv_prepare_t *handle) {
+static void update_touched(uv_prepare_t *handle) {
     while (clients.touched) {
         connection *next = clients.touched;
         clients.touched = next->next_touched;
         next->touched = false;
-        settle(next);
+        update(next);
     }
     end_drain();
 }
@@ -301,8 +355,11 @@ static void settle_touched(uv_prepare_t *handle) {
 static void expire(connection *self) {
     self->deadline = 0;
     if (self->session.phase == SESSION_REFUSED && !self->finishing) {
-        session_refuse(&self->session, &self->channel.output);
-        finish(self);
+        if (!self->plugin)
+            session_refuse(&self->session, &self->channel.output);
+        if (!self->plugin || !plugin_client_refuse(self->plugin, &self->channel.output))
+            finish(self);
+        touch(self);
     } else if (self->jobs && !channel_unsent(&self->channel)) {
         self->deadline = in_ms(FAREWELL_MS); /* It is the host that is slow. */
     } else {
@@ -312,9 +369,24 @@ static void expire(connection *self) {
 
 static void sweep(uv_timer_t *timer) {
     connection *each;
-    LIST_FOREACH(each, &clients.all, in_all)
-    if (each->deadline && each->deadline <= in_ms(0))
-        expire(each);
+    LIST_FOREACH(each, &clients.all, in_all) {
+        if (each->jobs && !each->channel.reading && channel_has_hung_up(&each->channel))
+            each->lane.abandoned = true;
+        if (each->deadline && each->deadline <= in_ms(0))
+            expire(each);
+    }
+}
+
+/* The newest is kept, since it may be an admin's. */
+static void add_surplus(connection *self, int64_t past_limit) {
+    self->surplus = true;
+    TAILQ_INSERT_TAIL(&clients.surplus, self, in_surplus);
+    traffic_add(TRAFFIC_REFUSED_CONNECTIONS, 1);
+    if (past_limit > SURPLUS_CONNECTIONS) {
+        connection *oldest = TAILQ_FIRST(&clients.surplus);
+        end_surplus(oldest);
+        channel_close(&oldest->channel);
+    }
 }
 
 void connections_accept(uv_stream_t *listener, int status) {
@@ -328,36 +400,46 @@ void connections_accept(uv_stream_t *listener, int status) {
                    sizeof self->session.address);
     LIST_INSERT_HEAD(&clients.all, self, in_all);
     traffic_add(TRAFFIC_CONNECTIONS, 1);
-    int64_t surplus = traffic_get(TRAFFIC_CONNECTIONS) - clients.rules->limits.connections;
-    self->surplus = surplus > 0;
-    self->deadline = in_ms(self->surplus ? FAREWELL_MS : STALL_MS);
-    self->channel.broken |= surplus > SURPLUS_CONNECTIONS;
-    traffic_add(TRAFFIC_REFUSED_CONNECTIONS, self->surplus);
+    int64_t past_limit = traffic_get(TRAFFIC_CONNECTIONS) - policy_connections(clients.rules);
+    self->deadline = in_ms(past_limit > 0 ? FAREWELL_MS : STALL_MS);
+    if (past_limit > 0)
+        add_surplus(self, past_limit);
+    if (listener->data)
+        self->plugin =
+            plugin_client_new(*(const port_service *)listener->data, &self->session, clients.rules);
+    if (self->plugin && self->surplus)
+        finish(self);
     touch(self);
 }
 
 void connections_deliver(job_queue finished) {
     uint64_t now = uv_hrtime();
-    for (job *done; (done = job_queue_take(&finished));) {
+    for (frame_job *done; (done = (frame_job *)job_queue_take(&finished));) {
         connection *self = done->connection;
-        session_complete(&self->session, clients.rules, done, &self->channel.output);
+        if (!self->plugin)
+            session_complete(&self->session, clients.rules, done, &self->channel.output);
+        else if (!plugin_client_complete(self->plugin, clients.rules, done, &self->channel.output))
+            finish(self);
         if (self->session.phase == SESSION_REFUSED)
             self->deadline = in_ms(REFUSAL_MS);
-        self->backlog += done->backlog;
+        if (done->job.lane == &self->lane)
+            self->backlog += done->job.backlog;
+        else if (done->job.backlog) /* Other clients share a login's lane. */
+            workers_relieve(done->job.lane, done->job.backlog);
         self->jobs--;
         hold_memory(self, -(int64_t)done->weight);
         traffic_add(TRAFFIC_IN_FLIGHT, -1);
         traffic_record(done, now);
         touch(self);
-        weft_buf_free(&done->reply);
+        weft_buf_free(&done->job.reply);
         free(done);
     }
 }
 
-void connections_announce(weft_bytes frames) {
+void connections_announce(event_kind kind, weft_bytes frames) {
     connection *each;
     LIST_FOREACH(each, &clients.all, in_all) {
-        if (!each->session.wants_schema_events || each->finishing)
+        if (!each->session.wants_events[kind] || each->finishing)
             continue;
         if (each->announced > LANE_BACKLOG)
             channel_close(&each->channel);
@@ -369,26 +451,39 @@ void connections_announce(weft_bytes frames) {
 
 void connections_set_policy(const policy *rules) {
     clients.rules = rules;
+    traffic_set_connection_limit(policy_connections(rules));
     connection *each;
     LIST_FOREACH(each, &clients.all, in_all) {
-        if (!session_review(&each->session, rules) || (rules->tls && !each->channel.tls))
+        bool is_workers = each->plugin && each->jobs; /* It is reviewed when that is done. */
+        if ((!is_workers && !session_review(&each->session, rules)) || (rules->tls && !each->channel.tls))
             finish(each);
         touch(each);
     }
 }
 
+void connections_follow_ports(void) {
+    connection *each;
+    LIST_FOREACH(each, &clients.all, in_all) {
+        if (each->plugin && !ports_serve(each->plugin->service))
+            finish(each);
+    }
+}
+
 void connections_open(uv_loop_t *loop) {
+    TAILQ_INIT(&clients.surplus);
     for (size_t i = 0; i < LOGIN_LANES; i++)
         clients.login_lanes[i].serial = true;
     (void)uv_timer_init(loop, &clients.sweeper);
     (void)uv_timer_start(&clients.sweeper, sweep, SWEEP_MS, SWEEP_MS);
     (void)uv_prepare_init(loop, &clients.before_io);
-    (void)uv_prepare_start(&clients.before_io, settle_touched);
+    (void)uv_prepare_start(&clients.before_io, update_touched);
 }
 
 void connections_drain(void (*drained)(void)) {
     clients.drained = drained;
     connection *each;
-    LIST_FOREACH(each, &clients.all, in_all)
-    finish(each);
+    LIST_FOREACH(each, &clients.all, in_all) {
+        each->lane.abandoned = true;
+        finish(each);
+    }
 }

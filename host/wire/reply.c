@@ -1,16 +1,7 @@
 /* Encoding results, errors and events. */
 #include "host/wire/reply.h"
 
-static const struct {
-    const char *change, *target;
-} announcements[] = {
-    [WEFT_CREATE_KEYSPACE] = {"CREATED", "KEYSPACE"}, [WEFT_ALTER_KEYSPACE] = {"UPDATED", "KEYSPACE"},
-    [WEFT_DROP_KEYSPACE] = {"DROPPED", "KEYSPACE"},   [WEFT_CREATE_TYPE] = {"CREATED", "TYPE"},
-    [WEFT_ALTER_TYPE] = {"UPDATED", "TYPE"},          [WEFT_DROP_TYPE] = {"DROPPED", "TYPE"},
-    [WEFT_CREATE_TABLE] = {"CREATED", "TABLE"},       [WEFT_ALTER_TABLE] = {"UPDATED", "TABLE"},
-    [WEFT_DROP_TABLE] = {"DROPPED", "TABLE"},         [WEFT_TRUNCATE] = {"UPDATED", "TABLE"},
-    [WEFT_CREATE_INDEX] = {"UPDATED", "TABLE"},       [WEFT_DROP_INDEX] = {"UPDATED", "TABLE"},
-};
+#include "host/wire/events.h"
 
 static size_t begin(weft_buf *out, int16_t stream, opcode kind, uint8_t flags) {
     return frame_begin(out, (frame_header){FRAME_RESPONSE | PROTOCOL_VERSION, flags, stream, kind});
@@ -31,11 +22,6 @@ void reply_plain(weft_buf *out, int16_t stream, opcode kind, weft_bytes body) {
     frame_end(out, start);
 }
 
-void reply_void(weft_buf *out, int16_t stream) {
-    uint8_t kind[4];
-    reply_plain(out, stream, OP_RESULT, weft_bytes_from_int(kind, REPLY_VOID, sizeof kind));
-}
-
 static weft_status add_metadata(weft_buf *out, const column_spec *columns, size_t count,
                                 weft_bytes paging_state, bool omit, weft_error *error) {
     bool one_table = !omit && wire_columns_share_table(columns, count);
@@ -48,54 +34,16 @@ static weft_status add_metadata(weft_buf *out, const column_spec *columns, size_
     return omit ? WEFT_OK : wire_add_columns(out, columns, count, one_table, error);
 }
 
-static void add_schema_change(weft_buf *out, const weft_ddl *step) {
-    const weft_table *table = step->after ? step->after : step->before;
-    add_name(out, announcements[step->kind].change);
-    add_name(out, announcements[step->kind].target);
-    add_name(out, table ? table->keyspace : step->keyspace_name);
-    if (strcmp(announcements[step->kind].target, "KEYSPACE") != 0)
-        add_name(out, table ? table->name : step->type->name);
+static void add_schema_change(weft_buf *out, schema_event event) {
+    add_name(out, event.change);
+    add_name(out, event.target);
+    add_name(out, event.keyspace);
+    if (event.name)
+        add_name(out, event.name);
 }
 
-void reply_result(weft_buf *out, int16_t stream, const result *outcome, bool skip_metadata) {
-    static const enum reply_kind kinds[] = {[RESULT_VOID] = REPLY_VOID,
-                                            [RESULT_ROWS] = REPLY_ROWS,
-                                            [RESULT_KEYSPACE] = REPLY_KEYSPACE,
-                                            [RESULT_SCHEMA] = REPLY_SCHEMA};
-    int entries = (outcome->progress != NULL) + outcome->flagged;
-    size_t start = begin(out, stream, OP_RESULT, entries ? FRAME_PAYLOAD : 0);
-    if (entries)
-        weft_buf_add_int(out, entries, 2);
-    if (outcome->progress)
-        add_payload_entry(out, PAYLOAD_PROGRESS, outcome->progress);
-    if (outcome->flagged)
-        add_payload_entry(out, PAYLOAD_FLAG, "1");
-
-    weft_buf_add_int(out, kinds[outcome->kind], 4);
-    if (outcome->kind == RESULT_ROWS) {
-        weft_error error;
-        if (add_metadata(out, outcome->columns, outcome->column_count, outcome->paging_state, skip_metadata,
-                         &error) != WEFT_OK) {
-            out->len = start;
-            reply_error(out, stream, &error, 0);
-            return;
-        }
-        weft_buf_add_int(out, (int64_t)outcome->row_count, 4);
-        weft_buf_add(out, weft_buf_bytes(&outcome->rows));
-    } else if (outcome->kind == RESULT_KEYSPACE) {
-        add_name(out, outcome->keyspace);
-    } else if (outcome->kind == RESULT_SCHEMA) {
-        add_schema_change(out, &outcome->change);
-    }
-    frame_end(out, start);
-}
-
-void reply_prepared(weft_buf *out, int16_t stream, const prepared *subject) {
-    const statement_shape *shape = statement_describe(subject->statement);
-    size_t start = begin(out, stream, OP_RESULT, 0);
-    weft_buf_add_int(out, REPLY_PREPARED, 4);
-    wire_add_string(out, weft_bytes_of(subject->id, sizeof subject->id));
-
+static void add_prepared(weft_buf *out, weft_bytes id, const statement_shape *shape) {
+    wire_add_string(out, id);
     bool one_table = wire_columns_share_table(shape->markers, shape->marker_count);
     weft_buf_add_int(out, one_table ? METADATA_ONE_TABLE : 0, 4);
     weft_buf_add_int(out, (int64_t)shape->marker_count, 4);
@@ -105,6 +53,41 @@ void reply_prepared(weft_buf *out, int16_t stream, const prepared *subject) {
     weft_error error; /* The cache has encoded both already. */
     (void)wire_add_columns(out, shape->markers, shape->marker_count, one_table, &error);
     (void)add_metadata(out, shape->columns, shape->column_count, WEFT_NULL, shape->column_count == 0, &error);
+}
+
+void reply_result(weft_buf *out, int16_t stream, const result *outcome) {
+    int entries = (outcome->progress != NULL) + outcome->flagged;
+    size_t start = begin(out, stream, OP_RESULT,
+                         (entries ? FRAME_PAYLOAD : 0) | (outcome->warning_count ? FRAME_WARNINGS : 0));
+    if (outcome->warning_count)
+        weft_buf_add_int(out, (int64_t)outcome->warning_count, 2);
+    for (size_t i = 0; i < outcome->warning_count; i++)
+        add_name(out, outcome->warnings[i]);
+    if (entries)
+        weft_buf_add_int(out, entries, 2);
+    if (outcome->progress)
+        add_payload_entry(out, PAYLOAD_PROGRESS, outcome->progress);
+    if (outcome->flagged)
+        add_payload_entry(out, PAYLOAD_FLAG, "1");
+
+    weft_buf_add_int(out, outcome->kind + 1, 4);
+    if (outcome->kind == RESULT_ROWS) {
+        weft_error error;
+        if (add_metadata(out, outcome->columns, outcome->column_count, outcome->paging_state,
+                         outcome->columns_are_known, &error) != WEFT_OK) {
+            out->len = start;
+            reply_error(out, stream, &error, 0);
+            return;
+        }
+        weft_buf_add_int(out, (int64_t)outcome->row_count, 4);
+        weft_buf_add(out, weft_buf_bytes(&outcome->rows));
+    } else if (outcome->kind == RESULT_KEYSPACE) {
+        add_name(out, outcome->keyspace);
+    } else if (outcome->kind == RESULT_SCHEMA) {
+        add_schema_change(out, outcome->change);
+    } else if (outcome->kind == RESULT_PREPARED) {
+        add_prepared(out, outcome->id, outcome->shape);
+    }
     frame_end(out, start);
 }
 
@@ -121,8 +104,19 @@ void reply_error(weft_buf *out, int16_t stream, const weft_error *error, uint16_
 
 static void add_event(weft_buf *out, const weft_ddl *step) {
     size_t start = begin(out, EVENT_STREAM, OP_EVENT, 0);
-    add_name(out, "SCHEMA_CHANGE");
-    add_schema_change(out, step);
+    add_name(out, event_names[EVENT_SCHEMA]);
+    add_schema_change(out, schema_event_of(step));
+    frame_end(out, start);
+}
+
+void reply_topology_event(weft_buf *out, const system_host *peer, bool has_come) {
+    size_t start = begin(out, EVENT_STREAM, OP_EVENT, 0);
+    add_name(out, event_names[EVENT_TOPOLOGY]);
+    add_name(out, has_come ? "NEW_NODE" : "REMOVED_NODE");
+    weft_bytes address = system_host_address(peer);
+    weft_buf_add_int(out, (int64_t)address.len, 1);
+    weft_buf_add(out, address);
+    weft_buf_add_int(out, system_host_port(peer), 4);
     frame_end(out, start);
 }
 

@@ -2,16 +2,16 @@
 #ifndef HOST_WIRE_REPLY_H
 #define HOST_WIRE_REPLY_H
 
-#include "host/wire/frame.h"
-#include "host/wire/prepared.h"
+#include "host/protocol/frame.h"
+#include "host/system/system.h"
 
 void reply_plain(weft_buf *out, int16_t stream, opcode kind, weft_bytes body);
-void reply_void(weft_buf *out, int16_t stream);
-void reply_result(weft_buf *out, int16_t stream, const result *outcome, bool skip_metadata);
-void reply_prepared(weft_buf *out, int16_t stream, const prepared *subject);
+void reply_result(weft_buf *out, int16_t stream, const result *outcome);
 void reply_error(weft_buf *out, int16_t stream, const weft_error *error, uint16_t consistency);
 
 /* A SCHEMA_CHANGE event, or nothing for a step that changes no definition. */
 void reply_schema_event(weft_buf *out, const weft_ddl *step);
+
+void reply_topology_event(weft_buf *out, const system_host *peer, bool has_come);
 
 #endif

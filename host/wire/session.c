@@ -2,13 +2,10 @@
 #include "host/wire/session.h"
 
 #include "hooks/logger.h"
+#include "host/exec/forward.h"
+#include "host/store/store.h"
 #include "host/system/system.h"
-#include "host/wire/message.h"
-#include "host/wire/referral.h"
 #include "host/wire/reply.h"
-
-/* A client that has not logged in can make the host hold no more than this. */
-enum { HANDSHAKE_FRAME_SIZE = 16 << 10 };
 
 /* One request, and what comes of it. */
 typedef struct exchange {
@@ -17,20 +14,27 @@ typedef struct exchange {
     frame_header header;
     weft_reader body;
     weft_buf *out;
-    job *job;
+    frame_job *job;
 } exchange;
 
-static job *new_job(const exchange *turn, void (*run)(job *), weft_bytes body) {
-    const session *self = turn->session;
-    job *made = weft_allocated(malloc(sizeof *made + body.len));
-    *made = (job){.run = run,
-                  .header = turn->header,
-                  .client = {self->user ? self->user : "", self->address, self->keyspace, self->access},
-                  .frame_limit = (uint32_t)turn->rules->limits.frame_size,
-                  .from_host = self->is_host,
-                  .compress = self->compressed};
+client_info session_client(const session *self) {
+    return (client_info){self->user ? self->user : "", self->address, self->keyspace, self->access,
+                         self->password};
+}
+
+static frame_job *new_job(const exchange *turn, void (*run)(job *), weft_bytes body) {
+    session *self = turn->session;
+    frame_job *made = weft_allocated(malloc(sizeof *made + body.len));
+    client_info client = session_client(self);
+    *made =
+        (frame_job){{.run = run, .transport = &frame_transport, .client = client, .from_host = self->is_host},
+                    .compress = self->compressed,
+                    .frame_limit = (uint32_t)turn->rules->limits.frame_size,
+                    .header = turn->header};
     made->header.length = (uint32_t)body.len;
     memcpy(made->body, body.data, body.len);
+    if (self->is_host)
+        LIST_INSERT_HEAD(&self->forwarded, made, in_session);
     return made;
 }
 
@@ -64,11 +68,10 @@ static weft_status answer_startup(exchange *turn, weft_error *error) {
                          WEFT_FMT(compression));
     session *self = turn->session;
     self->compressed = compression.len > 0;
-    const engine_leadership *leadership = host_key.data ? store_engine()->leadership : NULL;
-    self->is_host = leadership && leadership->knows_key(host_key);
+    self->is_host = host_key.data && forward_knows_key(host_key);
     if (host_key.data && !self->is_host)
         return wire_fail(error, CODE_BAD_CREDENTIALS, "that is not this host's key");
-    if (!turn->rules->user_count || self->is_host) {
+    if (!policy_needs_login(turn->rules) || self->is_host) {
         self->phase = SESSION_READY;
         self->access = ACCESS_ADMIN;
         reply_plain(turn->out, turn->header.stream, OP_READY, WEFT_NULL);
@@ -83,12 +86,38 @@ static weft_status answer_startup(exchange *turn, weft_error *error) {
 }
 
 /* On a worker. The job's body is the hash, as a C string, and then the password. */
-static void check_password(job *self) {
+static void check_password(job *work) {
+    frame_job *self = (frame_job *)work;
     const char *hash = (const char *)self->body;
     size_t skip = strlen(hash) + 1;
     weft_bytes password = weft_bytes_of(self->body + skip, self->header.length - skip);
-    self->failed = self->abandoned || !password_matches(password, hash);
+    work->failed = work->abandoned || !password_matches(password, hash);
     explicit_bzero(self->body, self->header.length);
+}
+
+/* The same for a role of the cluster. Where that cannot judge the login, the reply says why. */
+static void check_role(job *work) {
+    weft_error error;
+    weft_status status =
+        work->abandoned ? WEFT_UNAUTHORIZED
+                        : store_engine()->roles->log_in(work->client.user, work->client.password, &error);
+    work->failed = status != WEFT_OK;
+    if (status == WEFT_OK || status == WEFT_UNAUTHORIZED)
+        return;
+    say(WEFT_WARNING, "cannot check a login: %s", error.message);
+    reply_error(&work->reply, ((frame_job *)work)->header.stream, &error, 0);
+}
+
+static void forget_login(session *self) {
+    if (self->password)
+        explicit_bzero(self->password, strlen(self->password));
+    free(self->password);
+    free(self->user);
+    self->user = self->password = NULL;
+}
+
+static char *copy_text(weft_bytes text) {
+    return weft_allocated(strndup(text.data ? (const char *)text.data : "", text.len));
 }
 
 /* Takes the bytes before the next NUL, and that NUL. */
@@ -111,7 +140,13 @@ static weft_status answer_login(exchange *turn, weft_error *error) {
     const user *known = policy_user(turn->rules, name);
     self->phase = SESSION_CHECKING;
     self->login_stream = turn->header.stream;
-    self->user = weft_allocated(strndup((const char *)name.data, name.len));
+    forget_login(self);
+    self->user = copy_text(name);
+    if (turn->rules->takes_roles) {
+        self->password = copy_text(token.rest);
+        turn->job = self->login = new_job(turn, check_role, weft_bytes_str(""));
+        return WEFT_OK;
+    }
     (void)snprintf(self->password_hash, sizeof self->password_hash, "%s", known ? known->password_hash : "");
 
     weft_buf secrets = {0};
@@ -124,12 +159,22 @@ static weft_status answer_login(exchange *turn, weft_error *error) {
 }
 
 static weft_status answer_register(exchange *turn, weft_error *error) {
-    for (size_t left = wire_read_short(&turn->body); left && !turn->body.failed; left--)
-        if (weft_bytes_equal(wire_read_string(&turn->body), weft_bytes_str("SCHEMA_CHANGE")))
-            turn->session->wants_schema_events = true;
+    for (size_t left = wire_read_short(&turn->body); left && !turn->body.failed; left--) {
+        weft_bytes name = wire_read_string(&turn->body);
+        for (event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++)
+            turn->session->wants_events[kind] |= weft_bytes_equal(name, weft_bytes_str(event_names[kind]));
+    }
     if (turn->body.failed)
         return wire_fail(error, CODE_PROTOCOL, "malformed frame: REGISTER needs a list of events");
     reply_plain(turn->out, turn->header.stream, OP_READY, WEFT_NULL);
+    return WEFT_OK;
+}
+
+static weft_status answer_cancel(exchange *turn, weft_error *error) {
+    int64_t stream = weft_read_int(&turn->body, 2);
+    for (frame_job *each = LIST_FIRST(&turn->session->forwarded); each; each = LIST_NEXT(each, in_session))
+        if (each->header.stream == stream && !turn->body.failed)
+            each->job.abandoned = true;
     return WEFT_OK;
 }
 
@@ -149,6 +194,7 @@ static const struct request_kind {
     [OP_PREPARE] = {"PREPARE", SESSION_READY},
     [OP_EXECUTE] = {"EXECUTE", SESSION_READY},
     [OP_BATCH] = {"BATCH", SESSION_READY},
+    [OP_CANCEL] = {"CANCEL", SESSION_READY, answer_cancel},
 };
 
 static const char *const expectations[] = {
@@ -169,10 +215,15 @@ bool session_accepts_version(frame_header header, weft_buf *out) {
     return false;
 }
 
+bool session_is_from_weft(weft_bytes startup) {
+    return weft_bytes_equal(wire_read_option(&(weft_reader){startup}, "DRIVER_NAME"),
+                            weft_bytes_str(OWN_DRIVER_NAME));
+}
+
 weft_status session_admit(const session *self, const policy *rules, frame_header header, weft_error *error) {
     const struct request_kind *kind =
         header.opcode < WEFT_COUNT(request_kinds) ? &request_kinds[header.opcode] : NULL;
-    if (!kind || !kind->name)
+    if (!kind || !kind->name || (header.opcode == OP_CANCEL && !self->is_host))
         return wire_fail(error, CODE_PROTOCOL, "Unknown opcode %u for a request", header.opcode);
     if (kind->phase != ANY_PHASE && kind->phase != (int)self->phase)
         return wire_fail(error, CODE_PROTOCOL, "Unexpected message %s, %s", kind->name,
@@ -187,17 +238,17 @@ weft_status session_admit(const session *self, const policy *rules, frame_header
     return WEFT_OK;
 }
 
-job *session_receive(session *self, const policy *rules, frame_header header, weft_bytes body,
-                     weft_buf *out) {
+frame_job *session_receive(session *self, const policy *rules, frame_header header, weft_bytes body,
+                           weft_buf *out) {
     exchange turn = {self, rules, header, {body}, out};
     if (!request_kinds[header.opcode].answer)
-        return new_job(&turn, store_engine()->leadership ? referral_execute : job_execute, body);
+        return new_job(&turn, job_execute, body);
     weft_arena arena = {0};
-    weft_bytes payload;
     weft_error error;
     if (!body.len) /* Some drivers flag an empty heartbeat as compressed. */
         header.flags &= ~FRAME_COMPRESSED;
-    if (message_unwrap(header, &turn.body.rest, &payload, HANDSHAKE_FRAME_SIZE, &arena, &error) != WEFT_OK ||
+    if (frame_unwrap(header, &turn.body.rest, HANDSHAKE_FRAME_SIZE, &(client_request){0}, &arena, &error) !=
+            WEFT_OK ||
         request_kinds[header.opcode].answer(&turn, &error) != WEFT_OK)
         reply_error(out, header.stream, &error, 0);
     weft_arena_free(&arena);
@@ -208,25 +259,32 @@ bool session_review(session *self, const policy *rules) {
     if (self->phase != SESSION_READY || self->is_host)
         return true;
     const user *known = self->user ? policy_user(rules, weft_bytes_str(self->user)) : NULL;
-    if (known && strcmp(known->password_hash, self->password_hash) == 0)
+    if (self->password) /* Its grants decide, request by request. */
+        self->access = rules->takes_roles ? ACCESS_WRITE : ACCESS_NONE;
+    else if (known && strcmp(known->password_hash, self->password_hash) == 0)
         self->access = known->access;
     else
-        self->access = rules->user_count ? ACCESS_NONE : ACCESS_ADMIN;
+        self->access = policy_needs_login(rules) ? ACCESS_NONE : ACCESS_ADMIN;
     return self->access != ACCESS_NONE;
 }
 
 void session_abandon(session *self) {
     if (self->login)
-        self->login->abandoned = true;
+        self->login->job.abandoned = true;
 }
 
-static void complete_login(session *self, const policy *rules, const job *done, weft_buf *out) {
+static void complete_login(session *self, const policy *rules, const frame_job *done, weft_buf *out) {
     self->login = NULL;
-    if (done->abandoned)
+    if (done->job.abandoned)
         return;
+    if (done->job.reply.len) {
+        self->phase = SESSION_CHALLENGED;
+        weft_buf_add(out, weft_buf_bytes(&done->job.reply));
+        return;
+    }
     /* The users may have changed while the worker had the password. */
     self->phase = SESSION_READY;
-    if ((!done->failed || !rules->user_count) && session_review(self, rules)) {
+    if ((!done->job.failed || !policy_needs_login(rules)) && session_review(self, rules)) {
         uint8_t no_token[4];
         reply_plain(out, self->login_stream, OP_AUTH_SUCCESS,
                     weft_bytes_from_int(no_token, -1, sizeof no_token));
@@ -236,15 +294,17 @@ static void complete_login(session *self, const policy *rules, const job *done, 
     say(WEFT_WARNING, "failed login as \"%.100s\" from %s", self->user, self->address);
 }
 
-void session_complete(session *self, const policy *rules, const job *done, weft_buf *out) {
-    if (done->keyspace)
-        self->keyspace = done->keyspace;
+void session_complete(session *self, const policy *rules, frame_job *done, weft_buf *out) {
+    if (done->job.from_host)
+        LIST_REMOVE(done, in_session);
+    if (done->job.keyspace)
+        self->keyspace = done->job.keyspace;
     if (done->header.opcode == OP_AUTH_RESPONSE)
         complete_login(self, rules, done, out);
-    else if (done->reply.len)
-        weft_buf_add(out, weft_buf_bytes(&done->reply));
+    else if (done->job.reply.len)
+        weft_buf_add(out, weft_buf_bytes(&done->job.reply));
     else
-        reply_void(out, done->header.stream);
+        reply_result(out, done->header.stream, &(result){RESULT_VOID});
 }
 
 void session_refuse(const session *self, weft_buf *out) {
@@ -253,6 +313,39 @@ void session_refuse(const session *self, weft_buf *out) {
     reply_error(out, self->login_stream, &error, 0);
 }
 
+weft_status session_log_in(session *self, const policy *rules, weft_bytes name, weft_bytes password,
+                           weft_error *error) {
+    if (!policy_needs_login(rules))
+        return WEFT_OK;
+    const user *known = policy_user(rules, name);
+    (void)snprintf(self->password_hash, sizeof self->password_hash, "%s", known ? known->password_hash : "");
+    forget_login(self);
+    self->access = ACCESS_NONE;
+    if (rules->takes_roles) {
+        self->user = copy_text(name);
+        self->password = copy_text(password);
+        bool is_whole = strlen(self->user) == name.len && strlen(self->password) == password.len;
+        weft_status status =
+            is_whole ? store_engine()->roles->log_in(self->user, self->password, error) : WEFT_UNAUTHORIZED;
+        if (status == WEFT_OK)
+            self->access = ACCESS_WRITE;
+        else
+            forget_login(self);
+        if (status != WEFT_UNAUTHORIZED)
+            return status;
+    }
+    /* HMAC pads its key with NULs, so a password with one at the end would match too. */
+    if (password_matches(password, self->password_hash) && known &&
+        !(password.len && memchr(password.data, 0, password.len))) {
+        self->user = weft_allocated(strdup(known->name));
+        self->access = known->access;
+        return WEFT_OK;
+    }
+    name.len = name.len < 100 ? name.len : 100;
+    say(WEFT_WARNING, "failed login as \"%.*s\" from %s", WEFT_FMT(name), self->address);
+    return weft_fail(error, WEFT_UNAUTHORIZED, "The provided username and/or password are incorrect");
+}
+
 void session_free(session *self) {
-    free(self->user);
+    forget_login(self);
 }

@@ -3,9 +3,13 @@
 #ifndef HOST_WIRE_SESSION_H
 #define HOST_WIRE_SESSION_H
 
-#include "host/wire/job.h"
+#include "host/wire/events.h"
+#include "host/wire/frame_job.h"
 #include "host/wire/password.h"
 #include "host/wire/policy.h"
+
+/* A client that has not logged in can make the host hold no more than this. */
+enum { HANDSHAKE_FRAME_SIZE = 16 << 10 };
 
 typedef enum session_phase {
     SESSION_NEW,
@@ -21,28 +25,42 @@ typedef struct session {
     char address[64];
     char *user; /* NULL without a login. */
     char password_hash[PASSWORD_HASH_SIZE];
+    char *password; /* In place of that, for a role of the cluster. */
     int16_t login_stream;
-    job *login; /* While SESSION_CHECKING. */
+    frame_job *login; /* While SESSION_CHECKING. */
     access_level access;
     const char *keyspace;
-    bool is_host; /* Another host, which needs no login and says whose each request is. */
+    bool is_host;                     /* Another host, which needs no login and says whose each request is. */
+    LIST_HEAD(, frame_job) forwarded; /* Its jobs that are not yet answered. */
     bool compressed;
-    bool wants_schema_events;
+    bool wants_events[EVENT_KIND_COUNT];
 } session;
 
 /* Whether the header is of the one version that is served. If not, this answers it, and nothing more
  * can be read from the client. */
 bool session_accepts_version(frame_header header, weft_buf *out);
 
+/* Whether the body of a STARTUP says that it is from the `weft` command, or from another host. */
+bool session_is_from_weft(weft_bytes startup);
+
 /* Refuses a frame by its header alone: one that is too long, or out of place. */
 weft_status session_admit(const session *self, const policy *rules, frame_header header, weft_error *error);
 
 /* Takes an admitted frame. Answers it in `out` and returns NULL, or returns a job for a worker. */
-job *session_receive(session *self, const policy *rules, frame_header header, weft_bytes body, weft_buf *out);
+frame_job *session_receive(session *self, const policy *rules, frame_header header, weft_bytes body,
+                           weft_buf *out);
 
 /* Takes back a finished job, and answers it, unless it was abandoned or leaves the session SESSION_REFUSED.
  */
-void session_complete(session *self, const policy *rules, const job *done, weft_buf *out);
+void session_complete(session *self, const policy *rules, frame_job *done, weft_buf *out);
+
+/* Whom its requests are from. That points into the session. */
+client_info session_client(const session *self);
+
+/* The whole of a login, on a worker that has the session to itself. It leaves the phase alone. After a
+ * failure the session has no user and no access. */
+weft_status session_log_in(session *self, const policy *rules, weft_bytes name, weft_bytes password,
+                           weft_error *error);
 
 /* Answers a refused login. */
 void session_refuse(const session *self, weft_buf *out);

@@ -2,13 +2,12 @@
 #include "host/wire/settings.h"
 
 #include "config/file.h"
-#include "host/api/api.h"
+#include "config/node.h"
+#include "host/protocol/address.h"
 #include "host/wire/password.h"
-#include "host/wire/tls.h"
 
-#include <uv.h>
-
-enum { USUAL_PORT = 9042, LONGEST_PEM = 1 << 20, KB = 1 << 10, MB = 1 << 20 };
+enum { USUAL_PORT = 9042, KB = 1 << 10, MB = 1 << 20 };
+enum { LEAST_LOCK_WAIT_MS = 100, LONGEST_LOCK_WAIT_MS = 3600 * 1000 };
 
 static const char *const access_names[] = {"read", "write", "admin", NULL};
 
@@ -26,49 +25,42 @@ static const struct limit_key {
     {"workers", offsetof(server_limits, workers), false, 2, 0, 4096},
 };
 
-/* ADDRESS, ADDRESS:PORT, [IPV6] or [IPV6]:PORT. */
-static bool parse_address(const char *text, struct sockaddr_storage *address, weft_arena *arena) {
-    bool ipv6 = text[0] == '[';
-    size_t len = strcspn(text + ipv6, ipv6 ? "]" : ":");
-    const char *host = weft_arena_printf(arena, "%.*s", (int)len, text + ipv6);
-    const char *rest = text + ipv6 + len;
-    if (ipv6 && *rest++ != ']')
-        return false;
-    long port = USUAL_PORT;
-    if (*rest) {
-        size_t digits = strspn(rest + 1, "0123456789");
-        if (*rest != ':' || !digits || rest[1 + digits] || (port = strtol(rest + 1, NULL, 10)) > UINT16_MAX)
-            return false;
-    }
-    if (ipv6)
-        return uv_ip6_addr(host, (int)port, (struct sockaddr_in6 *)address) == 0;
-    host = strcmp(host, "localhost") == 0 ? "127.0.0.1" : host;
-    return uv_ip4_addr(host, (int)port, (struct sockaddr_in *)address) == 0;
+void listener_settings_check_address(const listener_settings *self, const struct sockaddr_storage *address,
+                                     const char *whose, const weft_node *place) {
+    if (address_is_loopback(address))
+        return;
+    bool has_login = self->user_count || self->takes_roles;
+    if (!has_login && !self->allows_anonymous)
+        config_api.mistake(place,
+                           "%s can be reached from other machines, and with no login anyone there would "
+                           "be an admin: add `users`, or set `allow_anonymous: true` if that is meant",
+                           whose);
+    else if (has_login && !self->guards_passwords)
+        config_api.mistake(
+            place,
+            "%s can be reached from other machines, and passwords would cross the network "
+            "in the clear: add `tls`, or set `allow_cleartext_passwords: true` if that is meant",
+            whose);
 }
 
-static bool is_loopback(const struct sockaddr_storage *address) {
-    if (address->ss_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-    return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-}
-
-static void read_listen(const weft_node *root, server_settings *self, weft_arena *arena) {
+static void read_listen(const weft_node *root, listener_settings *self, weft_arena *arena) {
     const weft_node *node = config_api.get(root, "listen");
     const char *text = config_api.text(node, "127.0.0.1");
-    bool meant = config_api.boolean(config_api.get(root, "allow_anonymous"), false);
-    if (!parse_address(text, &self->address, arena))
+    self->allows_anonymous = config_api.boolean(config_api.get(root, "allow_anonymous"), false);
+    self->guards_passwords = config_api.boolean(config_api.get(root, "allow_cleartext_passwords"), false);
+    self->guards_passwords |= config_api.kind(config_api.get(root, "tls")) != WEFT_ABSENT;
+    if (address_parse(text, USUAL_PORT, &self->address))
+        listener_settings_check_address(self, &self->address, weft_arena_printf(arena, "listen: %s", text),
+                                        node);
+    else
         config_api.mistake(
             node, "listen: \"%s\" is not an IP address and port, such as 127.0.0.1:9042 or [::1]:9042", text);
-    else if (!is_loopback(&self->address) && !self->user_count && !meant)
-        config_api.mistake(
-            node,
-            "listen: %s can be reached from other machines, and with no login anyone there would "
-            "be an admin: add `users`, or set `allow_anonymous: true` if that is meant",
-            text);
 }
 
-static void read_users(const weft_node *mapping, server_settings *self, weft_arena *arena) {
-    self->user_count = config_api.count(mapping, WEFT_MAPPING);
+static void read_users(const weft_node *mapping, listener_settings *self, weft_arena *arena) {
+    self->takes_roles =
+        config_api.kind(mapping) == WEFT_SCALAR && strcmp(config_api.text(mapping, ""), "cassandra") == 0;
+    self->user_count = self->takes_roles ? 0 : config_api.count(mapping, WEFT_MAPPING);
     user *users = WEFT_ARENA_NEW(arena, user, self->user_count);
     for (size_t i = 0; i < self->user_count; i++) {
         const weft_node *key = config_api.key(mapping, i), *entry = config_api.item(mapping, i);
@@ -101,7 +93,7 @@ static weft_bytes read_pem(const weft_node *section, const char *key, weft_arena
     return failed ? WEFT_NULL : pem;
 }
 
-static void read_tls(const weft_node *section, server_settings *self, weft_arena *arena) {
+static void read_tls(const weft_node *section, listener_settings *self, weft_arena *arena) {
     if (config_api.kind(section) == WEFT_ABSENT)
         return;
     self->tls.certificate = read_pem(section, "certificate", arena);
@@ -109,7 +101,7 @@ static void read_tls(const weft_node *section, server_settings *self, weft_arena
     SSL_CTX *trial = NULL;
     weft_error error;
     if (self->tls.certificate.data && self->tls.key.data &&
-        tls_context_new(self->tls, &trial, &error) != WEFT_OK)
+        tls_server_new(self->tls, &trial, &error) != WEFT_OK)
         config_api.mistake(section, "tls: %s", error.message);
     SSL_CTX_free(trial);
 }
@@ -125,12 +117,16 @@ static void read_limits(const weft_node *section, server_limits *limits) {
             config_api.mistake(node, "limits.%s must be at most %dMB", key->name, (int)(key->most / MB));
         memcpy((char *)limits + key->offset, &value, sizeof value);
     }
+    const weft_node *lock_wait = config_api.get(section, "lock_wait");
+    limits->lock_wait = config_api.milliseconds(lock_wait, USUAL_LOCK_WAIT_MS);
+    if (limits->lock_wait < LEAST_LOCK_WAIT_MS || limits->lock_wait > LONGEST_LOCK_WAIT_MS)
+        config_api.mistake(lock_wait, "limits.lock_wait is from 100ms to 1h");
     if (limits->request_memory < limits->frame_size)
         config_api.mistake(section, "limits.request_memory must be at least limits.frame_size");
 }
 
-const server_settings *server_settings_read(const weft_node *root, weft_arena *arena) {
-    server_settings *self = WEFT_ARENA_NEW(arena, server_settings, 1);
+const listener_settings *listener_settings_read(const weft_node *root, weft_arena *arena) {
+    listener_settings *self = WEFT_ARENA_NEW(arena, listener_settings, 1);
     self->cluster_name = weft_arena_str(arena, config_api.text(config_api.get(root, "cluster_name"), "Weft"));
     self->data_center =
         weft_arena_str(arena, config_api.text(config_api.get(root, "data_center"), "datacenter1"));
@@ -141,16 +137,16 @@ const server_settings *server_settings_read(const weft_node *root, weft_arena *a
     return self;
 }
 
-const server_settings *server_settings_throwaway(const server_settings *settings, weft_arena *arena) {
-    server_settings *self = WEFT_ARENA_NEW(arena, server_settings, 1);
+const listener_settings *listener_settings_throwaway(const listener_settings *settings, weft_arena *arena) {
+    listener_settings *self = WEFT_ARENA_NEW(arena, listener_settings, 1);
     self->cluster_name = settings->cluster_name;
     self->data_center = settings->data_center;
     self->limits = settings->limits;
-    (void)parse_address("127.0.0.1:0", &self->address, arena);
+    (void)address_parse("127.0.0.1", 0, &self->address);
     return self;
 }
 
-const char *server_settings_difference(const server_settings *running, const server_settings *wanted) {
+const char *listener_settings_difference(const listener_settings *running, const listener_settings *wanted) {
     if (memcmp(&running->address, &wanted->address, sizeof running->address) != 0)
         return "listen";
     if (strcmp(running->cluster_name, wanted->cluster_name) != 0)

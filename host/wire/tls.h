@@ -2,12 +2,7 @@
 #ifndef HOST_WIRE_TLS_H
 #define HOST_WIRE_TLS_H
 
-#include "host/wire/settings.h"
-
-#include <openssl/ssl.h>
-
-/* Free it with SSL_CTX_free. Its sessions keep it alive. */
-weft_status tls_context_new(tls_settings settings, SSL_CTX **made, weft_error *error);
+#include "host/protocol/tls_context.h"
 
 /* Free it with SSL_free. */
 SSL *tls_session_new(SSL_CTX *context);

@@ -1,9 +1,9 @@
 /* The server's counters, and the status tables that show them. */
 #include "host/wire/traffic.h"
 
-#include "host/api/api.h"
+#include "host/exec/prepared.h"
+#include "host/store/command.h"
 #include "host/system/system.h"
-#include "host/wire/prepared.h"
 
 #include <stdatomic.h>
 
@@ -11,15 +11,13 @@
 static const int64_t bounds[] = {100,   250,    500,    1000,   2500,    5000,    10000,   25000,
                                  50000, 100000, 250000, 500000, 1000000, 2500000, 10000000};
 
-static const char *const kind_names[] = {[OP_QUERY] = "query",
-                                         [OP_PREPARE] = "prepare",
-                                         [OP_EXECUTE] = "execute",
-                                         [OP_BATCH] = "batch",
-                                         [OP_AUTH_RESPONSE] = "login"};
+static const char *const kind_names[] = {
+    [OP_QUERY] = "query", [OP_PREPARE] = "prepare",     [OP_EXECUTE] = "execute",
+    [OP_BATCH] = "batch", [OP_AUTH_RESPONSE] = "login", [OP_MESSAGE] = "message"};
 
 typedef _Atomic int64_t counter;
 
-static counter figures[TRAFFIC_FIGURES];
+static counter figures[TRAFFIC_FIGURES], connection_limit;
 
 static struct tally {
     counter errors, microseconds;
@@ -43,7 +41,11 @@ int64_t traffic_get(traffic_figure figure) {
     return get(&figures[figure]);
 }
 
-void traffic_record(const job *done, uint64_t now) {
+void traffic_set_connection_limit(int64_t limit) {
+    connection_limit = limit;
+}
+
+void traffic_record(const frame_job *done, uint64_t now) {
     struct tally *tally = &tallies[done->header.opcode];
     int64_t took = (int64_t)(now - done->arrived) / 1000;
     size_t bucket = 0;
@@ -51,7 +53,7 @@ void traffic_record(const job *done, uint64_t now) {
         bucket++;
     add(&tally->within[bucket], 1);
     add(&tally->microseconds, took);
-    add(&tally->errors, done->failed);
+    add(&tally->errors, done->job.failed);
 }
 
 static int64_t count_within(const struct tally *tally, size_t last_bucket) {
@@ -91,6 +93,11 @@ static weft_status fill_clients(void *self, weft_output *output, weft_error *err
     for (traffic_figure figure = 0; figure < TRAFFIC_FIGURES; figure++)
         output_api.integer(output, traffic_get(figure));
     output_api.integer(output, (int64_t)prepared_count());
+    bool is_full = traffic_get(TRAFFIC_CONNECTIONS) > connection_limit;
+    output_api.text(output,
+                    is_full ? "new clients are turned away: close connections, or raise limits.connections "
+                              "and the limit on file descriptors (`ulimit -n`)"
+                            : NULL);
     return WEFT_OK;
 }
 
@@ -100,11 +107,15 @@ static const weft_heading request_headings[] = {
 static const weft_heading latency_headings[] = {
     {"kind", WEFT_TEXT}, {"within_microseconds", WEFT_BIGINT}, {"answered", WEFT_BIGINT}};
 
-/* The key, each traffic_figure in turn, and the size of the cache. */
-static const weft_heading client_headings[] = {
-    {"protocol", WEFT_TEXT},        {"connections", WEFT_BIGINT},         {"in_flight", WEFT_BIGINT},
-    {"request_bytes", WEFT_BIGINT}, {"refused_connections", WEFT_BIGINT}, {"refused_frames", WEFT_BIGINT},
-    {"prepared", WEFT_BIGINT}};
+/* The key, each traffic_figure in turn, the size of the cache, and any problem. */
+static const weft_heading client_headings[] = {{"protocol", WEFT_TEXT},
+                                               {"connections", WEFT_BIGINT},
+                                               {"in_flight", WEFT_BIGINT},
+                                               {"request_bytes", WEFT_BIGINT},
+                                               {"refused_connections", WEFT_BIGINT},
+                                               {"refused_frames", WEFT_BIGINT},
+                                               {"prepared", WEFT_BIGINT},
+                                               {"problem", WEFT_TEXT}};
 
 void traffic_add_status_tables(void) {
     static const weft_status_table tables[] = {

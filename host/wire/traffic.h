@@ -3,7 +3,7 @@
 #ifndef HOST_WIRE_TRAFFIC_H
 #define HOST_WIRE_TRAFFIC_H
 
-#include "host/wire/job.h"
+#include "host/wire/frame_job.h"
 
 typedef enum traffic_figure {
     TRAFFIC_CONNECTIONS,
@@ -17,8 +17,11 @@ typedef enum traffic_figure {
 void traffic_add(traffic_figure figure, int64_t change);
 int64_t traffic_get(traffic_figure figure);
 
+/* Status has a problem while more connections than this are open. */
+void traffic_set_connection_limit(int64_t limit);
+
 /* Counts a job that is answered at `now`, by uv_hrtime. */
-void traffic_record(const job *done, uint64_t now);
+void traffic_record(const frame_job *done, uint64_t now);
 
 void traffic_add_status_tables(void);
 

@@ -18,7 +18,7 @@ typedef struct example {
 /* What the mutation writes to the column; null if nothing, or if the table has no such text. */
 static weft_bytes written(const example *self, const weft_mutation *mutation) {
     const weft_column *column =
-        weft->table->column_named(weft->mutation->table(mutation), self->column, NULL);
+        weft->table->column_written(weft->mutation->table(mutation), self->column, NULL);
     if (!column || weft->type->kind(weft->column->type(column)) != WEFT_TEXT)
         return WEFT_NULL;
     weft_mutation_kind kind = weft->mutation->kind(mutation);

@@ -1,202 +1,270 @@
-/* Each row is a document, and so are each partition's static values, which would otherwise have to
- * be rewritten in all of its rows. A document names the trigger and the change that wrote it, so
- * that the end of a copy can delete those of the trigger's that the copy did not write. */
-#include "bulk.h"
+/* Writing and deleting documents through the bulk API, and telling a bad one from an outage. */
+#include "index.h"
 
-#include <ctype.h>
-#include <jansson.h>
+/* Versions from Weft are microseconds since 1970. A cluster's own count from 1. */
+#define LEAST_OWN_VERSION INT64_C(1000000000000000)
 
-enum { LONGEST_ID = 512, BAD_REQUEST = 400, NOT_FOUND = 404, TOO_LARGE = 413 };
+typedef struct action {
+    weft_bytes id;
+    const document *written; /* NULL to delete. */
+    int64_t version;
+    bool is_uncounted; /* A document with this id is there, but has lost the trigger's mark. */
+} action;
 
-enum roles {
-    OF_ROW = 1U << WEFT_PARTITION_KEY | 1U << WEFT_CLUSTERING | 1U << WEFT_REGULAR,
-    OF_PARTITION = 1U << WEFT_PARTITION_KEY | 1U << WEFT_STATIC,
-};
-
-/* Posts to an endpoint of the index: the one in the URL, or else the one named after the table. */
-static weft_status post(client *service, const weft_shape *of, const char *endpoint, const char *content_type,
-                        weft_bytes body, weft_error *error) {
-    static const char suffix[] = "/_bulk";
-    size_t len = strlen(service->path), suffix_len = strlen(suffix);
-    while (len && service->path[len - 1] == '/')
-        len--;
-    if (len >= suffix_len && strncmp(service->path + len - suffix_len, suffix, suffix_len) == 0)
-        len -= suffix_len;
-
-    weft_buf path = {0};
-    weft_buf_printf(&path, "%.*s%s", (int)len, service->path, len ? "" : "/");
-    for (const char *c = of->table; !len && *c; c++)
-        weft_buf_add_int(&path, tolower((unsigned char)*c), 1);
-    weft_buf_printf(&path, "/%s", endpoint);
-    weft_status status = client_post(service, weft_buf_str(&path), content_type, body, error);
-    weft_buf_free(&path);
-    return status;
+static int64_t hash_of(weft_bytes id) {
+    return (int64_t)weft_bytes_hash(id, 0);
 }
 
-/* A key of one column is its text. Any other is a JSON array of the first `count` values, and so is
- * a text that is empty or could be taken for such an array. */
-static void make_id(const weft_event *event, size_t count, weft_buf *id) {
-    const weft_shape *of = event->shape;
-    id->len = 0;
-    if (of->key_count == 1)
-        weft->value->text(of->types[0], event->key[0], id);
-    if (id->len && id->data[0] != '[')
-        return;
-    id->len = 0;
-    for (size_t i = 0; i < count; i++) {
-        weft_buf_add_str(id, i ? "," : "[");
-        weft->value->json(of->types[i], event->key[i], id);
-    }
-    weft_buf_add_str(id, "]");
-}
-
-/* Stands for the trigger's name, which a cluster would split into words and put in lower case. */
-static uint64_t trigger_mark(const client *service) {
-    return weft_bytes_hash(weft_bytes_str(service->link->trigger), 0);
-}
-
-typedef struct request {
-    uint64_t trigger_mark;
-    weft_buf body, id;
-    size_t actions;
-} request;
-
-static weft_status add_action(request *self, const weft_event *event, unsigned roles, weft_error *error) {
-    const weft_shape *of = event->shape;
-    make_id(event, roles == OF_ROW ? of->key_count : of->partition_key_count, &self->id);
-    if (self->id.len > LONGEST_ID) /* No such document can be there to delete. */
-        return event->after ? weft_fail(error, WEFT_INVALID,
-                                        "a document's id, which is the row's key, can have at most %d bytes",
-                                        LONGEST_ID)
-                            : WEFT_OK;
-    self->actions++;
-    weft_buf_printf(&self->body, "{\"%s\":{\"_id\":", event->after ? "index" : "delete");
-    weft->value->json(weft->type->scalar(WEFT_TEXT), weft_buf_bytes(&self->id), &self->body);
-    weft_buf_add_str(&self->body, event->after ? "}}\n{" : "}}\n");
-    if (event->after) {
-        weft_shape_json_members(of, event->after, of->column_count, roles, &self->body);
-        weft_buf_printf(&self->body,
-                        ",\"weft_trigger\":\"t%016" PRIx64 "\",\"weft_stream\":\"s%016" PRIx64
-                        "\",\"weft_position\":%" PRIu64 "}\n",
-                        self->trigger_mark, event->position.stream, event->position.number);
-    }
+static weft_status add_action(const search_index *self, const action *one, weft_buf *body,
+                              weft_error *error) {
+    weft_buf_printf(body, "{\"%s\":{\"_id\":", one->written ? "index" : "delete");
+    add_json_text(one->id, body);
+    weft_buf_printf(body, ",\"version\":%" PRId64 ",\"version_type\":\"external_gte\"}}\n", one->version);
+    if (!one->written)
+        return WEFT_OK;
+    weft_position at = one->written->event->position;
+    weft_buf_add_str(body, "{");
+    const char *rounded = document_members(one->written, index_properties(self), body);
+    if (rounded)
+        return weft_fail(error, WEFT_INVALID,
+                         "column %s has a fraction, which the index's integer field would cut off; map it as "
+                         "a double, or with coerce: true",
+                         rounded);
+    weft_buf_printf(body,
+                    ",\"" FIELD_TRIGGER "\":\"%s\",\"" FIELD_STREAM "\":\"s%016" PRIx64 "\",\"" FIELD_POSITION
+                    "\":%" PRIu64 ",\"" FIELD_VERSION "\":%" PRId64 "}\n",
+                    json_string_value(json_array_get(self->marks, 0)), self->service->link->stream, at.number,
+                    one->version);
     return WEFT_OK;
 }
 
-static bool has_static_values(const weft_event *event) {
-    for (size_t i = 0; event->after && i < event->shape->column_count; i++)
-        if (event->shape->roles[i] == WEFT_STATIC && event->after[i].data)
+/* A cluster looks at `require_alias` only if a request writes something. Deletes alone would make an
+ * index in the place of a fence that is gone, so they go with this, whose condition never holds. */
+static const char void_write[] = "{\"index\":{\"_id\":\"[#\",\"if_seq_no\":9223372036854775807,\"if_primary_"
+                                 "term\":9223372036854775807}}\n{}\n";
+
+/* An item's 400 may as well be about the index, its alias or its pipeline, so only known words count. */
+static bool is_about_document(const json_t *cause) {
+    static const char *const words[] = {"immense term", "cannot be changed from type", "nested documents"};
+    const char *type = text_at(cause, "type"), *reason = text_at(cause, "reason");
+    if (strstr(reason, "Limit of") || strstr(text_at(JSON_AT(cause, "caused_by"), "reason"), "Limit of"))
+        return false;
+    bool known = strstr(type, "parsing_exception") || strstr(type, "dynamic_mapping_exception") ||
+                 JSON_AT(cause, "header", "processor_type");
+    for (size_t i = 0; i < WEFT_COUNT(words); i++)
+        known |= strstr(reason, words[i]) != NULL;
+    return known;
+}
+
+static weft_status judge_item(client *service, const action *one, const json_t *result, weft_error *error) {
+    const json_t *cause = JSON_AT(result, "error");
+    long code = (long)json_integer_value(JSON_AT(result, "status"));
+    if (!cause && (code / 100 == 2 || (code == HTTP_NOT_FOUND && !one->written)))
+        return WEFT_OK;
+    if (text_is(cause, "type", "index_not_found_exception"))
+        return weft_fail(error, WEFT_UNAVAILABLE, "the index was deleted, replaced or taken over");
+
+    /* Requests that were given up are never judged, so this version is from a clock that was ahead. */
+    static const char current[] = "current version [";
+    const char *version = strstr(text_at(cause, "reason"), current);
+    int64_t floor = code == HTTP_CONFLICT && version ? strtoll(version + strlen(current), NULL, 10) : 0;
+    if (floor > service->link->version_floor && floor < VERSION_LIMIT)
+        service->link->version_floor = floor;
+    bool refused = code == HTTP_BAD_REQUEST && one->written && is_about_document(cause);
+    return cluster_fail(service, refused ? WEFT_INVALID : WEFT_UNAVAILABLE, code, cause, error);
+}
+
+/* Takes back the doubt about one action, unless the cluster does not know what became of it either. */
+static void count_item(tally *self, const action *one, const json_t *result) {
+    json_int_t code = json_integer_value(JSON_AT(result, "status"));
+    if (!one->written && hash_of(one->id) == self->witness_id)
+        self->witness = 0;
+    if (code / 100 != 2 && code / 100 != 4)
+        return;
+    bool updated = text_is(result, "result", "updated");
+    bool created = text_is(result, "result", "created") || (updated && one->is_uncounted);
+    bool deleted = text_is(result, "result", "deleted") && !one->is_uncounted;
+    self->least += one->written ? created : !deleted;
+    self->most -= one->written ? !created : deleted;
+    if (created || updated) {
+        self->witness = one->version;
+        self->witness_id = hash_of(one->id);
+    }
+}
+
+/* After any failure the batch, or each half of it, is sent again in order, which does no harm to the
+ * items that succeeded. An outage outranks a refusal. */
+static weft_status judge_items(search_index *self, const action *actions, size_t count, weft_error *error) {
+    json_auto_t *answer = cluster_answer(self->service);
+    const json_t *items = JSON_AT(answer, "items");
+    if (json_array_size(items) < count)
+        return client_fail(self->service, WEFT_FAILED, self->service->code,
+                           "the answer is not that of a bulk request", error);
+    weft_status status = WEFT_OK;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *result = json_object_iter_value(json_object_iter(json_array_get(items, i)));
+        count_item(&self->tally, &actions[i], result);
+        weft_error fault;
+        weft_status found = judge_item(self->service, &actions[i], result, &fault);
+        if (found != WEFT_OK && (status == WEFT_OK || (status == WEFT_INVALID && found != WEFT_INVALID))) {
+            status = found;
+            *error = fault;
+        }
+    }
+    return status;
+}
+
+static weft_status post_actions(search_index *self, const action *actions, size_t count, weft_buf *body,
+                                weft_error *error) {
+    int64_t writes = 0;
+    for (size_t i = 0; i < count; i++) {
+        writes += actions[i].written != NULL;
+        if (!actions[i].written && hash_of(actions[i].id) == self->tally.witness_id)
+            self->tally.witness = 0;
+    }
+    tally before = self->tally;
+    tally_doubt(&self->tally, writes, (int64_t)count - writes, actions[count - 1].version);
+    WEFT_TRY(index_save_tally(self, true, error));
+
+    weft_buf_add_str(body, writes ? "" : void_write);
+    weft_status status = cluster_send(self->service, "POST", self->fence, "/_bulk?require_alias=true",
+                                      "application/x-ndjson", weft_buf_bytes(body), error);
+    if (status == WEFT_OK)
+        status = judge_items(self, actions, count, error);
+    else if (self->service->code / 100 == 4) /* None of it was done. */
+        self->tally = before;
+    if (self->service->code == HTTP_TOO_LARGE)
+        status = error->status = WEFT_INVALID;
+    weft_error ignored; /* The tally that is stored allows for every outcome. */
+    if (status != WEFT_OK)
+        (void)index_save_tally(self, false, &ignored);
+    return status;
+}
+
+static weft_status perform(search_index *self, const action *actions, size_t count, weft_error *error) {
+    weft_buf body = {0};
+    weft_status status = WEFT_OK;
+    for (size_t i = 0; status == WEFT_OK && i < count; i++)
+        status = add_action(self, &actions[i], &body, error);
+    if (status == WEFT_OK && count)
+        status = post_actions(self, actions, count, &body, error);
+    weft_buf_free(&body);
+    return status;
+}
+
+weft_status bulk_fetch(search_index *self, const document *documents, size_t count, const char *query,
+                       weft_error *error) {
+    weft_buf body = {0}, endpoint = {0};
+    for (size_t i = 0; i < count; i++) {
+        weft_buf_add_str(&body, i ? "," : "{\"ids\":[");
+        add_json_text(documents[i].id, &body);
+    }
+    weft_buf_add_str(&body, "]}");
+    weft_buf_printf(&endpoint, "/_mget%s", query);
+    weft_status status = cluster_send(self->service, "POST", self->fence, weft_buf_str(&endpoint),
+                                      "application/json", weft_buf_bytes(&body), error);
+    weft_buf_free(&body);
+    weft_buf_free(&endpoint);
+    return status;
+}
+
+static bool is_own_mark(const search_index *self, const json_t *mark) {
+    for (size_t i = 0; i < json_array_size(self->marks); i++)
+        if (json_equal(mark, json_array_get(self->marks, i)))
             return true;
     return false;
 }
 
-/* A copy brings a partition's static values only with its rows, if it has any. */
-static weft_status add_actions(request *self, const weft_delivery *delivery, weft_error *error) {
-    for (size_t i = 0; i < delivery->count; i++) {
-        const weft_event *event = delivery->events[i];
-        if (event->is_static || (event->copied && has_static_values(event)))
-            WEFT_TRY(add_action(self, event, OF_PARTITION, error));
-        if (!event->is_static)
-            WEFT_TRY(add_action(self, event, OF_ROW, error));
+/* Someone else's document is neither deleted nor overwritten. One of the trigger's that somebody has
+ * overwritten has lost its mark, but is known by its version. */
+static weft_status leave_strangers(search_index *self, const document *documents, action *actions,
+                                   size_t *count, weft_error *error) {
+    WEFT_TRY(bulk_fetch(self, documents, *count, "?_source_includes=" FIELD_TRIGGER, error));
+    json_auto_t *answer = cluster_answer(self->service);
+    json_auto_t *met = json_object();
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        const json_t *fetched = json_array_get(JSON_AT(answer, "docs"), i),
+                     *found = JSON_AT(fetched, "found"), *mark = JSON_AT(fetched, "_source", FIELD_TRIGGER);
+        if (!found)
+            return cluster_fail(self->service, WEFT_UNAVAILABLE, self->service->code,
+                                JSON_AT(fetched, "error"), error);
+        bool is_other = json_is_true(found) && !is_own_mark(self, mark);
+        if (is_other && (mark || json_integer_value(JSON_AT(fetched, "_version")) < LEAST_OWN_VERSION)) {
+            if (actions[i].written)
+                return weft_fail(
+                    error, WEFT_INVALID,
+                    "the index has a document with this row's id that the trigger did not write; "
+                    "delete that, and replay");
+            continue;
+        }
+        const char *id = (const char *)actions[i].id.data;
+        actions[i].is_uncounted =
+            is_other && JSON_AT(fetched, "_source") && !json_object_getn(met, id, actions[i].id.len);
+        json_object_setn_new(met, id, actions[i].id.len, json_true());
+        actions[kept++] = actions[i];
     }
+    *count = kept;
     return WEFT_OK;
 }
 
-static const char *text_at(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
+static weft_status write_rows(search_index *self, const weft_delivery *delivery, weft_arena *arena,
+                              weft_error *error) {
+    document *documents;
+    size_t count = documents_of(delivery->events, delivery->count, &documents, arena);
+    verify_note(self, documents, count);
+    action *actions = WEFT_ARENA_NEW(arena, action, count);
+    for (size_t i = 0, place = 0; i < count; i++) {
+        while (delivery->events[place] != documents[i].event)
+            place++;
+        actions[i] = (action){documents[i].id, documents[i].event->after ? &documents[i] : NULL,
+                              delivery->version + (int64_t)place};
+    }
+    if (self->has_strangers)
+        WEFT_TRY(leave_strangers(self, documents, actions, &count, error));
+    return perform(self, actions, count, error);
 }
 
-/* An item's 400 is about its document, unless it is about the index. Deleting what is not there is
- * no failure. */
-static weft_status judge_item(client *service, json_t *item, weft_error *error) {
-    const json_t *result = json_object_iter_value(json_object_iter(item)),
-                 *cause = json_object_get(result, "error");
-    long code = (long)json_integer_value(json_object_get(result, "status"));
-    if (code / 100 == 2 || (code == NOT_FOUND && json_object_get(item, "delete")))
+weft_status bulk_delete(search_index *self, const json_t *ids, int64_t version, weft_error *error) {
+    size_t count = json_array_size(ids);
+    action *actions = WEFT_NEW(action, count);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *id = json_array_get(ids, i);
+        actions[i] = (action){weft_bytes_of(json_string_value(id), json_string_length(id)), NULL, version};
+    }
+    weft_status status = perform(self, actions, count, error);
+    free(actions);
+    return status;
+}
+
+static weft_status follow_table(search_index *self, const weft_event *event, int64_t version,
+                                weft_error *error) {
+    tally *known = &self->tally;
+    int64_t copy_after = (int64_t)event->copy_after;
+    if (event->kind == WEFT_EVENT_TRUNCATE)
+        return sweep_index(self, event, version, error);
+    if (event->kind == WEFT_EVENT_COPY_BEGIN) {
+        WEFT_TRY(index_recount(self, error));
+        index_made_right(self);
+        known->copy_after = copy_after;
+        known->copy_version = version;
+    }
+    if (event->kind != WEFT_EVENT_COPY_END)
         return WEFT_OK;
-    const char *type = text_at(cause, "type");
-    bool of_index = strcmp(type, "invalid_index_name_exception") == 0 ||
-                    strcmp(type, "index_closed_exception") == 0 || strcmp(type, "validation_exception") == 0;
-    weft_buf said = {0};
-    weft_buf_printf(&said, "%s: %s", type, text_at(cause, "reason"));
-    weft_status status =
-        client_fail(service, code == BAD_REQUEST && !of_index ? WEFT_INVALID : WEFT_UNAVAILABLE, code,
-                    weft_buf_str(&said), error);
-    weft_buf_free(&said);
-    return status;
+    if (known->copy_version && known->copy_after == copy_after)
+        return sweep_index(self, event, known->copy_version, error);
+    return self->service->link->want_copy(self->service->link, error); /* It began with another sink. */
 }
 
-static json_t *parse_answer(client *service) {
-    return json_loadb(weft_buf_str(&service->answer), service->answer.len, JSON_ALLOW_NUL, NULL);
-}
-
-/* After any failure the batch, or each half of it, is sent again in order, which does no harm to
- * the items that succeeded. */
-static weft_status judge_items(client *service, size_t actions, weft_error *error) {
-    if (!client_succeeded(service))
-        return client_fail(service, service->code == TOO_LARGE ? WEFT_INVALID : WEFT_UNAVAILABLE,
-                           service->code, NULL, error);
-    json_t *answer = parse_answer(service);
-    const json_t *items = json_object_get(answer, "items");
-    weft_status status = WEFT_OK;
-    if (!json_is_false(json_object_get(answer, "errors")) && json_array_size(items) != actions)
-        status = client_fail(service, WEFT_FAILED, service->code, "the answer is not that of a bulk request",
-                             error);
-    for (size_t i = 0; status == WEFT_OK && i < json_array_size(items); i++)
-        status = judge_item(service, json_array_get(items, i), error);
-    json_decref(answer);
-    return status;
-}
-
-static weft_status write_rows(client *service, const weft_delivery *delivery, weft_error *error) {
-    request made = {trigger_mark(service)};
-    weft_status status = add_actions(&made, delivery, error);
-    if (status == WEFT_OK && made.actions)
-        status = post(service, delivery->events[0]->shape, "_bulk", "application/x-ndjson",
-                      weft_buf_bytes(&made.body), error);
-    if (status == WEFT_OK && made.actions)
-        status = judge_items(service, made.actions, error);
-    weft_buf_free(&made.body);
-    weft_buf_free(&made.id);
-    return status;
-}
-
-/* Deletes the documents that the trigger wrote, but for those of this stream after position `after`. A
- * query sees only what has been refreshed. An index that is not there has none. */
-static weft_status delete_older(client *service, const weft_event *event, uint64_t after, weft_error *error) {
-    WEFT_TRY(post(service, event->shape, "_refresh", "application/json", weft_bytes_str(""), error));
-    if (service->code == NOT_FOUND)
-        return WEFT_OK;
-    if (!client_succeeded(service))
-        return client_fail(service, WEFT_UNAVAILABLE, service->code, NULL, error);
-
-    weft_buf query = {0};
-    weft_buf_printf(&query,
-                    "{\"query\":{\"bool\":{\"filter\":[{\"term\":{\"weft_trigger\":\"t%016" PRIx64 "\"}}],"
-                    "\"must_not\":[{\"bool\":{\"filter\":[{\"term\":{\"weft_stream\":\"s%016" PRIx64 "\"}},"
-                    "{\"range\":{\"weft_position\":{\"gt\":%" PRIu64 "}}}]}}]}}}",
-                    trigger_mark(service), event->position.stream, after);
-    weft_status status =
-        post(service, event->shape, "_delete_by_query", "application/json", weft_buf_bytes(&query), error);
-    weft_buf_free(&query);
+weft_status bulk_apply(search_index *self, const weft_delivery *delivery, weft_error *error) {
+    weft_arena arena = {0};
+    weft_status status = !delivery->count ? WEFT_OK
+                         : delivery->events[0]->key
+                             ? write_rows(self, delivery, &arena, error)
+                             : follow_table(self, delivery->events[0], delivery->version, error);
+    weft_arena_free(&arena);
     WEFT_TRY(status);
-
-    json_t *answer = parse_answer(service);
-    bool complete = !json_is_true(json_object_get(answer, "timed_out")) &&
-                    !json_array_size(json_object_get(answer, "failures"));
-    json_decref(answer);
-    return client_succeeded(service) && complete
-               ? WEFT_OK
-               : client_fail(service, WEFT_UNAVAILABLE, service->code, NULL, error);
-}
-
-weft_status bulk_apply(client *service, const weft_delivery *delivery, weft_error *error) {
-    const weft_event *first = delivery->events[0];
-    if (first->key)
-        return write_rows(service, delivery, error);
-    if (first->kind == WEFT_EVENT_TRUNCATE)
-        return delete_older(service, first, first->position.number, error);
-    return first->kind == WEFT_EVENT_COPY_END ? delete_older(service, first, first->copy_after, error)
-                                              : WEFT_OK;
+    self->tally.position = (int64_t)delivery->through.number;
+    self->tally.time = delivery->through.time;
+    return index_save_tally(self, false, error);
 }

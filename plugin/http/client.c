@@ -1,6 +1,7 @@
 /* The settings of a web service, and one request to it at a time. */
 #include "client.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 enum {
@@ -94,6 +95,12 @@ void client_configure(client *self, const weft_node *with) {
         weft->config->mistake(timeout, "timeout must be at least 1ms");
 }
 
+void client_origin(client *self, weft_buf *out) {
+    for (const char *c = url_part(self, CURLUPART_HOST, 0); *c; c++)
+        weft_buf_add_int(out, tolower((unsigned char)*c), 1);
+    weft_buf_printf(out, ":%s", url_part(self, CURLUPART_PORT, CURLU_DEFAULT_PORT));
+}
+
 void client_free(client *self) {
     curl_url_cleanup(self->url);
     weft_arena_free(&self->arena);
@@ -151,17 +158,32 @@ static CURLcode perform(client *self) {
     return result;
 }
 
-weft_status client_post(client *self, const char *path, const char *content_type, weft_bytes body,
-                        weft_error *error) {
+static CURLU *url_with(const client *self, const char *path) {
+    CURLU *url = weft_allocated(curl_url_dup(self->url));
+    char *copy = weft_allocated(strdup(path)), *query = copy;
+    (void)curl_url_set(url, CURLUPART_PATH, strsep(&query, "?"), 0);
+    if (query)
+        (void)curl_url_set(url, CURLUPART_QUERY, query, CURLU_APPENDQUERY);
+    free(copy);
+    return url;
+}
+
+weft_status client_send(client *self, const char *method, const char *path, const char *content_type,
+                        weft_bytes body, weft_error *error) {
     struct curl_slist *headers = header_list(self, content_type);
-    (void)curl_url_set(self->url, CURLUPART_PATH, path, 0);
-    (void)curl_easy_setopt(self->easy, CURLOPT_CURLU, self->url);
+    CURLU *url = url_with(self, path);
+    (void)curl_easy_setopt(self->easy, CURLOPT_CURLU, url);
+    (void)curl_easy_setopt(self->easy, CURLOPT_CUSTOMREQUEST, method);
     (void)curl_easy_setopt(self->easy, CURLOPT_HTTPHEADER, headers);
     (void)curl_easy_setopt(self->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.len);
     (void)curl_easy_setopt(self->easy, CURLOPT_POSTFIELDS, body.data);
+    if (!body.data)
+        (void)curl_easy_setopt(self->easy, CURLOPT_HTTPGET, 1L);
     self->answer.len = 0;
+    self->code = 0;
     CURLcode result = perform(self);
     curl_slist_free_all(headers);
+    curl_url_cleanup(url);
 
     /* libcurl's fuller messages quote the URL, so only its fixed ones are used. */
     long cause = 0;

@@ -1,4 +1,4 @@
-/* Posting to one web service, through libcurl. Every wait ends when the trigger's task is
+/* Requests to one web service, through libcurl. Every wait ends when the trigger's task is
  * cancelled, and no message shows the URL or a header's value. */
 #ifndef HTTP_CLIENT_H
 #define HTTP_CLIENT_H
@@ -20,7 +20,7 @@ typedef struct client {
     CURL *easy;
     CURLM *multi;
 
-    /* The last answer. */
+    /* The last answer. Its code is 0 if none came. */
     long code;
     weft_buf answer;
 } client;
@@ -29,12 +29,16 @@ typedef struct client {
 void client_configure(client *self, const weft_node *with);
 void client_free(client *self);
 
+/* Appends the URL's host and port, in one spelling. */
+void client_origin(client *self, weft_buf *out);
+
 void client_open(client *self, weft_link *link);
 void client_close(client *self);
 
-/* Posts to `path` at the URL's host. Succeeds if any answer came, whatever its code. */
-weft_status client_post(client *self, const char *path, const char *content_type, weft_bytes body,
-                        weft_error *error);
+/* Sends a request to `path` at the URL's host. A query in `path` is added to the URL's, and `body` may
+ * be null. Succeeds if any answer came, whatever its code. */
+weft_status client_send(client *self, const char *method, const char *path, const char *content_type,
+                        weft_bytes body, weft_error *error);
 
 static inline bool client_succeeded(const client *self) {
     return self->code / 100 == 2;

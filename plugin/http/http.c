@@ -1,17 +1,19 @@
 /* The http sink: posts each batch to a web service, as JSON Lines or in the bulk format of
  * Elasticsearch and OpenSearch. */
-#include "bulk.h"
+#include "index.h"
 
 typedef enum format { FORMAT_LINES, FORMAT_BULK } format;
 
 typedef struct service {
     client client;
     format format;
+    search_index index; /* With FORMAT_BULK. */
 } service;
 
 static void *configure_sink(void *provider, const weft_node *entry) {
     static const char *const formats[] = {[FORMAT_LINES] = "lines", [FORMAT_BULK] = "bulk", NULL};
     service *self = WEFT_NEW(service, 1);
+    self->index = (search_index){&self->client, provider};
     const weft_node *with = weft->config->need(entry, "with");
     if (with)
         client_configure(&self->client, with);
@@ -19,11 +21,30 @@ static void *configure_sink(void *provider, const weft_node *entry) {
     return self;
 }
 
+static bool is_mirror(void *context) {
+    const service *self = context;
+    return self->format == FORMAT_BULK;
+}
+
+static void target(void *context, const char *keyspace, const char *table, weft_buf *out) {
+    service *self = context;
+    if (!is_mirror(self) || !self->client.url)
+        return;
+    client_origin(&self->client, out);
+    cluster_root(&self->client, out);
+    weft_buf_add_str(out, "/");
+    cluster_index_name(&self->client, table, out);
+}
+
 static weft_status connect_sink(void *context, weft_link *link, weft_error *error) {
     service *self = context;
     client_open(&self->client, link);
-    link->cannot_narrow = link->cannot_retype = self->format == FORMAT_BULK;
-    return WEFT_OK;
+    return is_mirror(self) ? index_connect(&self->index, error) : WEFT_OK;
+}
+
+static weft_status prepare(void *context, const weft_shape *shape, weft_error *error) {
+    service *self = context;
+    return is_mirror(self) ? index_prepare(&self->index, shape, error) : WEFT_OK;
 }
 
 /* The codes that find fault with the body. Others, such as 401 and 404, pass when a person mends
@@ -40,7 +61,8 @@ static weft_status post_lines(client *to, const weft_delivery *delivery, weft_er
         weft_event_json(delivery->events[i], &body);
         weft_buf_add_str(&body, "\n");
     }
-    weft_status status = client_post(to, to->path, "application/x-ndjson", weft_buf_bytes(&body), error);
+    weft_status status =
+        client_send(to, "POST", to->path, "application/x-ndjson", weft_buf_bytes(&body), error);
     weft_buf_free(&body);
     if (status != WEFT_OK || client_succeeded(to))
         return status;
@@ -49,10 +71,23 @@ static weft_status post_lines(client *to, const weft_delivery *delivery, weft_er
 
 static weft_status apply(void *context, const weft_delivery *delivery, weft_error *error) {
     service *self = context;
-    return (self->format == FORMAT_BULK ? bulk_apply : post_lines)(&self->client, delivery, error);
+    return is_mirror(self) ? bulk_apply(&self->index, delivery, error)
+                           : post_lines(&self->client, delivery, error);
+}
+
+static weft_status probe(void *context, weft_error *error) {
+    service *self = context;
+    return is_mirror(self) ? index_probe(&self->index, error) : WEFT_OK;
+}
+
+static weft_status verify(void *context, const weft_verification *step, weft_error *error) {
+    service *self = context;
+    return is_mirror(self) ? verify_index(&self->index, step, error)
+                           : weft_fail(error, WEFT_INVALID, "a web service cannot be asked what it holds");
 }
 
 static void disconnect(void *self) {
+    index_disconnect(&((service *)self)->index);
     client_close(&((service *)self)->client);
 }
 
@@ -65,14 +100,19 @@ static const weft_sink sink = {
     .size = sizeof sink,
     .configure = configure_sink,
     .connect = connect_sink,
+    .prepare = prepare,
     .apply = apply,
     .disconnect = disconnect,
     .destroy = destroy,
+    .target = target,
+    .is_mirror = is_mirror,
+    .probe = probe,
+    .verify = verify,
 };
 
 static void *configure(weft_plugin *plugin, const weft_node *settings) {
     weft->service->provide(plugin, WEFT_SINK_SERVICE, WEFT_SINK_VERSION, &sink);
-    return NULL;
+    return plugin;
 }
 
 /* libcurl counts these calls, and is never told to clean up: that would end OpenSSL for the host. */

@@ -1,25 +1,29 @@
-/* The task. It builds editions a step at a time, looks again at misfits, and settles whenever an
- * edition's standing has changed. */
+/* The task. It builds versions a step at a time, looks again at rows that could not be indexed, and
+ * reconciles whenever a version's standing has changed. */
 #include "functions.h"
 #include "indexer.h"
 #include "pace.h"
 
 #include <inttypes.h>
 
-enum { ENTRIES_PER_STEP = 4096, MISFITS_PER_STEP = 64, IDLE_MS = 500, RESETTLE_SECONDS = 5 };
+/* An entry that the engine refuses leaves a gap. Starting again changes the schema, so that is not hurried.
+ */
+enum { REFUSAL_REST_SECONDS = 60 };
+
+enum { ENTRIES_PER_STEP = 4096, REVISITS_PER_STEP = 64, IDLE_MS = 500, RECONCILE_SECONDS = 5 };
 
 typedef struct step {
-    edition *edition;
-    bool revisiting; /* The rows are misfits. */
+    index_version *index_version;
+    bool revisiting; /* The rows could not be indexed before. */
     pace pace;
     entries due; /* Of all its rows, in `arena`. */
     weft_arena arena;
-    weft_error misfit; /* The last that is still one. */
+    weft_error refusal; /* Of the last that still cannot be. */
 } step;
 
 static void visit(void *context, const weft_change *change) {
     step *self = context;
-    edition *built = self->edition;
+    index_version *built = self->index_version;
     weft_batch *batch = weft->change->batch(change);
     weft_arena *arena = weft->change->arena(change);
     weft_error error;
@@ -30,12 +34,12 @@ static void visit(void *context, const weft_change *change) {
         WEFT_ARENA_PUSH(&self->arena, self->due.items, self->due.count,
                         entry_copy(&built->laid, due.items[i], &self->arena));
     if (fits == self->revisiting)
-        edition_mark_misfit(built, weft->change->key(change), !fits, batch);
+        version_mark_unindexable(built, weft->change->key(change), !fits, batch);
     if (json_rejections() != not_json && !self->revisiting)
         built->not_json++;
     pace_count(&self->pace, self->due.count >= ENTRIES_PER_STEP);
     if (!fits && self->revisiting)
-        weft_error_set(&self->misfit, WEFT_INVALID,
+        weft_error_set(&self->refusal, WEFT_INVALID,
                        "it cannot take the row where %s: %s; change or delete it",
                        entry_describe_key(&built->laid, weft->change->key(change), arena), error.message);
 }
@@ -43,13 +47,13 @@ static void visit(void *context, const weft_change *change) {
 /* Storage takes entries much faster in order. */
 static void store_entries(void *context, const weft_backfill *backfill, weft_batch *batch) {
     step *self = context;
-    entries_sort(&self->edition->laid, &self->due);
+    entries_sort(&self->index_version->laid, &self->due);
     for (const entry *each = self->due.items; each < self->due.items + self->due.count; each++)
-        weft->derived->put(batch, self->edition->table, each->cells, each->expires);
+        weft->derived->put(batch, self->index_version->table, each->cells, each->expires);
     if (self->revisiting)
         return;
-    self->edition->rows += (int64_t)self->pace.rows;
-    edition_save(self->edition, weft_buf_bytes(&backfill->position), backfill->done, batch);
+    self->index_version->rows += (int64_t)self->pace.rows;
+    version_save(self->index_version, weft_buf_bytes(&backfill->position), backfill->done, batch);
 }
 
 static bool is_full(void *context) {
@@ -58,40 +62,40 @@ static bool is_full(void *context) {
 
 static weft_backfill backfill_for(step *self) {
     return (weft_backfill){.size = sizeof(weft_backfill),
-                           .table = self->edition->laid.base,
+                           .table = self->index_version->laid.base,
                            .visit = visit,
                            .finish = store_entries,
                            .context = self,
-                           .statics = self->edition->laid.has_statics,
+                           .statics = self->index_version->laid.has_statics,
                            .is_full = is_full};
 }
 
 /* Retiring, which may happen at any time, has the last word. */
-static bool advance(edition *self, edition_phase from, edition_phase to) {
+static bool advance(index_version *self, version_phase from, version_phase to) {
     return atomic_compare_exchange_strong(&self->phase, &from, to);
 }
 
-static void block(indexer *owner, edition *self, const step *done) {
+static void block(indexer *owner, index_version *self, const step *done) {
     pthread_mutex_lock(&owner->lock);
-    memcpy(self->blocker, done->misfit.message, sizeof self->blocker);
+    memcpy(self->blocker, done->refusal.message, sizeof self->blocker);
     pthread_mutex_unlock(&owner->lock);
     if (advance(self, BUILDING, BLOCKED))
         weft->plugin->say(self->plugin, WEFT_ERROR, "%s has failed: %s", self->defined.name,
-                          done->misfit.message);
+                          done->refusal.message);
 }
 
-/* Visits some misfits again, and ends the build once there are none. */
-static weft_status conclude(indexer *owner, edition *self, bool *busy, weft_error *error) {
-    step done = {.edition = self, .revisiting = true};
+/* Visits some unindexable rows again, and ends the build once there are none. */
+static weft_status conclude(indexer *owner, index_version *self, bool *busy, weft_error *error) {
+    step done = {.index_version = self, .revisiting = true};
     weft_backfill backfill = backfill_for(&done);
     const weft_bytes **keys;
     size_t count;
-    weft_status status = edition_misfits(self, MISFITS_PER_STEP, &keys, &count, &done.arena, error);
+    weft_status status = version_unindexable(self, REVISITS_PER_STEP, &keys, &count, &done.arena, error);
     if (status == WEFT_OK && count)
         status = weft->backfill->rows(self->plugin, &backfill, keys, count, error);
     weft_arena_free(&done.arena);
     WEFT_TRY(status);
-    *busy = done.misfit.status == WEFT_OK;
+    *busy = done.refusal.status == WEFT_OK;
     if (!*busy)
         block(owner, self, &done);
     if (!count && (advance(self, BUILDING, READY) || advance(self, BLOCKED, READY)))
@@ -100,8 +104,8 @@ static weft_status conclude(indexer *owner, edition *self, bool *busy, weft_erro
     return WEFT_OK;
 }
 
-static weft_status build(edition *self, weft_error *error) {
-    step done = {.edition = self};
+static weft_status build(index_version *self, weft_error *error) {
+    step done = {.index_version = self};
     weft_backfill backfill = backfill_for(&done);
     backfill.position = self->position;
     size_t limit = self->step_rows ? self->step_rows : FIRST_STEP_ROWS;
@@ -114,37 +118,46 @@ static weft_status build(edition *self, weft_error *error) {
     return WEFT_OK;
 }
 
-/* Takes one step for a held edition. `unsettled` says that its standing has changed. */
-static weft_status tend(indexer *owner, edition *self, bool *busy, bool *unsettled, weft_error *error) {
-    if (self->phase == OPENING || weft->watch->has_gap(self->watch)) {
-        *unsettled = true;
+/* Takes one step for a held version. `is_stale` says that its standing has changed. */
+static weft_status tend(indexer *owner, index_version *self, bool *busy, bool *is_stale, weft_error *error) {
+    if (self->phase == OPENING) /* Making it again changes the schema twice, so that is not hurried. */
+        return WEFT_OK;
+    if (time(NULL) < self->refused_until)
+        return WEFT_OK;
+    if (weft->watch->has_gap(self->watch)) {
+        *is_stale = true;
         return WEFT_OK;
     }
     if (self->phase == READY)
         return WEFT_OK;
     if (self->fraction < 1) {
         *busy = true;
-        return build(self, error);
+        weft_status status = build(self, error);
+        if (status != WEFT_OK && !weft_is_transient(status) && weft->watch->has_gap(self->watch)) {
+            self->refused_until = time(NULL) + REFUSAL_REST_SECONDS;
+            block(owner, self, &(step){.refusal = *error});
+        }
+        return status;
     }
     WEFT_TRY(conclude(owner, self, busy, error));
-    *unsettled |= self->phase == READY;
+    *is_stale |= self->phase == READY;
     return WEFT_OK;
 }
 
-/* One edition's failure holds back no other. */
-static weft_status take_round(indexer *self, bool *busy, bool *unsettled, weft_error *error) {
+/* One version's failure holds back no other. */
+static weft_status take_round(indexer *self, bool *busy, bool *is_stale, weft_error *error) {
     weft_status status = WEFT_OK;
-    for (edition *each = self->editions; each; each = each->next) {
-        *unsettled |= (each->phase == REPLACED || each->phase == RETIRED) && !each->holders;
-        if (!edition_hold(each))
+    for (index_version *each = self->versions; each; each = each->next) {
+        *is_stale |= (each->phase == REPLACED || each->phase == RETIRED) && !each->holders;
+        if (!version_hold(each))
             continue;
         weft_error failure;
         bool progressed = false;
-        if (tend(self, each, &progressed, unsettled, &failure) == WEFT_OK)
+        if (tend(self, each, &progressed, is_stale, &failure) == WEFT_OK)
             *busy |= progressed;
-        else if (edition_table(each))
+        else if (version_table(each))
             status = weft_fail(error, failure.status, "%s: %s", each->defined.name, failure.message);
-        edition_release(each);
+        version_release(each);
     }
     return status;
 }
@@ -160,19 +173,20 @@ static void report(indexer *self, weft_status status, const weft_error *error) {
 
 void indexer_work(void *context, weft_task *task) {
     indexer *self = context;
-    time_t settled = 0; /* Settling now and then retries an edition that could not be made. */
+    time_t reconciled = 0; /* Reconciling now and then retries a version that could not be made. */
     for (bool busy = true; busy ? !weft->task->cancelled(task) : weft->task->sleep(task, IDLE_MS);) {
         weft_error error;
-        bool unsettled = labs(time(NULL) - settled) >= RESETTLE_SECONDS;
+        bool is_stale = labs(time(NULL) - reconciled) >= RECONCILE_SECONDS;
         busy = false;
-        weft_status status = take_round(self, &busy, &unsettled, &error);
-        if (unsettled) {
+        weft_status status = take_round(self, &busy, &is_stale, &error);
+        if (is_stale) {
             int64_t last_serial = self->last_serial;
-            if (weft->derived->exclusively(self->plugin, indexer_settle_and_sweep, self, &error) != WEFT_OK)
+            if (weft->derived->exclusively(self->plugin, indexer_reconcile_and_sweep, self, &error) !=
+                WEFT_OK)
                 status = error.status;
-            for (const edition *each = self->editions; each; each = each->next)
+            for (const index_version *each = self->versions; each; each = each->next)
                 busy |= each->serial > last_serial && each->phase == BUILDING;
-            settled = time(NULL);
+            reconciled = time(NULL);
         }
         report(self, status, &error);
     }

@@ -1,4 +1,4 @@
-/* The commands that begin and end editions: `rebuild` and `drop`. */
+/* The commands that begin and end versions: `rebuild` and `drop`. */
 #include "status.h"
 
 #include <time.h>
@@ -37,9 +37,9 @@ static weft_status begin_rebuild(void *context, weft_error *error) {
         return weft_fail(error, WEFT_INVALID, "%zu indexes are called %s; write KEYSPACE.%s", count,
                          given->name, given->name);
     if (index->laid.part_count)
-        WEFT_TRY(indexer_begin_edition(given->indexer, index, error));
+        WEFT_TRY(indexer_begin_version(given->indexer, index, error));
     weft->task->wake(given->indexer->task);
-    return indexer_settle(given->indexer, error);
+    return indexer_reconcile(given->indexer, error);
 }
 
 /* The task does the work, which goes on if the client leaves. The later steps only watch. */
@@ -57,8 +57,10 @@ static weft_status rebuild(void *context, weft_call *call, weft_output *output, 
     const declared *index;
     standing stands = {"removed", "it has been removed"};
     pthread_mutex_lock(&self->lock);
-    if (find_declared(&given, &index))
+    if (find_declared(&given, &index)) {
         stands = standing_of(self, index, &arena);
+        stands.detail = detail_to_show(stands, index->base, output);
+    }
     pthread_mutex_unlock(&self->lock);
     if (!strcmp(stands.state, "building")) {
         weft->command->again(call, weft_bytes_str("watching"), stands.fraction);
@@ -85,15 +87,15 @@ const weft_command rebuild_command = {
     rebuild,
 };
 
-static weft_status drop_shelved(void *context, weft_error *error) {
+static weft_status drop_unopened(void *context, weft_error *error) {
     const order *given = context;
     indexer *self = given->indexer;
     bool dropped = false;
-    for (edition *each = self->editions; each; each = each->next) {
-        if (each->phase != SHELVED || !index_is_named(&each->defined, each->table, given->name))
+    for (index_version *each = self->versions; each; each = each->next) {
+        if (each->phase != UNOPENED || !index_is_named(&each->defined, each->table, given->name))
             continue;
         WEFT_TRY(weft->derived->drop(self->plugin, each->table, error));
-        edition_retire(each);
+        version_retire(each);
         dropped = true;
     }
     weft->task->wake(self->task);
@@ -110,7 +112,7 @@ static weft_status drop_shelved(void *context, weft_error *error) {
 static weft_status drop(void *context, weft_call *call, weft_output *output, weft_error *error) {
     order given;
     WEFT_TRY(take_order(context, call, &given, error));
-    WEFT_TRY(weft->derived->exclusively(given.indexer->plugin, drop_shelved, &given, error));
+    WEFT_TRY(weft->derived->exclusively(given.indexer->plugin, drop_unopened, &given, error));
     weft->output->text(output, given.name);
     weft->output->text(output, "dropped");
     return WEFT_OK;

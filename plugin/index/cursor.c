@@ -7,7 +7,7 @@
 enum { POSITION_FORMAT = 1, MOST_AT_ONCE = 4096 };
 
 typedef struct cursor {
-    edition *edition;
+    index_version *index_version;
     const layout *laid;
     plan plan;
     weft_view *view;
@@ -84,7 +84,8 @@ static weft_status read_streams(cursor *self, size_t wanted, stream *streams, si
         slices[i] = slice;
         slices[i].partition = partition;
     }
-    WEFT_TRY(weft->view->read(self->view, self->edition->table, slices, *count, pages, &self->arena, error));
+    WEFT_TRY(
+        weft->view->read(self->view, self->index_version->table, slices, *count, pages, &self->arena, error));
     for (size_t i = 0; i < *count; i++)
         streams[i].page = pages[i];
     return WEFT_OK;
@@ -237,27 +238,28 @@ static bool resume(cursor *self, weft_bytes after) {
 
 static weft_status open_after(void *context, weft_bytes after, weft_error *error) {
     cursor *self = context;
-    if (weft->watch->has_gap(self->edition->watch)) /* Since the offer, and so perhaps before the snapshot. */
+    if (weft->watch->has_gap(
+            self->index_version->watch)) /* Since the offer, and so perhaps before the snapshot. */
         return weft_fail(error, WEFT_INVALID,
                          "index %s is not complete, so it cannot answer: it has missed writes",
-                         self->edition->defined.name);
+                         self->index_version->defined.name);
     self->drained = WEFT_ARENA_NEW(self->statement, bool, self->laid->buckets);
     if (!after.data || resume(self, after))
         return WEFT_OK;
     return weft_fail(error, WEFT_INVALID,
                      "the paging state is not from this query on index %s as it is now defined; run the "
                      "query again from its first page",
-                     self->edition->defined.name);
+                     self->index_version->defined.name);
 }
 
 static void close_cursor(void *context) {
     cursor *self = context;
     weft_arena_free(&self->arena);
     weft_arena_free(&self->earlier);
-    edition_release(self->edition);
+    version_release(self->index_version);
 }
 
-void cursor_attach(weft_offer *offer, edition *held, const plan *planned, weft_query *query) {
+void cursor_attach(weft_offer *offer, index_version *held, const plan *planned, weft_query *query) {
     static const weft_cursor_ops ops = {sizeof ops, open_after, next, confirm, position, close_cursor};
     weft_arena *arena = weft->query->arena(query);
     cursor *self = weft_arena_alloc(arena, sizeof *self);

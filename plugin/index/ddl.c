@@ -61,13 +61,13 @@ weft_status indexer_judge_ddl(void *context, weft_ddl *ddl, weft_error *error) {
 
 /* The table goes at once, without waiting for the task, so that the next statement can use its name. */
 static weft_status drop_index(const indexer *self, const weft_ddl *ddl, weft_error *error) {
-    for (edition *each = self->editions; each; each = each->next) {
+    for (index_version *each = self->versions; each; each = each->next) {
         if (each->defined.origin == FROM_YAML || strcmp(each->defined.name, weft->ddl->index(ddl)->name) != 0)
             continue;
-        const weft_table *table = edition_table(each);
+        const weft_table *table = version_table(each);
         if (!table || strcmp(weft->table->keyspace(table), weft->ddl->keyspace(ddl)) != 0)
             continue;
-        edition_retire(each);
+        version_retire(each);
         WEFT_TRY(weft->derived->drop(self->plugin, table, error));
     }
     return WEFT_OK;
@@ -83,7 +83,7 @@ static weft_status shed_lost_rows(indexer *self, const weft_ddl *ddl, weft_error
         declared index = self->roster.items[i];
         index.base = after;
         if (index.laid.base_id == weft->table->id(after) && layout_leads_with(&index.laid, WEFT_CLUSTERING))
-            WEFT_TRY(indexer_begin_edition(self, &index, error));
+            WEFT_TRY(indexer_begin_version(self, &index, error));
     }
     return WEFT_OK;
 }
@@ -95,7 +95,7 @@ void indexer_follow_ddl(void *context, const weft_ddl *ddl) {
     weft_status followed = kind == WEFT_DROP_INDEX    ? drop_index(self, ddl, &error)
                            : kind == WEFT_ALTER_TABLE ? shed_lost_rows(self, ddl, &error)
                                                       : WEFT_OK;
-    if (indexer_settle(self, &error) != WEFT_OK || followed != WEFT_OK)
+    if (indexer_reconcile(self, &error) != WEFT_OK || followed != WEFT_OK)
         weft->plugin->say(self->plugin, WEFT_WARNING, "%s; it will be tried again", error.message);
     weft->task->wake(self->task);
 }

@@ -194,7 +194,8 @@ const weft_bytes *entry_decode(const layout *laid, weft_reader *reader, weft_are
     weft_error ignored;
     for (size_t i = 0; i < laid->cell_count; i++) {
         cells[i] = weft_arena_copy(arena, weft_read_value(reader));
-        if (!cells[i].data || weft->value->validate(laid->cells[i].type, cells[i], &ignored) != WEFT_OK)
+        if (!cells[i].data ||
+            weft->value->validate_stored(laid->cells[i].type, cells[i], &ignored) != WEFT_OK)
             return NULL;
     }
     return reader->rest.len ? NULL : cells;

@@ -20,7 +20,7 @@ typedef struct entries {
 
 /* The entries of every state that `row` will pass through as its cells expire, in index order, each
  * lasting as long as the last state that has it. `row` may be NULL. Fails, with no entries, for a row
- * that passes a limit or makes a function fail: such a row is a misfit. */
+ * that passes a limit or makes a function fail: such a row is unindexable. */
 weft_status entries_of(const layout *laid, const weft_row *row, entries *out, weft_arena *arena,
                        weft_error *error);
 

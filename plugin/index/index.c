@@ -1,5 +1,5 @@
 /* The index plugin: sorted index rows, kept in the same commit as the rows that they name. This file
- * joins it to the host. To read the rest, begin with layout.h for what is stored, edition.h for how an
+ * joins it to the host. To read the rest, begin with layout.h for what is stored, version.h for how an
  * index lives, and plan.h for how it answers. */
 #include "functions.h"
 #include "status.h"
@@ -13,11 +13,11 @@ static void *configure(weft_plugin *plugin, const weft_node *settings) {
     self->configured_count =
         definitions_from_yaml(weft->config->get(settings, "indexes"), &self->configured, &self->arena);
 
-    weft->advise->mutation_pre(plugin, indexer_refuse_misfit, WEFT_WATCHED);
+    weft->advise->mutation_pre(plugin, indexer_refuse_unindexable, WEFT_WATCHED);
     weft->advise->row_change(plugin, indexer_follow_change, WEFT_WATCHED | WEFT_ON_EXPIRY);
-    weft->advise->query_plan(plugin, indexer_plan, 0);
-    weft->advise->schema_pre(plugin, indexer_judge_ddl, 0);
-    weft->advise->schema_post(plugin, indexer_follow_ddl, 0);
+    weft->advise->query_plan(plugin, indexer_plan, WEFT_SKIPPABLE);
+    weft->advise->schema_pre(plugin, indexer_judge_ddl, WEFT_SKIPPABLE);
+    weft->advise->schema_post(plugin, indexer_follow_ddl, WEFT_SKIPPABLE);
     text_functions_add(plugin);
     json_functions_add(plugin);
     for (size_t i = 0; i < WEFT_COUNT(commands); i++)
@@ -52,16 +52,16 @@ static void check(void *context) {
 
 static void stop(void *context) {
     indexer *self = context;
-    for (edition *each = self->editions, *next; each; each = next) {
+    for (index_version *each = self->versions, *next; each; each = next) {
         next = each->next;
-        edition_free(each);
+        version_free(each);
     }
-    for (edition *each = self->buried, *next; each; each = next) {
+    for (index_version *each = self->buried, *next; each; each = next) {
         next = each->next_buried;
-        edition_free(each);
+        version_free(each);
     }
     weft_arena_free(&self->roster.arena);
-    self->editions = self->buried = NULL;
+    self->versions = self->buried = NULL;
     self->roster = (roster){0};
 }
 
@@ -82,5 +82,6 @@ static void destroy(void *context) {
     free(self);
 }
 
-WEFT_PLUGIN(.version = "1.0", .flags = WEFT_PLUGIN_USES_FUNCTIONS, .configure = configure, .check = check,
-            .start = start, .stop = stop, .destroy = destroy, .health = indexer_health);
+WEFT_PLUGIN(.version = "1.0", .flags = WEFT_PLUGIN_OPTIONAL | WEFT_PLUGIN_USES_FUNCTIONS,
+            .configure = configure, .check = check, .start = start, .stop = stop, .destroy = destroy,
+            .health = indexer_health);

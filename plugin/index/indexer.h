@@ -1,19 +1,19 @@
-/* An instance of the plugin: the indexes that are declared, and the editions that exist. */
+/* An instance of the plugin: the indexes that are declared, and the versions that exist. */
 #ifndef INDEX_INDEXER_H
 #define INDEX_INDEXER_H
 
-#include "edition.h"
+#include "version.h"
 
 #include <pthread.h>
 
-/* An index that the YAML or a CREATE INDEX asks for, as it stood when last settled. */
+/* An index that the YAML or a CREATE INDEX asks for, as it stood when last reconciled. */
 typedef struct declared {
     definition defined;
     const weft_table *base; /* NULL while it waits for its table. */
     layout laid;            /* No parts unless it compiled. */
-    const char *problem;    /* Why it has no edition, or NULL. */
-    edition *newest;        /* The edition that matches it, or NULL. */
-    bool awaits_name;       /* An older edition's table still has the index's name. */
+    const char *problem;    /* Why it has no version, or NULL. */
+    index_version *newest;  /* The version that matches it, or NULL. */
+    bool awaits_name;       /* An older version's table still has the index's name. */
 } declared;
 
 typedef struct roster {
@@ -30,10 +30,10 @@ typedef struct indexer {
     size_t configured_count;
     weft_task *task;
 
-    /* Oldest first. The list changes under the schema lock and is read under none, so an edition that
+    /* Oldest first. The list changes under the schema lock and is read under none, so a version that
      * leaves it goes to `buried`, and is not freed before `stop`. */
-    _Atomic(edition *) editions;
-    edition *buried;
+    _Atomic(index_version *) versions;
+    index_version *buried;
     _Atomic int64_t last_serial;
 
     pthread_mutex_t lock;
@@ -43,17 +43,17 @@ typedef struct indexer {
 } indexer;
 
 /* writes.c: keeping the entries. */
-weft_status indexer_refuse_misfit(void *context, weft_mutation *mutation, weft_error *error);
+weft_status indexer_refuse_unindexable(void *context, weft_mutation *mutation, weft_error *error);
 void indexer_follow_change(void *context, const weft_change *change);
 
 /* plan.c: answering queries. */
 weft_status indexer_plan(void *context, weft_query *query, weft_error *error);
 
-/* settle.c: bringing the editions into line with what is declared. All under the schema lock. */
+/* reconcile.c: bringing the versions into line with what is declared. All under the schema lock. */
 weft_status indexer_load(void *context, weft_error *error);
-weft_status indexer_settle(indexer *self, weft_error *error);
-weft_status indexer_settle_and_sweep(void *context, weft_error *error);
-weft_status indexer_begin_edition(indexer *self, const declared *index, weft_error *error);
+weft_status indexer_reconcile(indexer *self, weft_error *error);
+weft_status indexer_reconcile_and_sweep(void *context, weft_error *error);
+weft_status indexer_begin_version(indexer *self, const declared *index, weft_error *error);
 
 /* ddl.c: schema changes. */
 weft_status indexer_judge_ddl(void *context, weft_ddl *ddl, weft_error *error);

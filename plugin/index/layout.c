@@ -26,13 +26,37 @@ static bool is_key(const weft_column *column) {
     return column && weft->column->role(column) <= WEFT_CLUSTERING;
 }
 
+static weft_bytes placeholder_of(const weft_type *type, weft_arena *arena);
+
+/* An element of a fixed width cannot be empty. These bytes are a value of each such type. */
+static weft_bytes vector_placeholder(const weft_type *type, weft_arena *arena) {
+    static const char filler[] = "\x10\x10\x10\x10\x10\x10\x10\x10\x10\x10\x10\x10\x10\x10\x10\x10";
+    static const uint8_t widths[] = {
+        [WEFT_BOOLEAN] = 1,   [WEFT_INT] = 4,   [WEFT_FLOAT] = 4,     [WEFT_BIGINT] = 8,  [WEFT_DOUBLE] = 8,
+        [WEFT_TIMESTAMP] = 8, [WEFT_UUID] = 16, [WEFT_TIMEUUID] = 16, [WEFT_DURATION] = 3};
+    const weft_type *inner = weft->type->parameter(type, 0);
+    weft_kind kind = weft->type->kind(inner);
+    weft_bytes element = kind < WEFT_COUNT(widths) && widths[kind] ? weft_bytes_of(filler, widths[kind])
+                                                                   : placeholder_of(inner, arena);
+    weft_buf list = {0}, vector = {0};
+    weft_buf_add_int(&list, (int64_t)weft->type->dimension(type), 4);
+    /* No entry can hold one that is longer. */
+    for (size_t i = 0; i < weft->type->dimension(type) && i * (element.len | 1) <= 2 * MAX_KEY_BYTES; i++)
+        weft_buf_add_value(&list, element);
+    (void)weft->value->vector_from_list(type, weft_buf_bytes(&list), &vector, &(weft_error){0});
+    weft_buf_free(&list);
+    return weft_arena_take(arena, &vector);
+}
+
 /* The empty value, for each type that has one in Cassandra. */
-static weft_bytes placeholder_of(const weft_type *type) {
+static weft_bytes placeholder_of(const weft_type *type, weft_arena *arena) {
     static const uint8_t zeros[8], epoch[4] = {0x80};
     static const uint8_t widths[] = {
         [WEFT_TINYINT] = 1, [WEFT_SMALLINT] = 2, [WEFT_DATE] = 4, [WEFT_TIME] = 8,
         [WEFT_LIST] = 4,    [WEFT_MAP] = 4,      [WEFT_SET] = 4};
     weft_kind kind = weft->type->kind(type);
+    if (kind == WEFT_VECTOR)
+        return vector_placeholder(type, arena);
     return weft_bytes_of(kind == WEFT_DATE ? epoch : zeros, kind < WEFT_COUNT(widths) ? widths[kind] : 0);
 }
 
@@ -134,7 +158,7 @@ static void add_cell(layout *self, part *held, const char *name, weft_role role,
     if (held->nullable)
         self->cells[self->cell_count++] = (weft_derived_column){flag, weft->type->scalar(WEFT_BOOLEAN), role};
     held->cell = self->cell_count++;
-    held->placeholder = placeholder_of(held->type);
+    held->placeholder = placeholder_of(held->type, arena);
     self->cells[held->cell] = (weft_derived_column){name, held->type, role};
     if (role == WEFT_PARTITION_KEY)
         self->partition_cells = self->cell_count;

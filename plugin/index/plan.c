@@ -202,7 +202,7 @@ static bool serves_fully(const question *asked, const plan *planned) {
 /* Cassandra lets a query restrict any columns that have SAI indexes without ALLOW FILTERING. */
 static uint64_t claims_of_sai(const indexer *self, const question *asked) {
     uint64_t claimed = 0;
-    for (const edition *each = self->editions; each; each = each->next) {
+    for (const index_version *each = self->versions; each; each = each->next) {
         plan planned;
         weft_error ignored;
         if (each->laid.base_id == asked->table && each->defined.origin == FROM_CQL_SAI &&
@@ -212,15 +212,18 @@ static uint64_t claims_of_sai(const indexer *self, const question *asked) {
     return claimed;
 }
 
-/* Makes a held edition's offer, if it has one. The offer's cursor then takes over the hold. */
-static bool offer(const indexer *self, const question *asked, edition *held, plan *planned) {
+/* Makes a held version's offer, if it has one. The offer's cursor then takes over the hold. */
+static bool offer(const indexer *self, const question *asked, index_version *held, plan *planned) {
     weft_error ignored;
-    if (!edition_is_complete(held) || make_plan(asked, &held->laid, planned, &ignored) != WEFT_OK ||
+    if (!version_is_complete(held) || make_plan(asked, &held->laid, planned, &ignored) != WEFT_OK ||
         !planned->claimed)
         return false;
     planned->claimed |= asked->folded; /* The host folds only what is claimed. */
     if (held->defined.origin == FROM_CQL_SAI && asked->count > 1)
         planned->claimed |= claims_of_sai(self, asked);
+    const weft_expr *keys[MAX_PARTS];
+    for (size_t i = 0; i < held->laid.part_count; i++)
+        keys[i] = held->laid.parts[i].expr;
     weft_offer made = {
         .size = sizeof made,
         .name = held->defined.name,
@@ -228,6 +231,8 @@ static bool offer(const indexer *self, const question *asked, edition *held, pla
         .ordered = planned->ordered,
         .cost = (MAX_SEARCHABLE - planned->fixed_count) * (MAX_PARTS + 1) + held->laid.part_count,
         .compare_through = asked->through,
+        .keys = keys,
+        .key_count = held->laid.part_count,
     };
     cursor_attach(&made, held, planned, asked->query);
     weft->query->offer(asked->query, &made);
@@ -235,19 +240,21 @@ static bool offer(const indexer *self, const question *asked, edition *held, pla
 }
 
 /* Under the indexer's lock. */
-static const char *incompleteness(indexer *self, const declared *index, weft_arena *arena) {
-    const char *detail = standing_of(self, index, arena).detail;
-    return weft_arena_printf(arena, "index %s is not complete, so it cannot answer: %s", index->defined.name,
-                             detail ? detail : "it was building until a moment ago");
+static const char *incompleteness(indexer *self, const declared *index, const question *asked) {
+    standing stands = standing_of(self, index, asked->arena);
+    const char *detail =
+        stands.failed && !weft->query->sees_all(asked->query) ? "it has failed" : stands.detail;
+    return weft_arena_printf(asked->arena, "index %s is not complete, so it cannot answer: %s",
+                             index->defined.name, detail ? detail : "it was building until a moment ago");
 }
 
-/* Fails while an index that folds one of the restrictions is between editions. */
+/* Fails while an index that folds one of the restrictions is between versions. */
 static weft_status check_folding(indexer *self, const question *asked, weft_error *error) {
     const char *obstacle = NULL;
     pthread_mutex_lock(&self->lock);
     for (size_t i = 0; i < self->roster.count && !obstacle; i++)
         if (folded_by(asked, &self->roster.items[i].laid) & ~asked->folded)
-            obstacle = incompleteness(self, &self->roster.items[i], asked->arena);
+            obstacle = incompleteness(self, &self->roster.items[i], asked);
     pthread_mutex_unlock(&self->lock);
     return obstacle ? weft_fail(error, WEFT_INVALID, "%s", obstacle) : WEFT_OK;
 }
@@ -263,7 +270,7 @@ static const char *obstacle_of(indexer *self, const question *asked, const decla
         return weft_arena_printf(asked->arena, "index %s %s", index->defined.name, error.message);
     if (!serves_fully(asked, &planned) && index->newest && index->newest->phase == READY)
         return NULL;
-    return incompleteness(self, index, asked->arena);
+    return incompleteness(self, index, asked);
 }
 
 /* Without the index that folds a column, a filtering scan
@@ -290,20 +297,20 @@ weft_status indexer_plan(void *context, weft_query *query, weft_error *error) {
     question asked = {query, weft->query->arena(query), weft->table->id(weft->query->table(query))};
     for (const weft_restriction *each; (each = weft->query->restriction(query, asked.count));)
         asked.restrictions[asked.count++] = each;
-    for (const edition *each = self->editions; each; each = each->next)
-        if (each->defined.folding && edition_is_kept(each))
+    for (const index_version *each = self->versions; each; each = each->next)
+        if (each->defined.folding && version_is_kept(each))
             note_folding(&asked, &each->laid);
     if (self->folds)
         WEFT_TRY(check_folding(self, &asked, error));
 
-    /* Oldest first: if an edition is found retired, its replacement is already complete. */
+    /* Oldest first: if a version is found retired, its replacement is already complete. */
     bool served = false;
-    for (edition *each = self->editions; each; each = each->next) {
+    for (index_version *each = self->versions; each; each = each->next) {
         plan planned;
-        if (each->laid.base_id != asked.table || !edition_hold(each))
+        if (each->laid.base_id != asked.table || !version_hold(each))
             continue;
         if (!offer(self, &asked, each, &planned)) {
-            edition_release(each);
+            version_release(each);
             continue;
         }
         if (claims_of(&planned) > asked.best)

@@ -4,7 +4,7 @@
 #ifndef INDEX_PLAN_H
 #define INDEX_PLAN_H
 
-#include "edition.h"
+#include "version.h"
 
 typedef struct limit {
     weft_bytes value; /* Null for none. */
@@ -22,8 +22,8 @@ typedef struct plan {
     bool ordered, reverse;
 } plan;
 
-/* cursor.c: gives the offer a cursor over a held edition, which it releases when it is closed. */
-void cursor_attach(weft_offer *offer, edition *held, const plan *planned, weft_query *query);
+/* cursor.c: gives the offer a cursor over a held version, which it releases when it is closed. */
+void cursor_attach(weft_offer *offer, index_version *held, const plan *planned, weft_query *query);
 
 /* suggest.c: declines the query with the YAML of an index that would serve more of its restrictions
  * than `served`, if there could be one. */

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 static bool has_stand_in(const indexer *self, const declared *index) {
-    for (const edition *each = self->editions; each; each = each->next)
+    for (const index_version *each = self->versions; each; each = each->next)
         if (each != index->newest && each->phase == READY &&
             definition_same_index(&each->defined, &index->defined))
             return true;
@@ -12,8 +12,8 @@ static bool has_stand_in(const indexer *self, const declared *index) {
 }
 
 static standing standing_of_held(const indexer *self, const declared *index, weft_arena *arena) {
-    const edition *held = index->newest;
-    if (held->phase != OPENING && weft->watch->has_gap(held->watch)) {
+    const index_version *held = index->newest;
+    if (held->phase != OPENING && !held->refused_until && weft->watch->has_gap(held->watch)) {
         weft->task->wake(self->task);
         return (standing){"building", "it has missed writes, and is to be built again"};
     }
@@ -37,15 +37,21 @@ standing standing_of(const indexer *self, const declared *index, weft_arena *are
         found = (standing){"failed", index->problem, 0, true};
     } else if (!index->base) {
         found = (standing){"waiting", weft_arena_printf(arena, "there is no table %s", index->defined.table)};
-    } else if (index->newest && edition_hold(index->newest)) {
+    } else if (index->newest && version_hold(index->newest)) {
         found = standing_of_held(self, index, arena);
-        edition_release(index->newest);
+        version_release(index->newest);
     }
     if (found.detail)
         found.detail =
             weft_arena_printf(arena, "%s%s", found.detail,
                               has_stand_in(self, index) ? "; its last build answers meanwhile" : "");
     return found;
+}
+
+const char *detail_to_show(standing stands, const weft_table *base, weft_output *output) {
+    return stands.failed && weft->output->may_show(output, base, &(weft_error){0}) != WEFT_OK
+               ? "the reason may quote a row that this client may not see"
+               : stands.detail;
 }
 
 bool index_is_named(const definition *defined, const weft_table *table, const char *name) {
@@ -94,10 +100,10 @@ static const char *full_name(const weft_table *table, weft_arena *arena) {
     return weft_arena_printf(arena, "%s.%s", weft->table->keyspace(table), weft->table->name(table));
 }
 
-static void add_row(weft_output *output, const definition *defined, const edition *stored, standing stands,
-                    weft_arena *arena) {
+static void add_row(weft_output *output, const definition *defined, const index_version *stored,
+                    standing stands, weft_arena *arena) {
     const weft_table *base = weft->table->find(defined->table),
-                     *table = stored ? edition_table(stored) : NULL;
+                     *table = stored ? version_table(stored) : NULL;
     weft_buf columns = {0};
     for (size_t i = 0; i < defined->column_count; i++)
         weft_buf_printf(&columns, "%s%s", i ? ", " : "", defined->columns[i]);
@@ -111,7 +117,7 @@ static void add_row(weft_output *output, const definition *defined, const editio
     weft->output->real(output, (int)(stands.fraction * 100) / 100.0);
     weft->output->text(output, table ? full_name(table, arena) : NULL);
     weft->output->integer(output, stored ? stored->not_json : 0);
-    weft->output->text(output, stands.detail);
+    weft->output->text(output, detail_to_show(stands, base, output));
 }
 
 static weft_status fill(void *context, weft_output *output, weft_error *error) {
@@ -138,8 +144,8 @@ static weft_status list(void *context, weft_call *call, weft_output *output, wef
         return weft_fail(error, WEFT_USAGE, "list takes no arguments");
     weft_arena arena = {0};
     weft_status status = fill(context, output, error);
-    for (const edition *each = self->editions; each; each = each->next)
-        if (each->phase == SHELVED)
+    for (const index_version *each = self->versions; each; each = each->next)
+        if (each->phase == UNOPENED)
             add_row(output, &each->defined, each, removed, &arena);
     weft_arena_free(&arena);
     return status;

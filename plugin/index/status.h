@@ -14,6 +14,9 @@ typedef struct standing {
 /* Under the indexer's lock. */
 standing standing_of(const indexer *self, const declared *index, weft_arena *arena);
 
+/* Its detail, unless that may quote a row that the output's client may not see. `base` may be NULL. */
+const char *detail_to_show(standing stands, const weft_table *base, weft_output *output);
+
 /* Whether `name` is the index's, alone or after its keyspace. `table` may be NULL. */
 bool index_is_named(const definition *defined, const weft_table *table, const char *name);
 

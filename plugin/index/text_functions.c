@@ -161,10 +161,20 @@ static const mapping mappings[] = {
     {"to_ascii", to_ascii},
 };
 
+/* A table can hold text that is not UTF-8. Each byte at fault is read as U+FFFD. */
+static weft_bytes well_formed(weft_bytes text, weft_arena *arena) {
+    if (weft->value->validate(weft->type->scalar(WEFT_TEXT), text, &(weft_error){0}) == WEFT_OK)
+        return text;
+    weft_buf mended = {0};
+    while (text.len)
+        add_rune(&mended, take_rune(&text));
+    return weft_arena_take(arena, &mended);
+}
+
 static weft_status map(const mapping *self, weft_bytes text, weft_bytes *out, weft_arena *arena,
                        weft_error *error) {
     if (!is_ascii(text))
-        return self->map(text, out, arena, error);
+        return self->map(well_formed(text, arena), out, arena, error);
     *out = self->lowers ? ascii_lowercase(text, arena) : text;
     return WEFT_OK;
 }

@@ -10,7 +10,7 @@ enum { STATE_FORMAT = 1, ENTRIES_PER_STEP = 512, MARGIN = 2, CALL_MS = 200 };
 typedef enum verify_pass { OVER_ROWS, OVER_ENTRIES, FINISHED } verify_pass;
 
 typedef struct audit {
-    edition *edition;
+    index_version *index_version;
     bool repair;
     weft_call *call;
     weft_output *output;
@@ -44,22 +44,22 @@ static void report(weft_call *call, weft_output *output, const char *index, find
 }
 
 static void report_entry(audit *self, const char *problem, const weft_bytes *cells) {
-    const layout *laid = &self->edition->laid;
+    const layout *laid = &self->index_version->laid;
     const char *row = entry_describe_key(laid, entry_row_key(laid, cells, &self->arena), &self->arena);
-    report(self->call, self->output, self->edition->defined.name,
+    report(self->call, self->output, self->index_version->defined.name,
            (finding){problem, row, entry_describe_values(laid, cells, &self->arena), self->repair});
 }
 
 /* The entries point into the row, which is gone by the step's end, so those that matter are copied. */
 static void collect(void *context, const weft_change *change) {
     audit *self = context;
-    const layout *laid = &self->edition->laid;
+    const layout *laid = &self->index_version->laid;
     weft_arena scratch = {0};
     weft_error error;
     entries due;
     if (entries_of(laid, weft->change->after(change), &due, &scratch, &error) != WEFT_OK &&
         self->pass == OVER_ROWS)
-        report(self->call, self->output, self->edition->defined.name,
+        report(self->call, self->output, self->index_version->defined.name,
                (finding){"misfit", entry_describe_key(laid, weft->change->key(change), &scratch),
                          error.message});
     for (size_t i = 0; i < due.count; i++)
@@ -76,7 +76,7 @@ static bool is_full(void *context) {
 
 /* When each entry expires in the index, or 0 where it is not there. NULL if the read fails. */
 static const int64_t *look_up(audit *self, entries sought) {
-    const layout *laid = &self->edition->laid;
+    const layout *laid = &self->index_version->laid;
     weft_slice *slices = WEFT_ARENA_NEW(&self->arena, weft_slice, sought.count);
     weft_page *pages = WEFT_ARENA_NEW(&self->arena, weft_page, sought.count);
     int64_t *expiries = WEFT_ARENA_NEW(&self->arena, int64_t, sought.count);
@@ -86,7 +86,7 @@ static const int64_t *look_up(audit *self, entries sought) {
         slices[i] = (weft_slice){.partition = cells, .start = at, .end = at, .limit = 1};
     }
     weft_error error;
-    if (sought.count && weft->view->read(NULL, self->edition->table, slices, sought.count, pages,
+    if (sought.count && weft->view->read(NULL, self->index_version->table, slices, sought.count, pages,
                                          &self->arena, &error) != WEFT_OK) {
         self->failure = error;
         return NULL;
@@ -106,14 +106,14 @@ static void find_missing(void *context, const weft_backfill *backfill, weft_batc
             continue;
         report_entry(self, "missing", each.cells);
         if (self->repair)
-            weft->derived->put(batch, self->edition->table, each.cells, each.expires);
+            weft->derived->put(batch, self->index_version->table, each.cells, each.expires);
     }
 }
 
 /* The page was read before the locks were taken, so a suspect is looked up again. */
 static void find_stale(void *context, const weft_backfill *backfill, weft_batch *batch) {
     audit *self = context;
-    const layout *laid = &self->edition->laid;
+    const layout *laid = &self->index_version->laid;
     entries suspects = {0};
     entries_sort(laid, &self->due);
     for (size_t i = 0; i < self->stored.count; i++) {
@@ -129,24 +129,24 @@ static void find_stale(void *context, const weft_backfill *backfill, weft_batch 
             continue;
         report_entry(self, "stale", suspects.items[i].cells);
         if (self->repair)
-            weft->derived->remove(batch, self->edition->table, suspects.items[i].cells);
+            weft->derived->remove(batch, self->index_version->table, suspects.items[i].cells);
     }
 }
 
 static weft_backfill backfill_for(audit *self) {
     return (weft_backfill){.size = sizeof(weft_backfill),
-                           .table = self->edition->laid.base,
+                           .table = self->index_version->laid.base,
                            .visit = collect,
                            .finish = self->pass == OVER_ROWS ? find_missing : find_stale,
                            .context = self,
-                           .statics = self->edition->laid.has_statics,
+                           .statics = self->index_version->laid.has_statics,
                            .is_full = is_full};
 }
 
 static weft_status step_over_rows(audit *self, bool *done, weft_error *error) {
     weft_backfill backfill = backfill_for(self);
     backfill.position = self->position;
-    weft_status status = weft->backfill->step(self->edition->plugin, &backfill, self->step_rows, error);
+    weft_status status = weft->backfill->step(self->index_version->plugin, &backfill, self->step_rows, error);
     self->step_rows = pace_next_rows(self->pace);
     self->position = backfill.position;
     self->fraction = backfill.fraction / 2;
@@ -165,7 +165,7 @@ static int by_row_key(const void *a, const void *b, void *context) {
 
 /* The distinct keys of the rows that the stored entries name. */
 static const weft_bytes **rows_named(audit *self, size_t *count) {
-    layout *laid = &self->edition->laid;
+    layout *laid = &self->index_version->laid;
     const weft_bytes **keys = WEFT_ARENA_NEW(&self->arena, const weft_bytes *, self->stored.count);
     for (size_t i = 0; i < self->stored.count; i++)
         keys[i] = entry_row_key(laid, self->stored.items[i].cells, &self->arena);
@@ -178,15 +178,15 @@ static const weft_bytes **rows_named(audit *self, size_t *count) {
 }
 
 static weft_status step_over_entries(audit *self, bool *done, weft_error *error) {
-    const layout *laid = &self->edition->laid;
+    const layout *laid = &self->index_version->laid;
     weft_slice slice = {.limit = ENTRIES_PER_STEP};
     if (self->position.len &&
         !(slice.after = entry_decode(laid, &(weft_reader){weft_buf_bytes(&self->position)}, &self->arena)))
         return weft_fail(error, WEFT_INVALID, "the paging state is not from this command; run it again");
     weft_page page;
-    WEFT_TRY(weft->view->read(NULL, self->edition->table, &slice, 1, &page, &self->arena, error));
+    WEFT_TRY(weft->view->read(NULL, self->index_version->table, &slice, 1, &page, &self->arena, error));
     *done = !page.more;
-    self->fraction += (1 - self->fraction) * ENTRIES_PER_STEP / (double)(self->edition->rows + 4096);
+    self->fraction += (1 - self->fraction) * ENTRIES_PER_STEP / (double)(self->index_version->rows + 4096);
     if (!page.count)
         return WEFT_OK;
     self->stored = (entries){WEFT_ARENA_NEW(&self->arena, entry, page.count), page.count};
@@ -198,7 +198,7 @@ static weft_status step_over_entries(audit *self, bool *done, weft_error *error)
     size_t count;
     const weft_bytes **keys = rows_named(self, &count);
     weft_backfill backfill = backfill_for(self);
-    return weft->backfill->rows(self->edition->plugin, &backfill, keys, count, error);
+    return weft->backfill->rows(self->index_version->plugin, &backfill, keys, count, error);
 }
 
 static weft_status take_step(audit *self, weft_error *error) {
@@ -227,7 +227,7 @@ static size_t report_incomplete(indexer *owner, const char *name, weft_call *cal
         if (name && !index_is_named(&index->defined, index->base, name))
             continue;
         chosen++;
-        const char *detail = standing_of(owner, index, &arena).detail;
+        const char *detail = detail_to_show(standing_of(owner, index, &arena), index->base, output);
         if (detail)
             report(call, output, index->defined.name, (finding){"incomplete", NULL, detail});
     }
@@ -236,14 +236,14 @@ static size_t report_incomplete(indexer *owner, const char *name, weft_call *cal
     return chosen;
 }
 
-/* Holds the first complete edition of the chosen indexes whose serial is at least `serial`. */
-static edition *hold_next(const indexer *owner, const char *name, int64_t serial) {
-    for (edition *each = owner->editions; each; each = each->next) {
-        if (each->serial < serial || !edition_hold(each))
+/* Holds the first complete version of the chosen indexes whose serial is at least `serial`. */
+static index_version *hold_next(const indexer *owner, const char *name, int64_t serial) {
+    for (index_version *each = owner->versions; each; each = each->next) {
+        if (each->serial < serial || !version_hold(each))
             continue;
-        if (edition_is_complete(each) && (!name || index_is_named(&each->defined, each->table, name)))
+        if (version_is_complete(each) && (!name || index_is_named(&each->defined, each->table, name)))
             return each;
-        edition_release(each);
+        version_release(each);
     }
     return NULL;
 }
@@ -261,17 +261,17 @@ static weft_status read_arguments(const weft_call *call, const char **name, bool
     return WEFT_OK;
 }
 
-/* The state between steps: the edition's serial, the pass, the progress in millionths, the position. */
+/* The state between steps: the version's serial, the pass, the progress in millionths, the position. */
 static weft_status resume(audit *self, const indexer *owner, const char *name, weft_error *error) {
     weft_reader reader = {weft->command->resumed(self->call)};
     bool first = !reader.rest.data, known = weft_read_int(&reader, 1) == STATE_FORMAT;
     int64_t serial = weft_read_int(&reader, 8), pass = weft_read_int(&reader, 1);
     if (!first && (!known || pass < OVER_ROWS || pass > FINISHED || serial == INT64_MAX))
         return weft_fail(error, WEFT_INVALID, "the paging state is not from this command; run it again");
-    self->edition = hold_next(owner, name, serial + (pass == FINISHED));
+    self->index_version = hold_next(owner, name, serial + (pass == FINISHED));
     if (first || pass == FINISHED)
         return WEFT_OK;
-    if (!self->edition || self->edition->serial != serial)
+    if (!self->index_version || self->index_version->serial != serial)
         return weft_fail(error, WEFT_INVALID, "the index was rebuilt or removed meanwhile; verify it again");
     self->pass = (verify_pass)pass;
     self->fraction = (double)weft_read_int(&reader, 4) / 1e6;
@@ -285,7 +285,7 @@ static weft_status work(audit *self, weft_error *error) {
         WEFT_TRY(take_step(self, error));
     weft_buf state = {0};
     weft_buf_add_int(&state, STATE_FORMAT, 1);
-    weft_buf_add_int(&state, self->edition->serial, 8);
+    weft_buf_add_int(&state, self->index_version->serial, 8);
     weft_buf_add_int(&state, self->pass, 1);
     weft_buf_add_int(&state, (int64_t)(self->fraction * 1e6), 4);
     weft_buf_add(&state, weft_buf_bytes(&self->position));
@@ -301,10 +301,12 @@ static weft_status verify(void *context, weft_call *call, weft_output *output, w
     if (!weft->command->resumed(call).data && !report_incomplete(context, name, call, output) && name)
         return indexer_no_such_index(context, name, error);
     weft_status status = resume(&self, context, name, error);
-    if (status == WEFT_OK && self.edition)
+    if (status == WEFT_OK && self.index_version)
+        status = weft->output->may_show(output, self.index_version->laid.base, error);
+    if (status == WEFT_OK && self.index_version)
         status = work(&self, error);
-    if (self.edition)
-        edition_release(self.edition);
+    if (self.index_version)
+        version_release(self.index_version);
     weft_buf_free(&self.position);
     return status;
 }

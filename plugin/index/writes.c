@@ -41,7 +41,7 @@ static bool surely_fits(const layout *laid, const weft_mutation *mutation, weft_
     return key_bytes <= laid->key_limit;
 }
 
-static weft_status check_fit(const edition *each, weft_mutation *mutation, weft_arena *arena,
+static weft_status check_fit(const index_version *each, weft_mutation *mutation, weft_arena *arena,
                              weft_error *error) {
     if (surely_fits(&each->laid, mutation, arena))
         return WEFT_OK;
@@ -54,7 +54,7 @@ static weft_status check_fit(const edition *each, weft_mutation *mutation, weft_
                      error->message);
 }
 
-weft_status indexer_refuse_misfit(void *context, weft_mutation *mutation, weft_error *error) {
+weft_status indexer_refuse_unindexable(void *context, weft_mutation *mutation, weft_error *error) {
     const indexer *self = context;
     weft_mutation_kind kind = weft->mutation->kind(mutation);
     if (kind != WEFT_INSERT && kind != WEFT_UPDATE)
@@ -62,8 +62,8 @@ weft_status indexer_refuse_misfit(void *context, weft_mutation *mutation, weft_e
     uint64_t table = weft->table->id(weft->mutation->table(mutation));
     weft_arena arena = {0};
     weft_status status = WEFT_OK;
-    for (const edition *each = self->editions; each && status == WEFT_OK; each = each->next)
-        if (each->laid.base_id == table && edition_is_kept(each))
+    for (const index_version *each = self->versions; each && status == WEFT_OK; each = each->next)
+        if (each->laid.base_id == table && version_is_kept(each))
             status = check_fit(each, mutation, &arena, error);
     weft_arena_free(&arena);
     return status;
@@ -79,7 +79,7 @@ static bool leaves_entries_alone(const layout *laid, const weft_row *before, con
     return weft->row->next_expiry(before) == WEFT_NEVER && weft->row->next_expiry(after) == WEFT_NEVER;
 }
 
-static void write_difference(const edition *each, entries old, entries new, weft_batch *batch) {
+static void write_difference(const index_version *each, entries old, entries new, weft_batch *batch) {
     for (size_t i = 0, j = 0; i < old.count || j < new.count;) {
         int order = i == old.count   ? 1
                     : j == new.count ? -1
@@ -93,7 +93,7 @@ static void write_difference(const edition *each, entries old, entries new, weft
     }
 }
 
-static void follow_write(indexer *self, edition *each, const weft_change *change) {
+static void follow_write(indexer *self, index_version *each, const weft_change *change) {
     const weft_row *before = weft->change->before(change), *after = weft->change->after(change);
     if (leaves_entries_alone(&each->laid, before, after))
         return;
@@ -108,14 +108,14 @@ static void follow_write(indexer *self, edition *each, const weft_change *change
         each->not_json++;
     write_difference(each, old, new, batch);
 
-    /* The build knows of a row that was a misfit already. A new one has slipped past mutation.pre, as
+    /* The build knows of a row that was unindexable already. A new one has slipped past mutation.pre, as
      * when later advice changes the mutation, and only another build will keep track of it. */
-    if (!fits && (did_fit || each->phase == READY) && edition_hold(each)) {
+    if (!fits && (did_fit || each->phase == READY) && version_hold(each)) {
         weft->plugin->say(self->plugin, WEFT_WARNING, "%s cannot take the row where %s: %s",
                           each->defined.name,
                           entry_describe_key(&each->laid, weft->change->key(change), arena), error.message);
         weft->watch->mark_gap(batch, each->watch);
-        edition_release(each);
+        version_release(each);
     }
 }
 
@@ -131,7 +131,7 @@ static bool has_lost_an_input(const layout *laid, const weft_row *before, const 
 /* Entries expire by themselves, but one can outlast its cell: an engine may have taken it late, or may not
  * have seen the row marker that it counted on. Nothing is added, since the write stored every later state
  * and knew the row better. */
-static void follow_expiry(const edition *each, const weft_change *change) {
+static void follow_expiry(const index_version *each, const weft_change *change) {
     const weft_row *before = weft->change->before(change), *after = weft->change->after(change);
     weft_arena *arena = weft->change->arena(change);
     weft_error error;
@@ -149,8 +149,8 @@ void indexer_follow_change(void *context, const weft_change *change) {
     indexer *self = context;
     uint64_t table = weft->table->id(weft->change->table(change));
     bool is_expiry = weft->change->cause(change) == WEFT_BY_EXPIRY;
-    for (edition *each = self->editions; each; each = each->next) {
-        if (each->laid.base_id != table || !edition_is_kept(each))
+    for (index_version *each = self->versions; each; each = each->next) {
+        if (each->laid.base_id != table || !version_is_kept(each))
             continue;
         if (is_expiry)
             follow_expiry(each, change);

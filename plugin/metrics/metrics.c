@@ -130,5 +130,5 @@ static void destroy(void *context) {
 }
 
 /* Resident, because the libraries beneath libmicrohttpd do not give back all they take when loaded. */
-WEFT_PLUGIN(.version = "1.0", .flags = WEFT_PLUGIN_EVERY_HOST | WEFT_PLUGIN_RESIDENT, .configure = configure,
-            .start = start, .destroy = destroy, .health = health);
+WEFT_PLUGIN(.version = "1.0", .flags = WEFT_PLUGIN_OPTIONAL | WEFT_PLUGIN_EVERY_HOST | WEFT_PLUGIN_RESIDENT,
+            .configure = configure, .start = start, .destroy = destroy, .health = health);

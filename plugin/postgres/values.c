@@ -98,10 +98,11 @@ static const scalar *scalar_of(const weft_type *type) {
     return kind < WEFT_COUNT(scalars) && scalars[kind].name ? &scalars[kind] : NULL;
 }
 
-/* A list or set of scalars is an array. Other collections, tuples and user types are JSON. */
+/* A list, set or vector of scalars is an array. Any other value with parts is JSON. */
 static bool is_array(const weft_type *type) {
     weft_kind kind = weft->type->kind(type);
-    return (kind == WEFT_LIST || kind == WEFT_SET) && scalar_of(weft->type->parameter(type, 0));
+    return (kind == WEFT_LIST || kind == WEFT_SET || kind == WEFT_VECTOR) &&
+           scalar_of(weft->type->parameter(type, 0));
 }
 
 void values_type_name(const weft_type *type, weft_buf *out) {
@@ -110,19 +111,74 @@ void values_type_name(const weft_type *type, weft_buf *out) {
     weft_buf_printf(out, "%s%s", known ? known->name : "jsonb", array ? "[]" : "");
 }
 
+/* By the names that format_type gives. A wider number keeps as much. */
+bool values_suit(const char *wanted, const char *found) {
+    static const char *const others[][2] = {
+        {"smallint", "integer"},
+        {"smallint", "bigint"},
+        {"smallint", "numeric"},
+        {"integer", "bigint"},
+        {"integer", "numeric"},
+        {"bigint", "numeric"},
+        {"real", "double precision"},
+        {"text", "character varying"},
+        {"time", "time without time zone"},
+        {"time", "time(6) without time zone"},
+        {"interval", "interval(6)"},
+        {"timestamptz", "timestamp with time zone"},
+        {"timestamptz", "timestamp(3) with time zone"},
+        {"timestamptz", "timestamp(4) with time zone"},
+        {"timestamptz", "timestamp(5) with time zone"},
+        {"timestamptz", "timestamp(6) with time zone"},
+    };
+    size_t len = strcspn(wanted, "[");
+    for (size_t i = 0; i < WEFT_COUNT(others); i++) {
+        size_t other_len = strlen(others[i][1]);
+        if (strlen(others[i][0]) == len && strncmp(wanted, others[i][0], len) == 0 &&
+            strncmp(found, others[i][1], other_len) == 0 && strcmp(found + other_len, wanted + len) == 0)
+            return true;
+    }
+    return strcmp(wanted, found) == 0;
+}
+
+/* JSON keeps them, so only a column's own value or an array's can lose any. */
+weft_status values_keep_nanoseconds(const weft_type *type, weft_bytes value, weft_error *error) {
+    if (is_array(type)) {
+        weft_buf room = {0};
+        weft_reader reader = weft_sink_elements(type, value, &room);
+        weft_status status = WEFT_OK;
+        for (int64_t left = weft_read_int(&reader, 4); left > 0 && status == WEFT_OK; left--)
+            status = values_keep_nanoseconds(weft->type->parameter(type, 0), weft_read_value(&reader), error);
+        weft_buf_free(&room);
+        return status;
+    }
+    weft_reader reader = {value};
+    weft_kind kind = weft->type->kind(type);
+    int64_t nanoseconds = kind == WEFT_TIME && value.len ? weft_bytes_int(value) : 0;
+    for (int part = 0; kind == WEFT_DURATION && part < 3; part++) /* Months and days come first. */
+        nanoseconds = read_vint(&reader);
+    if (nanoseconds % 1000)
+        return weft_fail(error, WEFT_INVALID,
+                         "PostgreSQL cannot hold nanoseconds; to have them cut off, set `nanoseconds: cut`");
+    return WEFT_OK;
+}
+
 static weft_status elements_hold(const weft_type *type, weft_bytes value, bool in_key, weft_error *error) {
     weft_kind kind = weft->type->kind(type);
     bool has_fields = kind == WEFT_TUPLE || kind == WEFT_UDT;
-    weft_reader reader = {value};
+    weft_buf room = {0};
+    weft_reader reader = weft_sink_elements(type, value, &room);
+    weft_status status = WEFT_OK;
     if (!has_fields)
         (void)weft_read_int(&reader, 4);
-    for (size_t i = 0; reader.rest.len && !reader.failed; i++) {
+    for (size_t i = 0; reader.rest.len && !reader.failed && status == WEFT_OK; i++) {
         const weft_type *element = weft->type->parameter(type, has_fields ? i : kind == WEFT_MAP ? i % 2 : 0);
         weft_bytes held = weft_read_value(&reader);
         if (element && held.len)
-            WEFT_TRY(values_hold(element, held, in_key, error));
+            status = values_hold(element, held, in_key, error);
     }
-    return WEFT_OK;
+    weft_buf_free(&room);
+    return status;
 }
 
 /* The server refuses the rest itself: a date or a number that is out of its range. */
@@ -130,6 +186,9 @@ weft_status values_hold(const weft_type *type, weft_bytes value, bool in_key, we
     weft_kind kind = weft->type->kind(type);
     if ((kind == WEFT_TEXT || kind == WEFT_ASCII) && memchr(value.data, 0, value.len))
         return weft_fail(error, WEFT_INVALID, "PostgreSQL cannot hold text with a NUL character");
+    if ((kind == WEFT_TEXT || kind == WEFT_ASCII) &&
+        weft->value->validate(weft->type->scalar(WEFT_TEXT), value, error) != WEFT_OK)
+        return weft_fail(error, WEFT_INVALID, "PostgreSQL cannot hold text that is not UTF-8");
     if (in_key && kind == WEFT_TIME && weft_bytes_int(value) % 1000)
         return weft_fail(error, WEFT_INVALID, "PostgreSQL cannot tell apart keys within a microsecond");
     if (in_key && (kind == WEFT_FLOAT || kind == WEFT_DOUBLE) && weft_sql_real(value) == 0 &&
@@ -153,9 +212,10 @@ void values_given(const weft_type *const *types, size_t width, weft_buf *out) {
 
 static void add_text(const weft_type *type, weft_bytes value, weft_buf *out);
 
-static void add_array(const weft_type *element, weft_bytes value, weft_buf *out) {
-    weft_reader reader = {value};
-    weft_buf text = {0};
+static void add_array(const weft_type *type, weft_bytes value, weft_buf *out) {
+    const weft_type *element = weft->type->parameter(type, 0);
+    weft_buf text = {0}, room = {0};
+    weft_reader reader = weft_sink_elements(type, value, &room);
     weft_buf_add_str(out, "{");
     for (int64_t i = 0, count = weft_read_int(&reader, 4); i < count && !reader.failed; i++) {
         weft_bytes held = weft_read_value(&reader);
@@ -176,6 +236,7 @@ static void add_array(const weft_type *element, weft_bytes value, weft_buf *out)
     }
     weft_buf_add_str(out, "}");
     weft_buf_free(&text);
+    weft_buf_free(&room);
 }
 
 static void add_text(const weft_type *type, weft_bytes value, weft_buf *out) {
@@ -183,9 +244,9 @@ static void add_text(const weft_type *type, weft_bytes value, weft_buf *out) {
     if (known)
         (known->add ? known->add : weft->value->text)(type, value, out);
     else if (is_array(type))
-        add_array(weft->type->parameter(type, 0), value, out);
+        add_array(type, value, out);
     else
-        weft->value->json(type, value, out);
+        weft_sink_json(type, value, out);
 }
 
 void values_add_column(const weft_sql_statement *statement, size_t column, weft_buf *out) {

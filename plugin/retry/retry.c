@@ -101,4 +101,5 @@ static void *configure(weft_plugin *plugin, const weft_node *settings) {
     return self;
 }
 
-WEFT_PLUGIN(.version = "1.0", .flags = WEFT_PLUGIN_EVERY_HOST, .configure = configure, .destroy = free);
+WEFT_PLUGIN(.version = "1.0", .flags = WEFT_PLUGIN_OPTIONAL | WEFT_PLUGIN_EVERY_HOST, .configure = configure,
+            .destroy = free);

@@ -1,74 +1,33 @@
 /* The sqlite sink: a mirror in a file, with nothing to set up. The file is in WAL mode, so other
  * processes can read it meanwhile. */
+#include "database.h"
+
+#include <limits.h>
 #include <math.h>
-#include <sqlite3.h>
-#include <weft/plugin.h>
-#include <weft/sink_sql.h>
-
-enum { BUSY_PAUSE_MS = 2, BUSY_LIMIT_MS = 10000, STEPS_BETWEEN_CHECKS = 100000 };
-
-typedef struct database {
-    const char *path;
-    sqlite3 *connection;
-    weft_task *task;
-    weft_buf text; /* Of the value being bound. */
-} database;
+#include <strings.h>
 
 static void *configure_sink(void *provider, const weft_node *entry) {
     database *self = WEFT_NEW(database, 1);
     const weft_node *with = weft->config->need(entry, "with");
+    self->plugin = provider;
     if (with)
         self->path = weft->config->path(weft->config->need(with, "path"), NULL);
     return self;
 }
 
-static weft_status failure(const database *self, weft_error *error) {
-    int code = sqlite3_errcode(self->connection);
-    if (code == SQLITE_CONSTRAINT || code == SQLITE_TOOBIG || code == SQLITE_MISMATCH)
-        return weft_fail(error, WEFT_INVALID, "SQLite: %s", sqlite3_errmsg(self->connection));
-    int cause = code == SQLITE_CANTOPEN || code == SQLITE_IOERR ? sqlite3_system_errno(self->connection) : 0;
-    return weft_fail(error, WEFT_FAILED, "%s: %s%s%s", self->path, sqlite3_errmsg(self->connection),
-                     cause ? ": " : "", cause ? strerror(cause) : "");
-}
-
-static weft_status execute(database *self, const char *statements, weft_error *error) {
-    return sqlite3_exec(self->connection, statements, NULL, NULL, NULL) == SQLITE_OK ? WEFT_OK
-                                                                                     : failure(self, error);
-}
-
-/* Waits for another writer of the file, which may be another trigger. */
-static int wait_while_busy(void *context, int tries) {
+/* The file may not be there yet, but its folder can be resolved. */
+static void name_target(void *context, const char *keyspace, const char *table, weft_buf *out) {
     const database *self = context;
-    (void)sqlite3_sleep(BUSY_PAUSE_MS);
-    return tries < BUSY_LIMIT_MS / BUSY_PAUSE_MS && !weft->task->cancelled(self->task);
-}
-
-static int is_cancelled(void *context) {
-    return weft->task->cancelled(((const database *)context)->task);
-}
-
-static weft_status connect_sink(void *context, weft_link *link, weft_error *error) {
-    database *self = context;
-    self->task = link->task;
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(self->path, &self->connection, flags, NULL) != SQLITE_OK)
-        return failure(self, error);
-    (void)sqlite3_busy_handler(self->connection, wait_while_busy, self);
-    sqlite3_progress_handler(self->connection, STEPS_BETWEEN_CHECKS, is_cancelled, self);
-
-    /* SQLite does not call the busy handler when two connections turn to WAL at once. */
-    weft_status status = WEFT_OK;
-    for (int tries = 0; (status = execute(self, "PRAGMA journal_mode = WAL", error)) != WEFT_OK; tries++)
-        if (sqlite3_errcode(self->connection) != SQLITE_BUSY || tries > 10 || !wait_while_busy(self, tries))
-            return status;
-    return execute(self, "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384", error);
-}
-
-static void disconnect(void *context) {
-    database *self = context;
-    (void)sqlite3_close(self->connection);
-    self->connection = NULL;
-    weft_buf_free(&self->text);
+    if (!self->path)
+        return;
+    char resolved[PATH_MAX];
+    const char *slash = strrchr(self->path, '/'), *name = slash ? slash + 1 : self->path;
+    char *folder = weft_allocated(slash ? strndup(self->path, (size_t)(name - self->path)) : strdup("."));
+    if (realpath(self->path, resolved))
+        weft_buf_add_str(out, resolved);
+    else
+        weft_buf_printf(out, "%s/%s", realpath(folder, resolved) ? resolved : folder, name);
+    free(folder);
 }
 
 /* SQLite's class for a type's values. */
@@ -90,10 +49,40 @@ static void type_name(const weft_type *type, weft_buf *out) {
     weft_buf_add_str(out, names[storage_class(type)]);
 }
 
+/* A column converts values by its affinity, which SQLite reads from the words of its type, in this order. */
+static bool suits(const char *wanted, const char *found) {
+    static const char *const affinities[][2] = {{"COLLATE", "none that suits"},
+                                                {"INT", "INTEGER"},
+                                                {"CHAR", "TEXT"},
+                                                {"CLOB", "TEXT"},
+                                                {"TEXT", "TEXT"},
+                                                {"BLOB", NULL},
+                                                {"REAL", "REAL"},
+                                                {"FLOA", "REAL"},
+                                                {"DOUB", "REAL"}};
+    if (!*found || (strcmp(wanted, "BLOB") == 0 && !strstr(found, "COLLATE"))) /* Nothing is converted. */
+        return true;
+    for (size_t i = 0; i < WEFT_COUNT(affinities); i++)
+        if (strcasestr(found, affinities[i][0]))
+            return !affinities[i][1] || strcmp(wanted, affinities[i][1]) == 0;
+    return strcmp(wanted, "INTEGER") == 0;
+}
+
+static bool has_broken_text(const weft_type *type, weft_bytes value) {
+    weft_buf text = {0};
+    weft->value->text(type, value, &text);
+    weft_status status =
+        weft->value->validate(weft->type->scalar(WEFT_TEXT), weft_buf_bytes(&text), &(weft_error){0});
+    weft_buf_free(&text);
+    return status != WEFT_OK;
+}
+
 static weft_status holds(const weft_type *type, weft_bytes value, bool in_key, weft_error *error) {
     if (in_key && storage_class(type) == SQLITE_FLOAT && weft_sql_real(value) == 0 &&
         signbit(weft_sql_real(value)))
         return weft_fail(error, WEFT_INVALID, "SQLite cannot tell the key -0.0 from 0.0");
+    if (in_key && weft->type->kind(type) >= WEFT_LIST && has_broken_text(type, value))
+        return weft_fail(error, WEFT_INVALID, "JSON cannot tell apart keys with text that is not UTF-8");
     return WEFT_OK;
 }
 
@@ -105,7 +94,7 @@ static void given(const weft_type *const *types, size_t width, weft_buf *out) {
 static int bind_as_text(database *self, sqlite3_stmt *prepared, int at, const weft_type *type,
                         weft_bytes value) {
     self->text.len = 0;
-    (weft->type->kind(type) >= WEFT_LIST ? weft->value->json : weft->value->text)(type, value, &self->text);
+    (weft->type->kind(type) >= WEFT_LIST ? weft_sink_json : weft->value->text)(type, value, &self->text);
     return sqlite3_bind_text64(prepared, at, weft_buf_str(&self->text), self->text.len,
                                SQLITE_TRANSIENT, // NOLINT(performance-no-int-to-ptr)
                                SQLITE_UTF8);
@@ -135,87 +124,25 @@ static weft_status step(database *self, sqlite3_stmt *prepared, weft_sql_stateme
                         weft_error *error) {
     for (size_t i = 0; i < statement->width; i++)
         if (bind(self, prepared, (int)i + 1, statement->types[i], statement->rows[row][i]) != SQLITE_OK)
-            return failure(self, error);
+            return database_failure(self, error);
     while (sqlite3_step(prepared) == SQLITE_ROW)
         for (int i = 0; i < sqlite3_column_count(prepared); i++)
             WEFT_ARENA_PUSH(statement->arena, statement->results, statement->result_count,
                             weft_arena_str(statement->arena, (const char *)sqlite3_column_text(prepared, i)));
-    return sqlite3_reset(prepared) == SQLITE_OK ? WEFT_OK : failure(self, error);
-}
-
-/* Whether the file has been deleted or replaced, after which writes to it would be lost. */
-static bool has_moved(const database *self) {
-    int moved = 0;
-    return sqlite3_file_control(self->connection, "main", SQLITE_FCNTL_HAS_MOVED, &moved) == SQLITE_OK &&
-           moved;
+    return sqlite3_reset(prepared) == SQLITE_OK ? WEFT_OK : database_failure(self, error);
 }
 
 static weft_status run(void *context, weft_sql_statement *statement, weft_error *error) {
     database *self = context;
-    if (sqlite3_get_autocommit(self->connection) && has_moved(self))
-        return weft_fail(error, WEFT_FAILED, "%s has been removed or replaced", self->path);
+    if (sqlite3_get_autocommit(self->connection))
+        WEFT_TRY(file_check(self, error));
     sqlite3_stmt *prepared = NULL;
     if (sqlite3_prepare_v2(self->connection, statement->text, -1, &prepared, NULL) != SQLITE_OK)
-        return failure(self, error);
+        return database_failure(self, error);
     weft_status status = WEFT_OK;
     for (size_t row = 0; status == WEFT_OK && row < (statement->width ? statement->row_count : 1); row++)
         status = step(self, prepared, statement, row, error);
     (void)sqlite3_finalize(prepared);
-    return status;
-}
-
-static const char *search_name(const char *table, const char *suffix, weft_arena *arena) {
-    return weft_sql_quoted(weft_arena_printf(arena, "%s_search%s", table, suffix), arena);
-}
-
-/* The columns' quoted names, each after `prefix`. */
-static const char *column_list(const char *const *columns, size_t count, const char *prefix,
-                               weft_arena *arena) {
-    weft_buf list = {0};
-    for (size_t i = 0; i < count; i++)
-        weft_buf_printf(&list, "%s%s%s", i ? ", " : "", prefix, weft_sql_quoted(columns[i], arena));
-    return (const char *)weft_arena_take(arena, &list).data;
-}
-
-/* TABLE_search is an FTS5 index of the mirror's own rows, which SQL triggers keep in step. */
-static weft_status add_search(void *context, const char *table, const char *const *columns,
-                              const weft_type *const *types, size_t count, weft_error *error) {
-    weft_arena arena = {0};
-    const char *mirror = weft_sql_quoted(table, &arena), *search = search_name(table, "", &arena);
-    const char *names = column_list(columns, count, "", &arena);
-    const char *old = column_list(columns, count, "old.", &arena),
-               *new = column_list(columns, count, "new.", &arena);
-    const char *add =
-        weft_arena_printf(&arena, "INSERT INTO %s (rowid, %s) VALUES (new._rowid_, %s);", search, names, new);
-    const char *remove =
-        weft_arena_printf(&arena, "INSERT INTO %s (%s, rowid, %s) VALUES ('delete', old._rowid_, %s);",
-                          search, search, names, old);
-    weft_buf sql = {0};
-    weft_buf_printf(&sql, "CREATE VIRTUAL TABLE %s USING fts5(%s, content = %s, content_rowid = _rowid_);",
-                    search, names, mirror);
-    weft_buf_printf(&sql, "CREATE TRIGGER %s AFTER INSERT ON %s BEGIN %s END;",
-                    search_name(table, "_insert", &arena), mirror, add);
-    weft_buf_printf(&sql, "CREATE TRIGGER %s AFTER DELETE ON %s BEGIN %s END;",
-                    search_name(table, "_delete", &arena), mirror, remove);
-    weft_buf_printf(&sql, "CREATE TRIGGER %s AFTER UPDATE ON %s WHEN (%s) IS NOT (%s) BEGIN %s %s END;",
-                    search_name(table, "_update", &arena), mirror, old, new, remove, add);
-    weft_buf_printf(&sql, "INSERT INTO %s (%s) VALUES ('rebuild');", search, search);
-    weft_status status = execute(context, weft_buf_str(&sql), error);
-    weft_buf_free(&sql);
-    weft_arena_free(&arena);
-    return status;
-}
-
-static weft_status drop_search(void *context, const char *table, weft_error *error) {
-    weft_arena arena = {0};
-    const char *sql =
-        weft_arena_printf(&arena,
-                          "DROP TRIGGER IF EXISTS %s; DROP TRIGGER IF EXISTS %s; DROP TRIGGER IF EXISTS %s; "
-                          "DROP TABLE IF EXISTS %s",
-                          search_name(table, "_insert", &arena), search_name(table, "_delete", &arena),
-                          search_name(table, "_update", &arena), search_name(table, "", &arena));
-    weft_status status = execute(context, sql, error);
-    weft_arena_free(&arena);
     return status;
 }
 
@@ -230,22 +157,40 @@ static const weft_sql_dialect dialect = {
     .holds = holds,
     .given = given,
     .run = run,
-    .add_search = add_search,
-    .drop_search = drop_search,
+    .add_search = search_add,
+    .drop_search = search_drop,
+    .begin_reading = "BEGIN",
+    /* A collation that holds different texts equal spoils a key. */
+    .column_types = "SELECT found.name, found.type || coalesce((SELECT ' COLLATE ' || part.coll "
+                    "FROM pragma_index_list(given.c1) AS keyed, pragma_index_xinfo(keyed.name) AS part "
+                    "WHERE keyed.origin = 'pk' AND part.key AND part.name = found.name AND upper(part.coll) "
+                    "<> 'BINARY'), '') "
+                    "FROM given, pragma_table_xinfo(given.c1) AS found",
+    .suits = suits,
+    /* The sink's connection enforces no foreign key, so only a trigger can pass a delete on. */
+    .referrers =
+        "SELECT 1 FROM given, sqlite_schema WHERE type = 'trigger' AND tbl_name = given.c1 COLLATE NOCASE "
+        "AND name NOT LIKE 'weft_guard_%' AND name NOT LIKE given.c1 || '_search_%'",
+    .has_search = search_find,
+    .add_guard = guard_add,
+    .find_guard = guard_find,
+    .refresh_search = search_refresh,
 };
 
 static const weft_sink sink = {
     .size = sizeof sink,
     .configure = configure_sink,
-    .connect = connect_sink,
-    .disconnect = disconnect,
+    .connect = file_open,
+    .disconnect = file_close,
     .destroy = free,
     .sql = &dialect,
+    .target = name_target,
+    .probe = file_probe,
 };
 
 static void *configure(weft_plugin *plugin, const weft_node *settings) {
     weft->service->provide(plugin, WEFT_SINK_SERVICE, WEFT_SINK_VERSION, &sink);
-    return NULL;
+    return plugin;
 }
 
 WEFT_PLUGIN(.version = "1.0", .configure = configure);

@@ -154,4 +154,5 @@ static void destroy(void *context) {
     free(self);
 }
 
-WEFT_PLUGIN(.version = "1.0", .flags = WEFT_PLUGIN_EVERY_HOST, .configure = configure, .destroy = destroy);
+WEFT_PLUGIN(.version = "1.0", .flags = WEFT_PLUGIN_OPTIONAL | WEFT_PLUGIN_EVERY_HOST, .configure = configure,
+            .destroy = destroy);

@@ -1,31 +1,23 @@
 /* Applying a delivery to a mirror, in one transaction with its position. */
+#include "entry.h"
 #include "mirror.h"
 
-weft_status mirror_advance(mirror *self, weft_position to, weft_error *error) {
-    weft_sql_statement move =
-        sql_row(self, "ttiiiii", self->id, self->trigger_name, (int64_t)self->position.stream,
-                (int64_t)self->position.number, (int64_t)to.stream, (int64_t)to.number, to.time);
-    WEFT_TRY(sql_run(
-        self, "UPDATE weft_mirrors SET stream = given.c5, position = given.c6, committed = given.c7 FROM",
-        "WHERE mirror = given.c1 AND trigger_name = given.c2 AND stream = given.c3 AND position = given.c4 "
-        "RETURNING format",
-        &move, error));
-    if (!move.result_count)
-        return weft_fail(error, WEFT_FAILED,
-                         "something else has written the mirror %s; is a second host or trigger using it?",
-                         self->quoted_table);
-    return WEFT_OK;
-}
+/* How rows give up their old values before any takes a new one. A unique index is checked row by row, so
+ * without that two rows could not swap values. */
+typedef enum clearing { CLEAR_NOTHING, CLEAR_VALUES, CLEAR_ROWS, CLEARING_COUNT } clearing;
 
-static weft_status check_values(const mirror *self, const weft_shape *of, const weft_bytes *values,
-                                size_t count, weft_error *error) {
+weft_status mirror_holds(const mirror *self, const weft_shape *of, const weft_bytes *values, size_t count,
+                         weft_error *error) {
+    const weft_sql_dialect *sql = self->sql;
     for (size_t i = 0; i < count; i++) {
         bool in_key = i < of->key_count, is_null = weft_sql_is_null(of->types[i], values[i]);
         if (is_null && in_key && values[i].data)
             return weft_fail(error, WEFT_INVALID, "column %s: a key in SQL cannot be an empty value",
                              of->names[i]);
-        if (!is_null && self->sql->holds &&
-            self->sql->holds(of->types[i], values[i], in_key, error) != WEFT_OK)
+        if (is_null)
+            continue;
+        if ((sql->holds && sql->holds(of->types[i], values[i], in_key, error) != WEFT_OK) ||
+            (sql->fits && sql->fits(self->database_self, of->types[i], values[i], error) != WEFT_OK))
             return weft_fail(error, WEFT_INVALID, "column %s: %s", of->names[i], error->message);
     }
     return WEFT_OK;
@@ -37,21 +29,14 @@ static weft_status check_rows(const mirror *self, const weft_delivery *delivery,
     for (size_t i = 0; i < delivery->count; i++) {
         const weft_event *event = delivery->events[i];
         if (event->after)
-            WEFT_TRY(check_values(self, event->shape, event->after, event->shape->column_count, error));
+            WEFT_TRY(mirror_holds(self, event->shape, event->after, event->shape->column_count, error));
     }
     return WEFT_OK;
 }
 
-static int compare_keys(const weft_event *a, const weft_event *b) {
-    int order = 0;
-    for (size_t i = 0; !order && i < a->shape->key_count; i++)
-        order = weft_bytes_compare(a->key[i], b->key[i]);
-    return order;
-}
-
 static int by_key_then_position(const void *left, const void *right) {
     const weft_event *a = *(const weft_event *const *)left, *b = *(const weft_event *const *)right;
-    int order = compare_keys(a, b);
+    int order = entry_compare_keys(a, b);
     return order ? order
                  : (a->position.number > b->position.number) - (a->position.number < b->position.number);
 }
@@ -60,12 +45,6 @@ static int by_key_then_position(const void *left, const void *right) {
 typedef struct net_effect {
     weft_sql_statement deletes, upserts, statics;
 } net_effect;
-
-static void add_row(mirror *self, weft_sql_statement *to, const weft_bytes *values) {
-    const weft_bytes **rows = (const weft_bytes **)to->rows;
-    WEFT_ARENA_PUSH(&self->scratch, rows, to->row_count, values);
-    to->rows = rows;
-}
 
 static const weft_bytes *static_values(mirror *self, const weft_event *event) {
     if (event->after)
@@ -87,44 +66,89 @@ static net_effect net_effect_of(mirror *self, const weft_delivery *delivery) {
     for (size_t i = 0; i < count; i++) {
         const weft_event *event = sorted[i];
         weft_error ignored;
-        if (i + 1 < count && compare_keys(event, sorted[i + 1]) == 0)
+        if (i + 1 < count && entry_compare_keys(event, sorted[i + 1]) == 0)
             continue;
-        if (!event->after && check_values(self, of, event->key, of->key_count, &ignored) != WEFT_OK)
+        if (!event->after && mirror_holds(self, of, event->key, of->key_count, &ignored) != WEFT_OK)
             continue; /* The mirror cannot have had this row. */
         if (event->is_static)
-            add_row(self, &net.statics, static_values(self, event));
+            sql_add_row(self, &net.statics, static_values(self, event));
         else if (event->after)
-            add_row(self, &net.upserts, event->after);
+            sql_add_row(self, &net.upserts, event->after);
         else
-            add_row(self, &net.deletes, event->key);
+            sql_add_row(self, &net.deletes, event->key);
     }
     return net;
 }
 
-static weft_status delete_rows(mirror *self, weft_sql_statement *rows, weft_error *error) {
-    const char *key = sql_each(self, &self->layout, 0, self->layout.key_count, "@", ", ");
+/* Runs `verb` on the mirror's rows that have the keys of these, and meet a further condition. */
+static weft_status run_on_keys(mirror *self, const char *verb, const char *condition,
+                               weft_sql_statement *rows, weft_error *error) {
+    size_t keys = self->layout.key_count;
     return sql_run(self,
-                   weft_arena_printf(&self->scratch, "DELETE FROM %s WHERE (%s) IN (SELECT * FROM",
-                                     self->quoted_table, key),
-                   ")", rows, error);
+                   weft_arena_printf(&self->scratch, "%s WHERE (%s) IN (SELECT %s FROM", verb,
+                                     sql_each(self, &self->layout, 0, keys, "@", ", "),
+                                     sql_each(self, &self->layout, 0, keys, "c#", ", ")),
+                   weft_arena_printf(&self->scratch, "WHERE true%s)", condition), rows, error);
 }
 
+static const char *delete_verb(mirror *self) {
+    return weft_arena_printf(&self->scratch, "DELETE FROM %s", self->quoted_table);
+}
+
+static weft_status delete_rows(mirror *self, const weft_shape *of, weft_sql_statement *keys,
+                               weft_error *error) {
+    const char *condition = self->spelled ? spelling_condition(self, of, keys, "given.c#") : "";
+    WEFT_TRY(run_on_keys(self, delete_verb(self), condition, keys, error));
+    return self->spelled ? spelling_release(self, keys, error) : WEFT_OK;
+}
+
+/* Whether rows can be deleted and put back with nothing lost: in columns of the user's, or other tables. */
+static weft_status may_put_back(mirror *self, bool *may, weft_error *error) {
+    weft_sql_statement columns, referrers;
+    *may = false;
+    if (!self->sql->referrers)
+        return WEFT_OK;
+    WEFT_TRY(sql_ask(self, self->sql->referrers, self->table, &referrers, error));
+    WEFT_TRY(sql_column_names(self, self->table, &columns, error));
+    size_t ours = self->layout.count;
+    for (const char *const *name = self->sql->reserved_names; self->search_count && name && *name; name++)
+        for (size_t i = 0; i < columns.result_count; i++) /* The column that search adds, if it does. */
+            ours += strcmp(*name, columns.results[i]) == 0;
+    *may = !referrers.result_count && columns.result_count == ours;
+    return WEFT_OK;
+}
+
+static weft_status clear(mirror *self, clearing how, weft_sql_statement rows, weft_error *error) {
+    const layout *columns = &self->layout;
+    rows.width = columns->key_count;
+    if (how == CLEAR_VALUES && columns->key_count < columns->count)
+        return run_on_keys(
+            self,
+            weft_arena_printf(&self->scratch, "UPDATE %s SET %s", self->quoted_table,
+                              sql_each(self, columns, columns->key_count, columns->count, "@ = NULL", ", ")),
+            "", &rows, error);
+    bool may = false;
+    if (how == CLEAR_ROWS)
+        WEFT_TRY(may_put_back(self, &may, error));
+    return may ? run_on_keys(self, delete_verb(self), "", &rows, error) : WEFT_OK;
+}
+
+/* A row that the mirror has may be of another spelling, which has left the table. */
 static weft_status upsert_rows(mirror *self, weft_sql_statement *rows, weft_error *error) {
     const layout *columns = &self->layout;
-    size_t keys = columns->key_count;
+    size_t keys = columns->key_count, first_set = self->spelled ? 0 : keys;
     const char *insert =
         weft_arena_printf(&self->scratch, "INSERT INTO %s AS mirror (%s) SELECT * FROM", self->quoted_table,
                           sql_each(self, columns, 0, columns->count, "@", ", "));
     const char *update = weft_arena_printf(
         &self->scratch, "WHERE true ON CONFLICT (%s) DO %s %s", sql_each(self, columns, 0, keys, "@", ", "),
-        keys < columns->count ? "UPDATE SET" : "NOTHING",
-        sql_each(self, columns, keys, columns->count, "@ = excluded.@", ", "));
+        first_set < columns->count ? "UPDATE SET" : "NOTHING",
+        sql_each(self, columns, first_set, columns->count, "@ = excluded.@", ", "));
     WEFT_TRY(sql_run(self, insert, update, rows, error));
-    if (!self->sweeping)
-        return WEFT_OK;
-    rows->width = keys;
-    return sql_run(self, weft_arena_printf(&self->scratch, "INSERT INTO %s SELECT * FROM", self->seen_table),
-                   "WHERE true ON CONFLICT DO NOTHING", rows, error);
+    self->rows_met += rows->row_count;
+    if (self->copying)
+        WEFT_TRY(sweep_note(self, self->copied_table, *rows, error));
+    return self->comparing ? sweep_note(self, self->compared_table, *rows, error) : WEFT_OK;
 }
 
 static weft_status update_statics(mirror *self, const weft_shape *of, weft_sql_statement *rows,
@@ -138,70 +162,95 @@ static weft_status update_statics(mirror *self, const weft_shape *of, weft_sql_s
         weft_arena_printf(&self->scratch, "UPDATE %s AS mirror SET %s FROM", self->quoted_table,
                           sql_each(self, &self->layout, of->key_count, end, "@ = given.c#", ", "));
     const char *where = weft_arena_printf(
-        &self->scratch, "WHERE %s",
-        sql_each(self, &self->layout, 0, of->partition_key_count, "mirror.@ = given.c#", " AND "));
+        &self->scratch, "WHERE %s%s",
+        sql_each(self, &self->layout, 0, of->partition_key_count, "mirror.@ = given.c#", " AND "),
+        self->spelled ? spelling_condition(self, of, rows, "mirror.@") : "");
     return sql_run(self, update, where, rows, error);
 }
 
 /* Static values go last, since a row carries them only as they were when it changed. */
-static weft_status apply_rows(mirror *self, const weft_delivery *delivery, weft_error *error) {
+static weft_status apply_rows(mirror *self, const weft_delivery *delivery, clearing how, bool *has_rows,
+                              weft_error *error) {
+    const weft_shape *of = delivery->events[0]->shape;
     net_effect net = net_effect_of(self, delivery);
+    *has_rows = net.upserts.row_count || (*has_rows && !net.deletes.row_count);
     if (net.deletes.row_count)
-        WEFT_TRY(delete_rows(self, &net.deletes, error));
-    if (net.upserts.row_count)
+        WEFT_TRY(delete_rows(self, of, &net.deletes, error));
+    if (net.upserts.row_count && self->spelled)
+        WEFT_TRY(spelling_claim(self, of, &net.upserts, error));
+    if (net.upserts.row_count) {
+        WEFT_TRY(clear(self, how, net.upserts, error));
         WEFT_TRY(upsert_rows(self, &net.upserts, error));
-    return net.statics.row_count ? update_statics(self, delivery->events[0]->shape, &net.statics, error)
-                                 : WEFT_OK;
+    }
+    return net.statics.row_count ? update_statics(self, of, &net.statics, error) : WEFT_OK;
+}
+
+static weft_status forget_spellings(mirror *self, weft_error *error) {
+    return self->spelled ? sql_do(self, error, "DELETE FROM %s", self->spellings_table) : WEFT_OK;
 }
 
 /* The mirror keeps its rows during a copy. If it has any, the keys that come are noted. */
 static weft_status begin_copy(mirror *self, weft_error *error) {
-    size_t keys = self->layout.key_count;
-    WEFT_TRY(sql_do(self, error, "DROP TABLE IF EXISTS %s", self->seen_table));
-    WEFT_TRY(sql_has_rows(self, "1 = 1", &self->sweeping, error));
-    if (!self->sweeping)
-        return WEFT_OK;
-    return sql_do(self, error, "CREATE TABLE %s (%s, PRIMARY KEY (%s))", self->seen_table,
-                  sql_each(self, &self->layout, 0, keys, "c# %", ", "),
-                  sql_each(self, &self->layout, 0, keys, "c#", ", "));
+    WEFT_TRY(mirror_run(self, "DELETE FROM weft_mirror_edits WHERE mirror IN (SELECT c1 FROM", ")", error));
+    self->link->edited = false;
+    WEFT_TRY(forget_spellings(self, error));
+    WEFT_TRY(layout_refresh_search(self, error)); /* First: a write can fail on one that is out of step. */
+    WEFT_TRY(sql_has_rows(self, "1 = 1", &self->copying, error));
+    return self->copying ? sweep_begin(self, self->copied_table, error)
+                         : sql_do(self, error, "DROP TABLE IF EXISTS %s", self->copied_table);
 }
 
 static weft_status end_copy(mirror *self, weft_error *error) {
-    if (!self->sweeping)
+    if (!self->copying)
         return WEFT_OK;
-    self->sweeping = false;
-    WEFT_TRY(sql_do(self, error,
-                    "DELETE FROM %s AS mirror WHERE NOT EXISTS (SELECT 1 FROM %s AS seen WHERE %s)",
-                    self->quoted_table, self->seen_table,
-                    sql_each(self, &self->layout, 0, self->layout.key_count, "seen.c# = mirror.@", " AND ")));
-    return sql_do(self, error, "DROP TABLE %s", self->seen_table);
+    self->copying = false;
+    WEFT_TRY(sql_do(self, error, "DELETE %s", sweep_unmet(self, self->copied_table)));
+    return sql_do(self, error, "DROP TABLE %s", self->copied_table);
 }
 
-static weft_status apply_changes(mirror *self, const weft_delivery *delivery, weft_error *error) {
+static weft_status apply_changes(mirror *self, const weft_delivery *delivery, clearing how, bool *has_rows,
+                                 weft_error *error) {
     WEFT_TRY(mirror_advance(self, delivery->through, error));
     if (!delivery->count)
         return WEFT_OK;
+    *has_rows &= delivery->events[0]->key != NULL;
     switch (delivery->events[0]->kind) {
     case WEFT_EVENT_TRUNCATE:
-        return sql_do(self, error, "DELETE FROM %s", self->quoted_table);
+        WEFT_TRY(forget_spellings(self, error));
+        return sql_do(self, error, "%s", delete_verb(self));
     case WEFT_EVENT_COPY_BEGIN:
         return begin_copy(self, error);
     case WEFT_EVENT_COPY_END:
         return end_copy(self, error);
     default:
-        return apply_rows(self, delivery, error);
+        return apply_rows(self, delivery, how, has_rows, error);
     }
+}
+
+static weft_status attempt(mirror *self, const weft_delivery *delivery, clearing how, weft_error *error) {
+    WEFT_TRY(sql_do(self, error, "%s", self->sql->begin));
+    bool has_rows = self->has_rows;
+    weft_status status = apply_changes(self, delivery, how, &has_rows, error);
+    if (status == WEFT_OK && !self->guarded && !has_rows) /* Only this can show that it is emptied later. */
+        status = sql_has_rows(self, "1 = 1", &has_rows, error);
+    WEFT_TRY(sql_end(self, status, error));
+    self->position = delivery->through;
+    self->has_rows = has_rows;
+    return WEFT_OK;
 }
 
 weft_status mirror_apply(void *context, const weft_delivery *delivery, weft_error *error) {
     mirror *self = context;
+    const weft_event *first = delivery->count ? delivery->events[0] : NULL;
     WEFT_TRY(check_rows(self, delivery, error));
-    WEFT_TRY(sql_do(self, error, "%s", self->sql->begin));
-    weft_status status = sql_end(self, apply_changes(self, delivery, error), error);
-    if (status == WEFT_OK)
-        self->position = delivery->through;
+    if (first && first->spared_count && self->copying)
+        WEFT_TRY(sweep_note_each(self, self->copied_table, first->shape, first->spared, first->spared_count,
+                                 error));
+    weft_status status = attempt(self, delivery, CLEAR_NOTHING, error);
+    for (int how = CLEAR_VALUES; status == WEFT_INVALID && delivery->count > 1 && how < CLEARING_COUNT; how++)
+        status = attempt(self, delivery, (clearing)how, error);
     /* Only a row can be set aside: the mirror would be wrong for good without anything else. */
-    if (status == WEFT_INVALID && !(delivery->count && delivery->events[0]->key))
+    if (status == WEFT_INVALID && !(first && first->key))
         return error->status = WEFT_FAILED;
     return status;
 }

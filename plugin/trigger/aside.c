@@ -88,13 +88,53 @@ weft_status aside_read(trigger *self, uint64_t after, aside **items, size_t *cou
     return WEFT_OK;
 }
 
+/* The row of an earlier change has either come with the copy or left the table. A delete is the exception:
+ * the sink would refuse the copy's end as it did that. */
+static bool must_be_spared(const logged *change, const logged *copy_end) {
+    const weft_event *event = &change->event;
+    return event->key && logged_shape(change)->table_id == logged_shape(copy_end)->table_id &&
+           (event->position.number > copy_end->event.copy_after || !event->after);
+}
+
+weft_status aside_spare(trigger *self, logged *copy_end, weft_arena *arena, weft_error *error) {
+    weft_event *end = &copy_end->event;
+    const weft_bytes **keys = NULL;
+    size_t spared = 0;
+    weft_status status = WEFT_OK;
+    uint64_t after = 0;
+    for (size_t count = PAGE; status == WEFT_OK && count;) {
+        weft_arena page = {0};
+        aside *items = NULL;
+        status = aside_read(self, after, &items, &count, &page, error);
+        for (size_t i = 0; status == WEFT_OK && i < count; i++) {
+            const logged *change = &items[i].change;
+            after = change->event.position.number;
+            if (must_be_spared(change, copy_end))
+                WEFT_ARENA_PUSH(arena, keys, spared,
+                                entry_copy_values(change->event.key, end->shape->key_count, arena));
+        }
+        weft_arena_free(&page);
+    }
+    end->spared = keys;
+    end->spared_count = spared;
+    return status;
+}
+
 static void remove_in(trigger *self, const aside *item, weft_batch *batch) {
     weft_arena arena = {0};
     weft->state->put(batch, key_of(self, item->change.event.position.number, &arena), WEFT_NULL);
     weft_arena_free(&arena);
 }
 
+/* The task and a command can both come to one change. */
 weft_status aside_discard(trigger *self, const aside *item, weft_error *error) {
+    weft_arena arena = {0};
+    weft_bytes stored = WEFT_NULL;
+    weft_status status = weft->state->get(
+        self->plugin, key_of(self, item->change.event.position.number, &arena), &stored, &arena, error);
+    weft_arena_free(&arena);
+    if (status != WEFT_OK || !stored.data)
+        return status;
     weft_batch *batch = weft->batch->begin(self->plugin);
     remove_in(self, item, batch);
     WEFT_TRY(weft->batch->commit(batch, false, error));
@@ -119,7 +159,7 @@ static void visit(void *context, const weft_change *change) {
     if (!self->superseded)
         found = self->item->change;
     found.event.replayed = true;
-    entry_append(weft->change->batch(change), self->trigger->log, &found);
+    trigger_log(self->trigger, &found, weft->change->batch(change));
 }
 
 static void finish(void *context, const weft_backfill *backfill, weft_batch *batch) {

@@ -2,22 +2,51 @@
  * or finds them done when it starts. */
 #include "trigger.h"
 
-static bool is_carried(const trigger_settings *settings, const weft_column *column) {
-    bool carried = !settings->columns || weft->column->role(column) <= WEFT_CLUSTERING;
-    for (size_t i = 0; !carried && i < settings->column_count; i++)
-        carried = strcmp(settings->columns[i], weft->column->name(column)) == 0;
-    return carried;
+static bool is_listed(const trigger_settings *settings, const weft_table *table, const weft_column *column) {
+    bool listed = !settings->columns || weft->column->role(column) <= WEFT_CLUSTERING;
+    for (size_t i = 0; !listed && i < settings->column_count; i++)
+        listed = weft->table->column_written(table, settings->columns[i], NULL) == column;
+    return listed;
 }
 
-binding *binding_new(trigger *self, const weft_table *table) {
+static bool was_carried(const shape *former, const weft_table *table, const weft_column *column) {
+    return former && former->table_id == weft->table->id(table) &&
+           shape_position(&former->public, weft->column->name(column)) < former->public.column_count;
+}
+
+/* A name that matches nothing may be a misspelling of a column that the sink holds. So while the list has
+ * one, no column is given up. */
+binding *binding_new(trigger *self, const weft_table *table, const shape *former) {
+    const trigger_settings *settings = &self->settings;
     size_t all = weft->table->column_count(table), count = 0;
-    const weft_column **columns = WEFT_ARENA_NEW(&self->arena, const weft_column *, all);
-    for (size_t i = 0; i < all; i++)
-        if (is_carried(&self->settings, weft->table->column(table, i)))
-            columns[count++] = weft->table->column(table, i);
     binding *made = WEFT_ARENA_NEW(&self->arena, binding, 1);
-    *made = (binding){table, columns, count == all, shape_of(&self->shapes, table, columns, count), NULL};
+    *made = (binding){table, WEFT_ARENA_NEW(&self->arena, const weft_column *, all)};
+    for (size_t i = 0; !made->unknown_name && i < settings->column_count; i++)
+        if (!weft->table->column_written(table, settings->columns[i], NULL))
+            made->unknown_name = settings->columns[i];
+    for (size_t i = 0; i < all; i++) {
+        const weft_column *column = weft->table->column(table, i);
+        bool listed = is_listed(settings, table, column);
+        if (listed || (made->unknown_name && was_carried(former, table, column))) {
+            made->columns[count++] = column;
+            made->keeps_unlisted |= !listed;
+        }
+    }
+    made->has_every_column = count == all;
+    made->shape = shape_of(&self->shapes, table, made->columns, count);
     return made;
+}
+
+const weft_bytes *binding_values(const binding *bound, const weft_row *row, weft_arena *arena) {
+    if (!row)
+        return NULL;
+    if (bound->has_every_column && weft->row->table(row) == bound->table)
+        return weft->row->values(row);
+    size_t count = bound->shape->public.column_count;
+    weft_bytes *values = weft_arena_alloc(arena, count * sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = weft->row->value(row, bound->columns[i]);
+    return values;
 }
 
 /* Whether the table that had this shape is still there. */
@@ -73,9 +102,9 @@ static weft_status open_watch(trigger *self, binding *next, weft_error *error) {
 
 /* Makes the binding to `table`. A new, empty table has nothing to copy if the sink holds no rows of
  * an earlier one. No write advice can be waiting for the lock then, so the gap can be cleared. */
-static weft_status bind(trigger *self, const weft_table *table, bool just_created, record *changed,
-                        binding **next, weft_error *error) {
-    *next = binding_new(self, table);
+static weft_status bind(trigger *self, const weft_table *table, const shape *old, bool just_created,
+                        record *changed, binding **next, weft_error *error) {
+    *next = binding_new(self, table, old);
     WEFT_TRY(open_watch(self, *next, error));
     if (just_created && (changed->is_new || changed->table_dropped) && is_empty(table)) {
         WEFT_TRY(weft->watch->clear_gap((*next)->watch, error));
@@ -96,7 +125,7 @@ static void log_difference(trigger *self, const shape *old, const binding *next,
     shape_store(&self->shapes, next->shape, batch);
     if (old && old != next->shape) {
         logged alter = alteration(old, next->shape);
-        entry_append(batch, self->log, &alter);
+        trigger_log(self, &alter, batch);
     }
     changed->shape_id = next->shape->id;
     changed->table_dropped = false;
@@ -110,7 +139,7 @@ weft_status binding_follow(trigger *self, bool just_created, weft_error *error) 
     weft_status status =
         changed.shape_id ? shape_find(&self->shapes, changed.shape_id, &old, error) : WEFT_OK;
     if (status == WEFT_OK && table)
-        status = bind(self, table, just_created, &changed, &next, error);
+        status = bind(self, table, old, just_created, &changed, &next, error);
 
     if (status == WEFT_OK) {
         weft_batch *batch = weft->batch->begin(self->plugin);

@@ -11,7 +11,7 @@ static const binding *bound_to(const trigger *self, const weft_table *table) {
  * draining generation. The shape lands before the change that needs it. */
 static const binding *rebind(trigger *self, const binding *stale, const weft_table *table) {
     pthread_mutex_lock(&self->lock);
-    binding *next = binding_new(self, table);
+    binding *next = binding_new(self, table, stale->shape);
     next->watch = stale->watch;
     weft_batch *batch = weft->batch->begin(self->plugin);
     shape_store(&self->shapes, next->shape, batch);
@@ -22,18 +22,6 @@ static const binding *rebind(trigger *self, const binding *stale, const weft_tab
         next = NULL;
     pthread_mutex_unlock(&self->lock);
     return next;
-}
-
-static const weft_bytes *carried_values(const binding *bound, const weft_row *row, weft_arena *arena) {
-    if (!row)
-        return NULL;
-    if (bound->has_every_column && weft->row->table(row) == bound->table)
-        return weft->row->values(row);
-    size_t count = bound->shape->public.column_count;
-    weft_bytes *values = weft_arena_alloc(arena, count * sizeof *values);
-    for (size_t i = 0; i < count; i++)
-        values[i] = weft->row->value(row, bound->columns[i]);
-    return values;
 }
 
 /* A static row is there for a trigger only while a column that it carries has a value. */
@@ -66,8 +54,8 @@ bool capture_describe(trigger *self, const weft_change *change, logged *describe
     const weft_shape *of = &bound->shape->public;
     weft_event event = {.shape = of,
                         .key = weft->change->key(change),
-                        .before = carried_values(bound, weft->change->before(change), arena),
-                        .after = carried_values(bound, weft->change->after(change), arena),
+                        .before = binding_values(bound, weft->change->before(change), arena),
+                        .after = binding_values(bound, weft->change->after(change), arena),
                         .copied = cause == WEFT_BY_BACKFILL};
     event.is_static = !event.key[of->key_count - 1].data;
     if (event.is_static) {
@@ -89,7 +77,7 @@ static void capture(trigger *self, const binding *bound, const weft_change *chan
 
     weft_batch *batch = weft->change->batch(change);
     if (!trigger_is_full(self, WHEN_FULL_RESYNC)) {
-        entry_append(batch, self->log, &described);
+        trigger_log(self, &described, batch);
         return;
     }
     bool task_knows = atomic_exchange(&self->log_was_full, true);
@@ -144,8 +132,21 @@ static weft_status follow_ddl(trigger *self, const weft_ddl *ddl, weft_error *er
     weft_ddl_kind kind = weft->ddl->kind(ddl);
     if (bound && kind == WEFT_TRUNCATE)
         return log_truncate(self, bound, error);
+    if (bound && after && column_drop_log(self, bound, ddl, error) != WEFT_OK)
+        mark_gap(self);
     if (bound || (after && after == weft->table->find(self->settings.table)))
         return binding_follow(self, kind == WEFT_CREATE_TABLE, error);
+    return WEFT_OK;
+}
+
+static weft_status before_ddl(void *context, weft_ddl *ddl, weft_error *error) {
+    const trigger_list *list = context;
+    const weft_table *table = weft->ddl->after(ddl) ? weft->ddl->before(ddl) : NULL;
+    for (size_t i = 0; table && i < list->count; i++) {
+        const binding *bound = bound_to(list->items[i], table);
+        if (bound)
+            column_drop_foresee(list->items[i], bound, ddl);
+    }
     return WEFT_OK;
 }
 
@@ -166,7 +167,8 @@ static void on_ddl(void *context, const weft_ddl *ddl) {
 
 void capture_advise(trigger_list *list) {
     weft->advise->row_change(list->plugin, on_change, WEFT_WATCHED | WEFT_ON_EXPIRY);
-    weft->advise->schema_post(list->plugin, on_ddl, 0);
+    weft->advise->schema_pre(list->plugin, before_ddl, WEFT_SKIPPABLE);
+    weft->advise->schema_post(list->plugin, on_ddl, WEFT_SKIPPABLE);
     bool refuses = false;
     for (size_t i = 0; i < list->count; i++)
         refuses |= list->items[i]->settings.when_full == WHEN_FULL_REFUSE;

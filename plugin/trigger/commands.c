@@ -1,9 +1,8 @@
-/* The commands: `weft trigger list`, pause, resume, resync, drop, errors, replay and tail. */
+/* The commands: `weft trigger list`, pause, resume, resync, claim, drop, errors, replay and tail. */
 #include "trigger.h"
 
-/* Finds the trigger that the first argument names. `option`, unless NULL, may follow it. */
-static weft_status parse(const trigger_list *list, const weft_call *call, const char *option, trigger **self,
-                         bool *has_option, weft_error *error) {
+weft_status commands_parse(const trigger_list *list, const weft_call *call, const char *option,
+                           trigger **self, bool *has_option, weft_error *error) {
     const char *name = weft->command->argument(call, 0),
                *next = name ? weft->command->argument(call, 1) : NULL;
     if (!name || *name == '-')
@@ -18,6 +17,11 @@ static weft_status parse(const trigger_list *list, const weft_call *call, const 
         return weft_fail(error, WEFT_INVALID, "there is no trigger \"%s\"; see `weft %s list`", name,
                          weft->plugin->name(list->plugin));
     return WEFT_OK;
+}
+
+weft_status commands_may_show(const trigger *self, weft_output *output, weft_error *error) {
+    const char *name = self->settings.table;
+    return weft->output->may_show(output, name ? weft->table->find(name) : NULL, error);
 }
 
 static weft_status must_be_configured(const trigger *self, weft_error *error) {
@@ -68,10 +72,11 @@ static weft_status run_list(void *list, weft_call *call, weft_output *output, we
 static weft_status set_paused(void *list, weft_call *call, bool paused, weft_output *output,
                               weft_error *error) {
     trigger *self = NULL;
-    WEFT_TRY(parse(list, call, NULL, &self, NULL, error));
+    WEFT_TRY(commands_parse(list, call, NULL, &self, NULL, error));
     WEFT_TRY(must_be_configured(self, error));
     record changed = trigger_edit(self);
     changed.paused = paused;
+    changed.paused_by_salvage &= paused;
     WEFT_TRY(trigger_save(self, &changed, NULL, error));
     self->retry_now = !paused;
     weft->task->wake(self->task);
@@ -89,16 +94,26 @@ static weft_status run_resume(void *list, weft_call *call, weft_output *output, 
 static weft_status run_resync(void *list, weft_call *call, weft_output *output, weft_error *error) {
     trigger *self = NULL;
     bool skip_backlog = false;
-    WEFT_TRY(parse(list, call, "--skip-backlog", &self, &skip_backlog, error));
+    WEFT_TRY(commands_parse(list, call, "--skip-backlog", &self, &skip_backlog, error));
     WEFT_TRY(must_be_configured(self, error));
     self->retry_now = true;
     WEFT_TRY(trigger_resync(self, RESYNC_ASKED, skip_backlog, error));
     return answer(self, "the table will be copied again", output);
 }
 
+static weft_status run_claim(void *list, weft_call *call, weft_output *output, weft_error *error) {
+    trigger *self = NULL;
+    WEFT_TRY(commands_parse(list, call, NULL, &self, NULL, error));
+    WEFT_TRY(must_be_configured(self, error));
+    self->take_over = true;
+    self->retry_now = true;
+    weft->task->wake(self->task);
+    return answer(self, "if its target holds another source's rows, they will be replaced", output);
+}
+
 static weft_status run_drop(void *list, weft_call *call, weft_output *output, weft_error *error) {
     trigger *self = NULL;
-    WEFT_TRY(parse(list, call, NULL, &self, NULL, error));
+    WEFT_TRY(commands_parse(list, call, NULL, &self, NULL, error));
     if (self->sink)
         return weft_fail(error, WEFT_INVALID, "trigger %s is in the YAML; remove it there and reload first",
                          self->name);
@@ -153,6 +168,7 @@ static weft_status act_on(trigger *self, const aside *item, aside_action action,
  * and refused again has a later number, so it is not met twice. */
 static weft_status act_on_page(trigger *self, weft_call *call, aside_action action, weft_output *output,
                                weft_error *error) {
+    WEFT_TRY(commands_may_show(self, output, error));
     progress at = {0, weft->log->extent(self->log).last};
     WEFT_TRY(resume_at(call, &at, error));
     weft_arena arena = {0};
@@ -174,14 +190,14 @@ static weft_status act_on_page(trigger *self, weft_call *call, aside_action acti
 
 static weft_status run_errors(void *list, weft_call *call, weft_output *output, weft_error *error) {
     trigger *self = NULL;
-    WEFT_TRY(parse(list, call, NULL, &self, NULL, error));
+    WEFT_TRY(commands_parse(list, call, NULL, &self, NULL, error));
     return act_on_page(self, call, SHOW, output, error);
 }
 
 static weft_status run_replay(void *list, weft_call *call, weft_output *output, weft_error *error) {
     trigger *self = NULL;
     bool discard = false;
-    WEFT_TRY(parse(list, call, "--discard", &self, &discard, error));
+    WEFT_TRY(commands_parse(list, call, "--discard", &self, &discard, error));
     WEFT_TRY(must_be_configured(self, error));
     self->retry_now = true;
     return act_on_page(self, call, discard ? DISCARD : REPLAY, output, error);
@@ -225,7 +241,7 @@ static weft_status parse_tail(const trigger_list *list, const weft_call *call, t
     const struct weft_command_api *command = weft->command;
     const char *name = command->argument(call, 0), *option = command->argument(call, 1);
     if (!option || strcmp(option, "--count") != 0 || !(*self = trigger_named(list, name)))
-        return parse(list, call, NULL, self, NULL, error);
+        return commands_parse(list, call, NULL, self, NULL, error);
     const char *number = command->argument(call, 2);
     if (!number || !*number || number[strspn(number, "0123456789")] || command->argument(call, 3))
         return weft_fail(error, WEFT_USAGE, "--count takes a whole number");
@@ -237,6 +253,7 @@ static weft_status run_tail(void *list, weft_call *call, weft_output *output, we
     trigger *self = NULL;
     progress at = {.bound = UINT64_MAX};
     WEFT_TRY(parse_tail(list, call, &self, &at.bound, error));
+    WEFT_TRY(commands_may_show(self, output, error));
     uint64_t position = self->position, last = weft->log->extent(self->log).last;
     at.after = last - position > TAIL_BEGINS_WITH ? last - TAIL_BEGINS_WITH : position;
     WEFT_TRY(resume_at(call, &at, error));
@@ -262,6 +279,8 @@ static const weft_command commands[] = {
     COMMAND(pause, "NAME", "Stop delivering; changes wait in the log", result_headings),
     COMMAND(resume, "NAME", "Deliver again, or retry at once", result_headings),
     COMMAND(resync, "NAME [--skip-backlog]", "Copy the table to the sink again", result_headings),
+    COMMAND(claim, "NAME", "Take over a target that holds another source's rows, and replace them",
+            result_headings),
     COMMAND(drop, "NAME", "Forget a trigger that has left the YAML, with its backlog", result_headings),
     COMMAND(errors, "NAME", "Show the changes that were set aside, and why", errors_headings),
     COMMAND(replay, "NAME [--discard]", "Send the changes that were set aside, or forget them",
@@ -280,4 +299,5 @@ void commands_add(weft_plugin *plugin) {
     weft->command->add(plugin, &list);
     for (size_t i = 0; i < WEFT_COUNT(commands); i++)
         weft->command->add(plugin, &commands[i]);
+    weft->command->add(plugin, &verify_command);
 }

@@ -88,7 +88,7 @@ static void append_marker(const copy *self, weft_event_kind kind, weft_batch *ba
                                .first_copy = self->first,
                                .copy_after = self->after}};
     shape_store(&owner->shapes, bound->shape, batch);
-    entry_append(batch, owner->log, &marker);
+    trigger_log(owner, &marker, batch);
 }
 
 static weft_status begin(copy *self, const binding *bound, weft_error *error) {
@@ -101,12 +101,13 @@ static weft_status begin(copy *self, const binding *bound, weft_error *error) {
                  .running = true,
                  .table_id = bound->shape->table_id,
                  .after = weft->log->extent(owner->log).last,
-                 .first = changed.resyncs == 0,
+                 .first = changed.cause == RESYNC_NONE,
                  .rows_a_step = FIRST_STEP};
     weft_batch *batch = weft->batch->begin(owner->plugin);
     append_marker(&next, WEFT_EVENT_COPY_BEGIN, batch);
     put_progress(&next, WEFT_NULL, batch);
     changed.copy_wanted = false;
+    owner->report.differs = false;
     owner->report.copying = true; /* Under the same lock, so that status sees no moment between. */
     WEFT_TRY(trigger_save(owner, &changed, batch, error));
     copy_free(self);
@@ -131,7 +132,7 @@ static void visit(void *context, const weft_change *change) {
     trigger *owner = ((copy *)context)->trigger;
     logged described;
     if (capture_describe(owner, change, &described) && described.event.after)
-        entry_append(weft->change->batch(change), owner->log, &described);
+        trigger_log(owner, &described, weft->change->batch(change));
 }
 
 static void finish(void *context, const weft_backfill *backfill, weft_batch *batch) {
@@ -179,7 +180,7 @@ weft_status copy_step(copy *self, bool *stepped, weft_error *error) {
     }
     weft_log_extent extent = weft->log->extent(owner->log);
     bool backlog_is_short = extent.last - owner->position <= owner->settings.batch &&
-                            extent.bytes <= owner->settings.log_limit / 2;
+                            extent.bytes <= owner->settings.log_limit / 4;
     *stepped = bound && bound->table && (wanted || self->running) && backlog_is_short;
     if (!*stepped)
         return WEFT_OK;
@@ -193,6 +194,15 @@ weft_status copy_step(copy *self, bool *stepped, weft_error *error) {
 bool copy_is_to_come(const copy *self) {
     trigger *owner = self->trigger;
     return trigger_record(owner).copy_wanted || (self->table_id && owner->position <= self->after);
+}
+
+bool copy_is_unfinished(const copy *self) {
+    trigger *owner = self->trigger;
+    pthread_mutex_lock(&owner->lock);
+    bool unfinished =
+        self->running || owner->record.copy_wanted || owner->position < owner->report.copy_until;
+    pthread_mutex_unlock(&owner->lock);
+    return unfinished;
 }
 
 void copy_free(copy *self) {

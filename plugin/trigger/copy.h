@@ -28,6 +28,9 @@ weft_status copy_step(copy *self, bool *stepped, weft_error *error);
 /* Whether the sink has a whole copy ahead of it already. */
 bool copy_is_to_come(const copy *self);
 
+/* Whether the sink has any of a copy ahead of it. */
+bool copy_is_unfinished(const copy *self);
+
 void copy_free(copy *self);
 
 #endif

@@ -1,6 +1,6 @@
 /* A trigger's task: it hands the log to the sink in batches, waits out outages, isolates the
  * changes that the sink refuses, and lets go of the rest. */
-#include "copy.h"
+#include "delivery.h"
 
 enum {
     BATCH_BYTES = 4 << 20,
@@ -9,98 +9,12 @@ enum {
     LONGEST_WAIT = 1000,
 };
 
-typedef struct courier {
-    trigger *trigger;
-    copy copy;
-    weft_link link;
-    bool connected;
-    const weft_shape *prepared; /* On this connection. */
-    uint64_t stream;
-    uint32_t backoff;
-    int64_t retry_at; /* By CLOCK_MONOTONIC. */
-    weft_arena arena; /* Of one round. */
-} courier;
-
-static void disconnect(courier *self) {
-    const trigger *owner = self->trigger;
-    if (self->connected && owner->sink->disconnect)
-        owner->sink->disconnect(owner->sink_self);
-    self->connected = false;
-    self->prepared = NULL;
-}
-
-/* Whether the log's entry at a position is the one that the sink took there. */
-static weft_status log_agrees(courier *self, weft_position at, bool *agrees, weft_error *error) {
-    weft_entry *entry = NULL;
-    size_t count = 0;
-    if (at.number <= weft->log->extent(self->trigger->log).durable)
-        WEFT_TRY(
-            weft->log->read(self->trigger->log, at.number - 1, 1, 1, &entry, &count, &self->arena, error));
-    *agrees = count && entry->number == at.number && entry->time == at.time;
-    return WEFT_OK;
-}
-
-/* Goes on from where a sink says that it stands, or has the table copied if that cannot be done. */
-static weft_status meet_sink(courier *self, weft_position at, weft_error *error) {
-    trigger *owner = self->trigger;
-    record known = trigger_record(owner);
-    if (at.stream != known.stream || at.number < owner->position) {
-        bool lacks_nothing = owner->position == known.origin && (!at.stream || owner->settings.start_now);
-        return lacks_nothing || copy_is_to_come(&self->copy)
-                   ? WEFT_OK
-                   : trigger_resync(owner, RESYNC_SINK_BEHIND, false, error);
-    }
-
-    bool agrees = true;
-    if (at.number > owner->position)
-        WEFT_TRY(log_agrees(self, at, &agrees, error));
-    if (agrees) {
-        owner->position = at.number;
-        return WEFT_OK;
-    }
-    record changed = trigger_edit(owner); /* The data directory has been put back to an older copy. */
-    record_begin_stream(&changed, owner->log);
-    record_want_resync(&changed, RESYNC_SINK_AHEAD);
-    return trigger_save(owner, &changed, NULL, error);
-}
-
-static weft_status connect_sink(courier *self, weft_error *error) {
-    trigger *owner = self->trigger;
-    self->link = (weft_link){.size = sizeof self->link, .trigger = owner->name, .task = self->link.task};
-    self->connected = true;
-    if (owner->sink->connect)
-        WEFT_TRY(owner->sink->connect(owner->sink_self, &self->link, error));
-    if (self->link.keeps_position)
-        WEFT_TRY(meet_sink(self, self->link.position, error));
-    self->stream = trigger_record(owner).stream;
-    return WEFT_OK;
-}
-
-static weft_status prepare(courier *self, const weft_shape *wanted, weft_error *error) {
-    const trigger *owner = self->trigger;
-    if (self->prepared != wanted && owner->sink->prepare)
-        WEFT_TRY(owner->sink->prepare(owner->sink_self, wanted, error));
-    self->prepared = wanted;
-    return WEFT_OK;
-}
-
-static weft_status apply(courier *self, const weft_event *const *events, size_t count, weft_position through,
-                         weft_error *error) {
-    trigger *owner = self->trigger;
-    weft_delivery delivery = {sizeof delivery, events, count, through};
-    if (count || self->link.keeps_position)
-        WEFT_TRY(owner->sink->apply(owner->sink_self, &delivery, error));
-    owner->position = through.number;
-    self->backoff = 0;
-    return WEFT_OK;
-}
-
 /* Delivers changes, and sets aside those that the sink refuses. */
-static weft_status deliver(courier *self, const weft_event *const *events, size_t count, weft_error *error) {
+static weft_status deliver(delivery *self, const weft_event *const *events, size_t count, weft_error *error) {
     if (weft->task->cancelled(self->link.task))
         return weft_fail(error, WEFT_UNAVAILABLE, "the trigger is stopping");
     weft_position through = events[count - 1]->position;
-    weft_status status = apply(self, events, count, through, error);
+    weft_status status = link_apply(self, events, count, through, error);
     if (status != WEFT_INVALID)
         return status;
     if (count > 1) {
@@ -108,21 +22,30 @@ static weft_status deliver(courier *self, const weft_event *const *events, size_
         return deliver(self, events + count / 2, count - count / 2, error);
     }
     WEFT_TRY(aside_put(self->trigger, (const logged *)events[0], error->message, error));
-    return apply(self, NULL, 0, through, error);
+    self->retry.due = true;
+    return link_apply(self, NULL, 0, through, error);
 }
 
-static weft_status deliver_alter(courier *self, const logged *change, weft_error *error) {
+static weft_status deliver_alter(delivery *self, const logged *change, weft_error *error) {
     if ((change->narrowed && self->link.cannot_narrow) || (change->retyped && self->link.cannot_retype))
         WEFT_TRY(trigger_resync(self->trigger, RESYNC_COLUMNS, false, error));
-    return apply(self, NULL, 0, change->event.position, error);
+    return link_apply(self, NULL, 0, change->event.position, error);
 }
 
 /* Delivers as many of the changes as go together, and says how many that was. */
-static weft_status deliver_run(courier *self, const logged *changes, size_t count, size_t *taken,
+static weft_status deliver_run(delivery *self, logged *changes, size_t count, size_t *taken,
                                weft_error *error) {
     const weft_event *first = &changes->event;
     *taken = 1;
-    WEFT_TRY(prepare(self, first->shape, error));
+    WEFT_TRY(link_prepare(self, first->shape, error));
+    if (first->position.stream != self->link.stream) { /* The sink has just claimed its target. */
+        *taken = count;
+        return WEFT_OK;
+    }
+    if (first->kind == WEFT_EVENT_COPY_END) {
+        WEFT_TRY(aside_spare(self->trigger, changes, &self->arena, error));
+        self->retry = (retry_plan){.due = true};
+    }
     if (changes->is_alter)
         return deliver_alter(self, changes, error);
     while (first->key && *taken < count && changes[*taken].event.key &&
@@ -135,13 +58,14 @@ static weft_status deliver_run(courier *self, const logged *changes, size_t coun
     return deliver(self, events, *taken, error);
 }
 
-/* Delivers the next batch, and says whether there was one. */
-static weft_status deliver_batch(courier *self, bool *delivered, weft_error *error) {
+/* Delivers the next batch, of at most `most` entries, and says whether there was one. */
+static weft_status deliver_batch(delivery *self, uint64_t most, bool *delivered, weft_error *error) {
     trigger *owner = self->trigger;
     weft_entry *entries = NULL;
     size_t count = 0;
-    WEFT_TRY(weft->log->read(owner->log, owner->position, owner->settings.batch, BATCH_BYTES, &entries,
-                             &count, &self->arena, error));
+    WEFT_TRY(weft->log->read(owner->log, owner->position,
+                             most < owner->settings.batch ? most : owner->settings.batch, BATCH_BYTES,
+                             &entries, &count, &self->arena, error));
     /* Asked after the read, so that nothing written after a pause can slip through. */
     *delivered = count && !trigger_record(owner).paused;
     if (!*delivered)
@@ -149,20 +73,36 @@ static weft_status deliver_batch(courier *self, bool *delivered, weft_error *err
 
     logged *changes = weft_arena_alloc(&self->arena, count * sizeof *changes);
     for (size_t i = 0; i < count; i++)
-        WEFT_TRY(entry_decode(&owner->shapes, &entries[i], self->stream, &changes[i], &self->arena, error));
+        WEFT_TRY(
+            entry_decode(&owner->shapes, &entries[i], self->link.stream, &changes[i], &self->arena, error));
     for (size_t done = 0, taken = 0; done < count; done += taken)
         WEFT_TRY(deliver_run(self, changes + done, count - done, &taken, error));
     return WEFT_OK;
 }
 
+weft_status delivery_catch_up(delivery *self, uint64_t through, bool *reached, weft_error *error) {
+    trigger *owner = self->trigger;
+    weft_task *task = self->link.task;
+    while (owner->position < through && !trigger_record(owner).paused && !weft->task->cancelled(task)) {
+        bool delivered = false;
+        WEFT_TRY(deliver_batch(self, through - owner->position, &delivered, error));
+        weft_arena_free(&self->arena);
+        if (!delivered)
+            (void)weft->log->wait(owner->log, task, owner->position, LONGEST_WAIT);
+    }
+    *reached = owner->position == through && !copy_is_unfinished(&self->copy);
+    return WEFT_OK;
+}
+
 /* With nothing to deliver, the sink is made ready for the table as it is. The binding is read
  * first: an ALTER is logged before it is bound. */
-static weft_status prepare_when_idle(courier *self, weft_error *error) {
+static weft_status prepare_when_idle(delivery *self, weft_error *error) {
     const trigger *owner = self->trigger;
     const binding *bound = owner->binding;
     if (self->prepared || !bound || weft->log->extent(owner->log).last != owner->position)
         return WEFT_OK;
-    return prepare(self, &bound->shape->public, error);
+    WEFT_TRY(link_prepare(self, &bound->shape->public, error));
+    return link_mark(self, error);
 }
 
 /* Lets go of what has been delivered, but for what `tail` has yet to show. */
@@ -175,7 +115,7 @@ static weft_status release(trigger *owner, bool *more, weft_error *error) {
 }
 
 /* What goes on whether or not the sink can be reached. */
-static weft_status keep_house(courier *self, bool *busy, weft_error *error) {
+static weft_status keep_house(delivery *self, bool *busy, weft_error *error) {
     trigger *owner = self->trigger;
     if (owner->out_of_date)
         WEFT_TRY(binding_follow(owner, false, error));
@@ -186,42 +126,47 @@ static weft_status keep_house(courier *self, bool *busy, weft_error *error) {
     return release(owner, busy, error);
 }
 
-static weft_status serve_sink(courier *self, bool *busy, weft_error *error) {
+static weft_status serve_sink(delivery *self, bool *busy, weft_error *error) {
     bool stepped = false, delivered = false;
+    if (self->connected && self->trigger->take_over && !self->taking_over)
+        link_close(self);
     if (!self->connected)
-        WEFT_TRY(connect_sink(self, error));
+        WEFT_TRY(link_open(self, error));
+    WEFT_TRY(link_probe(self, error));
     WEFT_TRY(copy_step(&self->copy, &stepped, error));
-    WEFT_TRY(deliver_batch(self, &delivered, error));
+    WEFT_TRY(deliver_batch(self, UINT64_MAX, &delivered, error));
     *busy |= stepped || delivered;
-    return prepare_when_idle(self, error);
+    WEFT_TRY(prepare_when_idle(self, error));
+    WEFT_TRY(retry_attend(self, error));
+    return verify_attend(self, busy, error);
 }
 
-static void note_success(courier *self) {
+static void note_success(delivery *self) {
     trigger *owner = self->trigger;
     self->backoff = 0;
     pthread_mutex_lock(&owner->lock);
-    if (owner->report.failing)
+    if (owner->report.failures)
         weft->plugin->say(owner->plugin, WEFT_INFO, "%s: delivering again", owner->name);
-    owner->report.failing = false;
+    owner->report.failures = 0;
     owner->report.ready = self->prepared != NULL;
     pthread_mutex_unlock(&owner->lock);
 }
 
 /* An outage is logged when it begins and when its message changes, not at every attempt. */
-static void note_failure(courier *self, const weft_error *error) {
+static void note_failure(delivery *self, const weft_error *error) {
     trigger *owner = self->trigger;
     trigger_report *report = &owner->report;
     pthread_mutex_lock(&owner->lock);
-    if (!report->failing || strcmp(report->error.message, error->message) != 0)
+    if (!report->failures || strcmp(report->error.message, error->message) != 0)
         weft->plugin->say(owner->plugin, WEFT_WARNING, "%s: will retry: %s", owner->name, error->message);
-    report->failing = true;
+    report->failures++;
     report->ready = false;
     report->error = *error;
     report->error_time = milliseconds_now(CLOCK_REALTIME);
     pthread_mutex_unlock(&owner->lock);
 }
 
-static void back_off(courier *self) {
+static void back_off(delivery *self) {
     self->backoff = self->backoff ? self->backoff * 2 : FIRST_BACKOFF;
     self->backoff = self->backoff < LONGEST_BACKOFF ? self->backoff : LONGEST_BACKOFF;
     uint32_t wait = self->backoff / 2 + arc4random_uniform(self->backoff / 2),
@@ -232,7 +177,7 @@ static void back_off(courier *self) {
 }
 
 /* Does what there is to do, and waits if that was nothing. */
-static void take_turn(courier *self) {
+static void take_turn(delivery *self) {
     trigger *owner = self->trigger;
     if (atomic_exchange(&owner->retry_now, false))
         self->retry_at = 0;
@@ -241,7 +186,8 @@ static void take_turn(courier *self) {
     weft_status status = keep_house(self, &busy, &error);
 
     record known = trigger_record(owner);
-    bool serving = !known.paused && known.shape_id && self->retry_at <= milliseconds_now(CLOCK_MONOTONIC);
+    bool may_serve = !known.paused && known.shape_id && !weft->plugin->is_isolated();
+    bool serving = may_serve && self->retry_at <= milliseconds_now(CLOCK_MONOTONIC);
     if (status == WEFT_OK && serving) {
         owner->busy_since = milliseconds_now(CLOCK_MONOTONIC);
         status = serve_sink(self, &busy, &error);
@@ -251,7 +197,7 @@ static void take_turn(courier *self) {
     if (status != WEFT_OK && !weft->task->cancelled(self->link.task)) {
         note_failure(self, &error);
         back_off(self);
-        disconnect(self);
+        link_close(self);
     } else if (status == WEFT_OK && serving) {
         note_success(self);
     }
@@ -264,15 +210,15 @@ static void take_turn(courier *self) {
     else if (until_retry > 0)
         (void)weft->task->sleep(self->link.task,
                                 until_retry < LONGEST_WAIT ? (uint32_t)until_retry : LONGEST_WAIT);
-    else if (known.paused || !known.shape_id)
+    else if (!may_serve)
         (void)weft->task->sleep(self->link.task, LONGEST_WAIT);
 }
 
 void delivery_run(void *context, weft_task *task) {
-    courier self = {.trigger = context, .copy.trigger = context, .link.task = task};
+    delivery self = {.trigger = context, .copy.trigger = context, .link.task = task};
     while (!weft->task->cancelled(task))
         take_turn(&self);
-    disconnect(&self);
+    link_close(&self);
     copy_free(&self.copy);
 
     bool more = false;

@@ -1,13 +1,13 @@
 /* The stored form of an entry:
  *
- *     version:1  kind:1  flags:2  shape id:8
+ *     version:1  kind:1  flags:2  shape id:8  id prefix:8, from version 2
  *     for a row:                    the key's values, the others before, the others after
  *     for a copy's beginning or end:  copy_after:8
  *
  * Values are as CQL frames hold them, and a length of -2 stands for the same value as before. */
 #include "entry.h"
 
-enum { ENTRY_VERSION = 1, UNCHANGED = -2 };
+enum { ENTRY_VERSION = 2, UNCHANGED = -2 };
 
 enum entry_flags {
     HAS_KEY = 1 << 0,
@@ -42,6 +42,7 @@ void entry_encode(const logged *change, weft_buf *out) {
     weft_buf_add_int(out, event->kind, 1);
     weft_buf_add_int(out, flags_of(change), 2);
     weft_buf_add_int(out, (int64_t)logged_shape(change)->id, 8);
+    weft_buf_add_int(out, (int64_t)event->id_prefix, 8);
     if (bounds_a_copy(event))
         weft_buf_add_int(out, (int64_t)event->copy_after, 8);
     for (size_t i = 0; event->key && i < key_count; i++)
@@ -55,12 +56,13 @@ void entry_encode(const logged *change, weft_buf *out) {
             weft_buf_add_value(out, event->after[i]);
 }
 
-void entry_append(weft_batch *batch, weft_log *log, const logged *change) {
+void entry_append(weft_batch *batch, weft_log *log, uint64_t id_prefix, logged change) {
     enum { USUAL_SIZE = 512 };
     weft_buf data = {0};
     (void)weft_buf_extend(&data, USUAL_SIZE); /* So that most entries take one allocation. */
     data.len = 0;
-    entry_encode(change, &data);
+    change.event.id_prefix = id_prefix;
+    entry_encode(&change, &data);
     weft->log->append(batch, log, weft_buf_bytes(&data));
     weft_buf_free(&data);
 }
@@ -103,11 +105,12 @@ weft_status entry_decode(shape_set *shapes, const weft_entry *entry, uint64_t st
     weft_reader reader = {entry->data};
     int64_t version = weft_read_int(&reader, 1);
     weft_event_kind kind = (weft_event_kind)weft_read_int(&reader, 1);
-    if (version != ENTRY_VERSION || kind > WEFT_EVENT_COPY_END)
+    if (version < 1 || version > ENTRY_VERSION || kind > WEFT_EVENT_COPY_END)
         return damaged(entry, error);
     int64_t flags = weft_read_int(&reader, 2);
     const shape *of = NULL;
     WEFT_TRY(shape_find(shapes, (uint64_t)weft_read_int(&reader, 8), &of, error));
+    uint64_t id_prefix = version == 1 ? stream : (uint64_t)weft_read_int(&reader, 8);
 
     *change = (logged){.event = {.size = sizeof change->event,
                                  .kind = kind,
@@ -116,7 +119,8 @@ weft_status entry_decode(shape_set *shapes, const weft_entry *entry, uint64_t st
                                  .is_static = flags & IS_STATIC,
                                  .copied = flags & COPIED,
                                  .replayed = flags & REPLAYED,
-                                 .first_copy = flags & FIRST_COPY},
+                                 .first_copy = flags & FIRST_COPY,
+                                 .id_prefix = id_prefix},
                        .is_alter = flags & IS_ALTER,
                        .narrowed = flags & NARROWED,
                        .retyped = flags & RETYPED};
@@ -125,6 +129,21 @@ weft_status entry_decode(shape_set *shapes, const weft_entry *entry, uint64_t st
     if (flags & HAS_KEY)
         read_rows(&reader, flags, &change->event, arena);
     return reader.failed || reader.rest.len ? damaged(entry, error) : WEFT_OK;
+}
+
+const weft_bytes *entry_copy_values(const weft_bytes *values, size_t count, weft_arena *arena) {
+    weft_bytes *copy = WEFT_ARENA_NEW(arena, weft_bytes, count);
+    for (size_t i = 0; i < count; i++)
+        copy[i] = values[i].data ? weft_arena_copy(arena, values[i]) : WEFT_NULL;
+    return copy;
+}
+
+int entry_compare_keys(const weft_event *a, const weft_event *b) {
+    int order = 0;
+    for (size_t i = 0; !order && i < a->shape->key_count; i++)
+        order = a->key[i].data && b->key[i].data ? weft_bytes_compare(a->key[i], b->key[i])
+                                                 : !b->key[i].data - !a->key[i].data;
+    return order;
 }
 
 bool entry_rows_equal(const weft_shape *of, const weft_bytes *a, const weft_bytes *b) {

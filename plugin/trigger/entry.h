@@ -19,11 +19,16 @@ static inline const shape *logged_shape(const logged *change) {
 /* Leaves out the position, which the log gives. */
 void entry_encode(const logged *change, weft_buf *out);
 
-void entry_append(weft_batch *batch, weft_log *log, const logged *change);
+void entry_append(weft_batch *batch, weft_log *log, uint64_t id_prefix, logged change);
 
 /* The values of `change` point into the entry, and its arrays into `arena`. */
 weft_status entry_decode(shape_set *shapes, const weft_entry *entry, uint64_t stream, logged *change,
                          weft_arena *arena, weft_error *error);
+
+const weft_bytes *entry_copy_values(const weft_bytes *values, size_t count, weft_arena *arena);
+
+/* Orders the changes of one table's rows by the bytes of their keys. */
+int entry_compare_keys(const weft_event *a, const weft_event *b);
 
 /* Whether two rows of a shape, or NULLs, are the same. */
 bool entry_rows_equal(const weft_shape *of, const weft_bytes *a, const weft_bytes *b);

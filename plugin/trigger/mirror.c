@@ -1,12 +1,10 @@
-/* A mirror's settings, and its claim on a table of the database. */
+/* A mirror's settings, and the sink that it is to its trigger. */
 #include "mirror.h"
 
 #include <ctype.h>
 #include <strings.h>
 
 #include "shape.h"
-
-enum { MIRROR_FORMAT = 1 };
 
 static void read_table(mirror *self, const weft_node *with, const char *default_table) {
     const weft_node *node = weft->config->get(with, "table");
@@ -21,8 +19,10 @@ static void read_table(mirror *self, const weft_node *with, const char *default_
     for (char *c = id; self->sql->names_ignore_case && *c; c++)
         *c = (char)tolower((unsigned char)*c);
     self->id = id;
-    self->seen_table =
-        weft_arena_printf(&self->settings, "weft_seen_%016" PRIx64, weft_bytes_hash(weft_bytes_str(id), 0));
+    uint64_t hash = weft_bytes_hash(weft_bytes_str(id), 0);
+    self->copied_table = weft_arena_printf(&self->settings, "weft_seen_%016" PRIx64, hash);
+    self->compared_table = weft_arena_printf(&self->settings, "weft_compared_%016" PRIx64, hash);
+    self->spellings_table = weft_arena_printf(&self->settings, "weft_spellings_%016" PRIx64, hash);
 }
 
 void *mirror_new(const weft_sink *database, void *database_self, const weft_node *entry,
@@ -45,112 +45,29 @@ void *mirror_new(const weft_sink *database, void *database_self, const weft_node
 static void check(void *context, const weft_shape *of) {
     const mirror *self = context;
     for (size_t i = 0; i < self->search_count; i++)
-        if (shape_position(of, self->search[i]) == of->column_count)
+        if (shape_position_written(of, self->search[i]) == of->column_count)
             weft->config->doubt(weft->config->item(self->search_node, i),
                                 "trigger %s carries no column \"%s\" of %s.%s to search", self->trigger_name,
                                 self->search[i], of->keyspace, of->table);
 }
 
-static weft_status has_table(mirror *self, const char *table, bool *exists, weft_error *error) {
-    weft_sql_statement columns;
-    WEFT_TRY(sql_column_names(self, table, &columns, error));
-    *exists = columns.result_count > 0;
-    return WEFT_OK;
-}
-
-static weft_status make_own_tables(mirror *self, weft_error *error) {
-    bool exists = false;
-    WEFT_TRY(has_table(self, "weft_mirrors", &exists, error));
-    if (exists)
-        return WEFT_OK;
-    if (self->sql->lock_schema)
-        WEFT_TRY(sql_do(self, error, "%s", self->sql->lock_schema));
-    WEFT_TRY(
-        sql_do(self, error,
-               "CREATE TABLE IF NOT EXISTS weft_mirrors (mirror text PRIMARY KEY, format bigint NOT NULL, "
-               "trigger_name text NOT NULL, "
-               "stream bigint NOT NULL, position bigint NOT NULL, committed bigint NOT NULL)"));
-    return sql_do(
-        self, error,
-        "CREATE TABLE IF NOT EXISTS weft_mirror_columns (mirror text, place bigint, source text NOT NULL, "
-        "name text NOT NULL, type text NOT NULL, in_key bigint NOT NULL, searched bigint NOT NULL, "
-        "PRIMARY KEY (mirror, place))");
-}
-
-/* Records that the table is this trigger's, and has nothing yet. */
-static weft_status claim_anew(mirror *self, weft_error *error) {
-    WEFT_TRY(layout_forget(self, error));
-    self->position = (weft_position){0};
-    weft_sql_statement row = sql_row(self, "tt", self->id, self->trigger_name);
-    return sql_run(
-        self, "UPDATE weft_mirrors SET trigger_name = given.c2, stream = 0, position = 0, committed = 0 FROM",
-        "WHERE mirror = given.c1", &row, error);
-}
-
-/* Goes on with a mirror that is this trigger's. One that has lost a column stands nowhere, and so
- * is copied to again. */
-static weft_status claim_again(mirror *self, weft_position at, weft_error *error) {
-    bool lost = false;
-    self->position = at;
-    WEFT_TRY(layout_forget_lost(self, &lost, error));
-    if (lost) {
-        WEFT_TRY(mirror_advance(self, (weft_position){0}, error));
-        self->position = (weft_position){0};
-    }
-    return has_table(self, self->seen_table, &self->sweeping, error);
-}
-
-/* A mirror deletes what its source lacks, so it takes over no rows that are somebody else's. */
-static weft_status claim(mirror *self, weft_error *error) {
-    enum { FORMAT, TRIGGER_NAME, STREAM, POSITION, COMMITTED };
-    bool exists = false, any_rows = false;
-    /* The update changes nothing, but waits for anyone who is making or writing the mirror. */
-    weft_sql_statement row = sql_row(self, "tit", self->id, (int64_t)MIRROR_FORMAT, self->trigger_name);
-    WEFT_TRY(sql_run(self, "INSERT INTO weft_mirrors SELECT c1, c2, c3, 0, 0, 0 FROM",
-                     "WHERE true ON CONFLICT (mirror) DO UPDATE SET format = weft_mirrors.format "
-                     "RETURNING format, trigger_name, stream, position, committed",
-                     &row, error));
-    if (strtol(row.results[FORMAT], NULL, 10) != MIRROR_FORMAT)
-        return weft_fail(error, WEFT_FAILED, "the mirror %s was made by a newer Weft", self->quoted_table);
-    WEFT_TRY(layout_load(self, error));
-    WEFT_TRY(has_table(self, self->table, &exists, error));
-    if (exists && self->layout.count) {
-        if (strcmp(row.results[TRIGGER_NAME], self->trigger_name) != 0)
-            return weft_fail(error, WEFT_FAILED,
-                             "table %s is the mirror of trigger %s; drop it, or name another table",
-                             self->quoted_table, row.results[TRIGGER_NAME]);
-        weft_position at = {strtoull(row.results[STREAM], NULL, 10),
-                            strtoull(row.results[POSITION], NULL, 10),
-                            strtoll(row.results[COMMITTED], NULL, 10)};
-        return claim_again(self, at, error);
-    }
-    if (exists)
-        WEFT_TRY(sql_has_rows(self, "1 = 1", &any_rows, error));
-    if (any_rows)
-        return weft_fail(error, WEFT_FAILED,
-                         "table %s has rows that Weft did not put there; empty it, or name another table",
-                         self->quoted_table);
-    return claim_anew(self, error);
-}
-
-static weft_status connect_mirror(void *context, weft_link *link, weft_error *error) {
-    mirror *self = context;
-    if (self->database->connect)
-        WEFT_TRY(self->database->connect(self->database_self, link, error));
-    WEFT_TRY(sql_do(self, error, "%s", self->sql->begin));
-    WEFT_TRY(make_own_tables(self, error));
-    WEFT_TRY(sql_end(self, claim(self, error), error));
-    link->keeps_position = true;
-    link->cannot_retype = true; /* A user type's JSON names its fields. */
-    link->position = self->position;
-    return WEFT_OK;
+static void name_target(void *context, const char *keyspace, const char *table, weft_buf *out) {
+    const mirror *self = context;
+    if (self->database->target)
+        self->database->target(self->database_self, keyspace, table, out);
+    if (out->len)
+        weft_buf_printf(out, "\n%s", self->id);
 }
 
 static weft_status prepare(void *context, const weft_shape *of, weft_error *error) {
     mirror *self = context;
     WEFT_TRY(sql_do(self, error, "%s", self->sql->begin));
     WEFT_TRY(mirror_advance(self, self->position, error));
-    return sql_end(self, layout_apply(self, of, error), error);
+    WEFT_TRY(layout_apply(self, of, error));
+    WEFT_TRY(spelling_prepare(self, of, error));
+    if (self->sql->add_functions)
+        WEFT_TRY(self->sql->add_functions(self->database_self, of->types, of->column_count, error));
+    return sql_end(self, WEFT_OK, error);
 }
 
 static void disconnect(void *context) {
@@ -169,10 +86,18 @@ static void destroy(void *context) {
     free(self);
 }
 
+static bool is_mirror(void *context) {
+    return true;
+}
+
 const weft_sink mirror_sink = {.size = sizeof mirror_sink,
                                .check = check,
-                               .connect = connect_mirror,
+                               .connect = mirror_connect,
                                .prepare = prepare,
                                .apply = mirror_apply,
                                .disconnect = disconnect,
-                               .destroy = destroy};
+                               .destroy = destroy,
+                               .target = name_target,
+                               .is_mirror = is_mirror,
+                               .probe = mirror_probe,
+                               .verify = mirror_verify};

@@ -1,12 +1,14 @@
-/* A mirror: a sink made of an SQL dialect (weft/sink_sql.h). Beside the mirror's own table the
- * database holds
+/* A mirror: a sink made of an SQL dialect (weft/sink_sql.h). docs/format.md has the tables that it keeps
+ * beside the mirror's own.
  *
- *     weft_mirrors           whose each mirror is, and its position
- *     weft_mirror_columns    its layout: the columns that Weft made, and so may alter
- *     weft_seen_HASH         during a resync, the keys that it has brought so far
- *
- * mirror.c claims the table, layout.c makes and alters it, apply.c writes its rows, and sql.c runs
- * the statements. */
+ *     mirror.c       its settings
+ *     claim.c        whose the table is, and whether it is as Weft left it
+ *     layout.c       making and altering it
+ *     apply.c        writing its rows
+ *     spelling.c     keys that are two in CQL and one in SQL
+ *     sweep.c        finding the rows that a copy or a verification did not meet
+ *     compare.c      a verification
+ *     sql.c          running statements */
 #ifndef TRIGGER_MIRROR_H
 #define TRIGGER_MIRROR_H
 
@@ -41,17 +43,24 @@ typedef struct mirror {
     const char *trigger_name;
     const char *table, *quoted_table;
     const char *id; /* The table's name as the database compares it. */
-    const char *seen_table;
+    const char *copied_table, *compared_table, *spellings_table;
     const weft_node *search_node;
     const char **search;
     size_t search_count;
     weft_arena settings;
 
     /* As last committed, and read again at each connection. */
+    weft_link *link;
     weft_position position;
     layout layout;
-    bool sweeping; /* The table of seen keys exists. */
+    bool copying, comparing; /* The table of keys that are copied, or compared, exists. */
+    bool spelled;            /* So does that of spellings. */
+    bool guarded;
+    bool has_rows; /* For certain, unless something else has removed them. */
     weft_arena session;
+
+    uint64_t rows_met; /* Compared or written since a verification began, and so no fewer than are right. */
+    bool has_strays;   /* It had more rows than that. */
 
     weft_arena scratch; /* Of one call. */
 } mirror;
@@ -72,6 +81,19 @@ weft_sql_statement sql_row(mirror *self, const char *kinds, ...);
  * closed, which does as well. Frees the scratch arena, and returns the outcome. */
 weft_status sql_end(mirror *self, weft_status status, weft_error *error);
 
+/* Runs a query of the dialect's about a table, such as `column_names`. */
+weft_status sql_ask(mirror *self, const char *query, const char *table, weft_sql_statement *answer,
+                    weft_error *error);
+
+/* Runs a statement that has no parameters, and keeps its results. */
+weft_status sql_select(mirror *self, const char *text, weft_sql_statement *answer, weft_error *error);
+
+/* A statement's rows with their first `width` values, and then a number. */
+weft_sql_statement sql_numbered(mirror *self, const weft_sql_statement *rows, size_t width,
+                                const int64_t *numbers);
+
+void sql_add_row(mirror *self, weft_sql_statement *to, const weft_bytes *values);
+
 /* Sets `columns->results` to the names of a table's columns: none if there is no such table. */
 weft_status sql_column_names(mirror *self, const char *table, weft_sql_statement *columns, weft_error *error);
 
@@ -83,13 +105,57 @@ weft_status sql_has_rows(mirror *self, const char *condition, bool *any, weft_er
 const char *sql_each(mirror *self, const layout *of, size_t from, size_t to, const char *pattern,
                      const char *separator);
 
-/* apply.c */
+/* claim.c */
+
+weft_status mirror_connect(void *context, weft_link *link, weft_error *error);
+weft_status mirror_probe(void *context, weft_error *error);
+
+/* Runs `before (the mirror's id, as c1) AS given after`. */
+weft_status mirror_run(mirror *self, const char *before, const char *after, weft_error *error);
 
 /* Within a transaction, moves the stored position on, provided that it is where this connection left
  * it. That shuts out a rival, and a predecessor whose last transaction is still under way. */
 weft_status mirror_advance(mirror *self, weft_position to, weft_error *error);
 
+/* apply.c */
+
+/* Fails with WEFT_INVALID if the mirror cannot hold the first `count` values of a row. */
+weft_status mirror_holds(const mirror *self, const weft_shape *of, const weft_bytes *values, size_t count,
+                         weft_error *error);
+
 weft_status mirror_apply(void *context, const weft_delivery *delivery, weft_error *error);
+
+/* compare.c */
+
+weft_status mirror_verify(void *context, const weft_verification *step, weft_error *error);
+
+/* sweep.c. `keys` names a table of keys. All but sweep_note_each are called within a transaction. */
+
+weft_status sweep_begin(mirror *self, const char *keys, weft_error *error);
+weft_status sweep_note(mirror *self, const char *keys, weft_sql_statement rows, weft_error *error);
+
+/* Notes keys in transactions of its own, and passes over those that the mirror cannot have. */
+weft_status sweep_note_each(mirror *self, const char *keys, const weft_shape *of,
+                            const weft_bytes *const *rows, size_t count, weft_error *error);
+
+/* Returns `FROM ... WHERE ...` for the mirror's rows whose keys are not noted. */
+const char *sweep_unmet(mirror *self, const char *keys);
+
+/* spelling.c. Each is called within a transaction. All but the first are only for a mirror that is `spelled`.
+ */
+
+weft_status spelling_prepare(mirror *self, const weft_shape *of, weft_error *error);
+
+/* Fails with WEFT_INVALID if one of the rows would replace that of another key. */
+weft_status spelling_claim(mirror *self, const weft_shape *of, const weft_sql_statement *rows,
+                           weft_error *error);
+
+/* Adds each row's spelling to it, and returns an SQL condition to follow others: that the row of the
+ * mirror whose key is `key`, a pattern of sql_each, is not of another spelling. */
+const char *spelling_condition(mirror *self, const weft_shape *of, weft_sql_statement *rows, const char *key);
+
+/* `keys` have been through spelling_condition. */
+weft_status spelling_release(mirror *self, weft_sql_statement *keys, weft_error *error);
 
 /* layout.c. Each is called within a transaction. */
 
@@ -98,8 +164,17 @@ weft_status layout_load(mirror *self, weft_error *error);
 /* Removes what is left of a mirror whose table is gone. */
 weft_status layout_forget(mirror *self, weft_error *error);
 
-/* Forgets the columns that somebody has dropped from the table, and says whether there were any. */
-weft_status layout_forget_lost(mirror *self, bool *any, weft_error *error);
+/* Fails if the table's columns or search are not as Weft left them. */
+weft_status layout_check(mirror *self, weft_error *error);
+
+/* Mends that, or leaves it to the next layout_apply, and says whether values may have been lost. */
+weft_status layout_mend(mirror *self, bool *lost, weft_error *error);
+
+/* Brings its search in step with rows that others may have written. */
+weft_status layout_refresh_search(mirror *self, weft_error *error);
+
+/* Puts a guard on the table, if the dialect can. */
+weft_status layout_guard(mirror *self, weft_error *error);
 
 /* Makes or alters the table to hold rows of this shape. */
 weft_status layout_apply(mirror *self, const weft_shape *of, weft_error *error);

@@ -1,20 +1,19 @@
-/* The stored form of a record: version:1, its numbers of 8 bytes each, then a byte for each of the
- * rest, all in the order of the struct. */
+/* The stored form of a record: version:1, its numbers of 8 bytes each, the cause:1, and a byte for each
+ * flag. Version 1 has fewer numbers and flags. */
 #include "record.h"
 
-enum { RECORD_VERSION = 1 };
+enum { RECORD_VERSION = 2, FIRST_NUMBERS = 7, FIRST_FLAGS = 4 };
 
 static const size_t numbers[] = {
-    offsetof(record, stream),       offsetof(record, epoch),    offsetof(record, origin),
-    offsetof(record, skip_through), offsetof(record, shape_id), offsetof(record, columns_hash),
-    offsetof(record, resyncs),
+    offsetof(record, stream),       offsetof(record, epoch),         offsetof(record, origin),
+    offsetof(record, skip_through), offsetof(record, shape_id),      offsetof(record, columns_hash),
+    offsetof(record, resyncs),      offsetof(record, former_stream), offsetof(record, inherited_stream),
+    offsetof(record, salvaged_at),
 };
 
 static const size_t flags[] = {
-    offsetof(record, is_new),
-    offsetof(record, table_dropped),
-    offsetof(record, copy_wanted),
-    offsetof(record, paused),
+    offsetof(record, is_new), offsetof(record, table_dropped),     offsetof(record, copy_wanted),
+    offsetof(record, paused), offsetof(record, paused_by_salvage), offsetof(record, unvetted),
 };
 
 static const char *const cause_texts[RESYNC_CAUSE_COUNT] = {
@@ -26,17 +25,25 @@ static const char *const cause_texts[RESYNC_CAUSE_COUNT] = {
     [RESYNC_SINK_AHEAD] = "the sink has changes that the log does not",
     [RESYNC_COLUMNS] = "its columns changed",
     [RESYNC_REPLAY] = "a change of the whole table was replayed",
+    [RESYNC_TARGET_CHANGED] = "something else has changed the target",
+    [RESYNC_CLAIMED] = "the target was taken over",
+    [RESYNC_COLUMN_DROPPED] = "rows may have left the table with a dropped column",
+    [RESYNC_SALVAGED] = "the data was salvaged",
+    [RESYNC_UPGRADED] = "the mirror was written by an earlier release",
 };
 
 weft_status record_decode(weft_bytes encoded, record *decoded, weft_error *error) {
     weft_reader reader = {encoded};
     int64_t version = weft_read_int(&reader, 1);
-    for (size_t i = 0; i < WEFT_COUNT(numbers); i++)
+    *decoded = (record){.upgraded = version == 1};
+    for (size_t i = 0; i < (decoded->upgraded ? FIRST_NUMBERS : WEFT_COUNT(numbers)); i++)
         *(uint64_t *)((char *)decoded + numbers[i]) = (uint64_t)weft_read_int(&reader, 8);
     decoded->cause = (resync_cause)weft_read_int(&reader, 1);
-    for (size_t i = 0; i < WEFT_COUNT(flags); i++)
+    for (size_t i = 0; i < (decoded->upgraded ? FIRST_FLAGS : WEFT_COUNT(flags)); i++)
         *(bool *)((char *)decoded + flags[i]) = weft_read_int(&reader, 1);
-    if (version != RECORD_VERSION || reader.failed || decoded->cause >= RESYNC_CAUSE_COUNT)
+    if (decoded->upgraded)
+        decoded->inherited_stream = decoded->stream;
+    if (version < 1 || version > RECORD_VERSION || reader.failed || decoded->cause >= RESYNC_CAUSE_COUNT)
         return weft_fail(error, WEFT_FAILED, "a trigger's record is damaged or from a newer Weft");
     return WEFT_OK;
 }
@@ -61,9 +68,9 @@ void record_want_resync(record *changed, resync_cause cause) {
     changed->resyncs++;
 }
 
-void record_begin_stream(record *changed, const weft_log *log) {
-    arc4random_buf(&changed->stream, sizeof changed->stream);
-    changed->stream = changed->stream >> 1 | 1; /* Above 0 even as a signed SQL integer. */
+void record_begin_stream(record *changed, uint32_t source, const weft_log *log) {
+    changed->former_stream = changed->stream;
+    changed->stream = (uint64_t)source << 32 | arc4random();
     changed->epoch = weft->log->extent(log).epoch;
 }
 

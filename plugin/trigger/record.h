@@ -18,6 +18,11 @@ typedef enum resync_cause {
     RESYNC_SINK_AHEAD,
     RESYNC_COLUMNS,
     RESYNC_REPLAY,
+    RESYNC_TARGET_CHANGED,
+    RESYNC_CLAIMED,
+    RESYNC_COLUMN_DROPPED,
+    RESYNC_SALVAGED,
+    RESYNC_UPGRADED,
     RESYNC_CAUSE_COUNT,
 } resync_cause;
 
@@ -29,11 +34,17 @@ typedef struct record {
     uint64_t shape_id;     /* The table's latest shape, or 0 if there has been no table. */
     uint64_t columns_hash; /* Of the setting `columns`. */
     uint64_t resyncs;
-    resync_cause cause; /* Of the latest. */
-    bool is_new;        /* The gap with which its watch began has not been dealt with. */
-    bool table_dropped; /* The log has told of the DROP. */
-    bool copy_wanted;   /* A copy must begin, whether or not one is under way. */
+    uint64_t former_stream;    /* What the target was marked with when the stream began. */
+    uint64_t inherited_stream; /* One that release 0.1.0 began, which does not tell its source. */
+    uint64_t salvaged_at;      /* The latest salvage that the trigger has met. */
+    resync_cause cause;        /* Of the latest. */
+    bool is_new;               /* The gap with which its watch began has not been dealt with. */
+    bool table_dropped;        /* The log has told of the DROP. */
+    bool copy_wanted;          /* A copy must begin, whether or not one is under way. */
     bool paused;
+    bool paused_by_salvage;
+    bool unvetted; /* Made in salvaged data, and nobody has said that it may replace a target's rows. */
+    bool upgraded; /* Not stored: it was read from a record of version 1. */
 } record;
 
 weft_status record_decode(weft_bytes encoded, record *decoded, weft_error *error);
@@ -42,8 +53,12 @@ void record_put(weft_batch *batch, const char *name, const record *stored);
 /* Notes that the table must be copied again. */
 void record_want_resync(record *changed, resync_cause cause);
 
-/* Gives later changes ids that no sink has seen. */
-void record_begin_stream(record *changed, const weft_log *log);
+/* Gives later changes positions that no sink has seen. A stream's upper half is its source. */
+void record_begin_stream(record *changed, uint32_t source, const weft_log *log);
+
+static inline uint32_t stream_source(uint64_t stream) {
+    return (uint32_t)(stream >> 32);
+}
 
 const char *resync_cause_text(resync_cause cause);
 

@@ -129,3 +129,14 @@ size_t shape_position(const weft_shape *of, const char *name) {
         position++;
     return position;
 }
+
+size_t shape_position_written(const weft_shape *of, const char *text) {
+    size_t position = shape_position(of, text);
+    if (position < of->column_count)
+        return position;
+    weft_buf name = {0};
+    weft_name_read(text, &name);
+    position = shape_position(of, weft_buf_str(&name));
+    weft_buf_free(&name);
+    return position;
+}

@@ -35,4 +35,7 @@ weft_status shape_find(shape_set *set, uint64_t id, const shape **found, weft_er
 /* The position of the column of this name, or the count of columns if there is none. */
 size_t shape_position(const weft_shape *of, const char *name);
 
+/* The same for a name in the YAML, as weft->table->column_written reads it. */
+size_t shape_position_written(const weft_shape *of, const char *text);
+
 #endif

@@ -56,14 +56,47 @@ weft_status sql_end(mirror *self, weft_status status, weft_error *error) {
     return status;
 }
 
-weft_status sql_column_names(mirror *self, const char *table, weft_sql_statement *columns,
-                             weft_error *error) {
-    *columns = sql_row(self, "t", table);
+weft_status sql_ask(mirror *self, const char *query, const char *table, weft_sql_statement *answer,
+                    weft_error *error) {
+    *answer = sql_row(self, "t", table);
     weft_buf text = {0};
     weft_buf_add_str(&text, "WITH given AS (");
-    self->sql->given(columns->types, columns->width, &text);
-    weft_buf_printf(&text, ") %s", self->sql->column_names);
-    return run(self, &text, columns, error);
+    self->sql->given(answer->types, answer->width, &text);
+    weft_buf_printf(&text, ") %s", query);
+    return run(self, &text, answer, error);
+}
+
+weft_status sql_column_names(mirror *self, const char *table, weft_sql_statement *columns,
+                             weft_error *error) {
+    return sql_ask(self, self->sql->column_names, table, columns, error);
+}
+
+weft_status sql_select(mirror *self, const char *text, weft_sql_statement *answer, weft_error *error) {
+    weft_buf copy = {0};
+    weft_buf_add_str(&copy, text);
+    *answer = (weft_sql_statement){0};
+    return run(self, &copy, answer, error);
+}
+
+void sql_add_row(mirror *self, weft_sql_statement *to, const weft_bytes *values) {
+    const weft_bytes **rows = (const weft_bytes **)to->rows;
+    WEFT_ARENA_PUSH(&self->scratch, rows, to->row_count, values);
+    to->rows = rows;
+}
+
+weft_sql_statement sql_numbered(mirror *self, const weft_sql_statement *rows, size_t width,
+                                const int64_t *numbers) {
+    const weft_type **types = WEFT_ARENA_NEW(&self->scratch, const weft_type *, width + 1);
+    memcpy(types, rows->types, width * sizeof *types);
+    types[width] = weft->type->scalar(WEFT_BIGINT);
+    weft_sql_statement numbered = {.types = types, .width = width + 1};
+    for (size_t i = 0; i < rows->row_count; i++) {
+        weft_bytes *values = WEFT_ARENA_NEW(&self->scratch, weft_bytes, width + 1);
+        memcpy(values, rows->rows[i], width * sizeof *values);
+        values[width] = weft_arena_int(&self->scratch, numbers[i], 8);
+        sql_add_row(self, &numbered, values);
+    }
+    return numbered;
 }
 
 const char *sql_each(mirror *self, const layout *of, size_t from, size_t to, const char *pattern,
@@ -85,10 +118,11 @@ const char *sql_each(mirror *self, const layout *of, size_t from, size_t to, con
 }
 
 weft_status sql_has_rows(mirror *self, const char *condition, bool *any, weft_error *error) {
-    weft_buf text = {0};
-    weft_sql_statement first = {0};
-    weft_buf_printf(&text, "SELECT 1 FROM %s WHERE %s LIMIT 1", self->quoted_table, condition);
-    WEFT_TRY(run(self, &text, &first, error));
+    weft_sql_statement first;
+    WEFT_TRY(sql_select(
+        self,
+        weft_arena_printf(&self->scratch, "SELECT 1 FROM %s WHERE %s LIMIT 1", self->quoted_table, condition),
+        &first, error));
     *any = first.result_count > 0;
     return WEFT_OK;
 }

@@ -1,6 +1,8 @@
 /* What operators see: the table weft.triggers, and whether any trigger needs a person. */
 #include "trigger.h"
 
+enum { SLOW_SECONDS = 2, STUCK_SECONDS = 60 };
+
 static const weft_heading headings[] = {
     {"name", WEFT_TEXT},
     {"state", WEFT_TEXT},
@@ -21,7 +23,9 @@ static const weft_heading headings[] = {
 typedef struct snapshot {
     record record;
     trigger_report report;
-    bool has_table, has_gap;
+    const binding *bound;
+    bool has_gap;
+    int64_t busy_seconds;
     uint64_t position;
     weft_log_extent extent;
 } snapshot;
@@ -29,7 +33,7 @@ typedef struct snapshot {
 /* In the order in which the task moves a copy along, so that it is not missed between two places. */
 static snapshot snapshot_of(trigger *self) {
     const binding *bound = self->binding;
-    snapshot taken = {.has_table = bound, .has_gap = bound && weft->watch->has_gap(bound->watch)};
+    snapshot taken = {.bound = bound, .has_gap = bound && weft->watch->has_gap(bound->watch)};
     pthread_mutex_lock(&self->lock);
     taken.record = self->record;
     taken.report = self->report;
@@ -37,6 +41,8 @@ static snapshot snapshot_of(trigger *self) {
     taken.position = self->position;
     if (taken.position < taken.record.skip_through)
         taken.position = taken.record.skip_through;
+    int64_t since = self->busy_since;
+    taken.busy_seconds = since ? (milliseconds_now(CLOCK_MONOTONIC) - since) / 1000 : 0;
     taken.extent = weft->log->extent(self->log);
     return taken;
 }
@@ -52,9 +58,11 @@ static const char *state_of(const trigger *self, const snapshot *now) {
         return "removed";
     if (now->record.paused)
         return "paused";
-    if (now->report.failing)
+    if (weft->plugin->is_isolated())
+        return "isolated";
+    if (now->report.failures)
         return "retrying";
-    if (!now->has_table)
+    if (!now->bound)
         return "waiting";
     if (is_copying(self, now))
         return "copying";
@@ -67,27 +75,62 @@ static weft_buf *next_remark(weft_buf *detail) {
     return detail;
 }
 
+static void describe_backlog(const trigger *self, const snapshot *now, weft_buf *out) {
+    if (trigger_is_full(self, WHEN_FULL_REFUSE))
+        weft_buf_add_str(next_remark(out), "the backlog has passed log_limit, and writes are refused");
+    else if (self->settings.when_full == WHEN_FULL_REFUSE && now->extent.bytes > self->settings.log_limit / 2)
+        weft_buf_printf(next_remark(out),
+                        "the backlog is at %.0f%% of log_limit, past which writes will be refused",
+                        100.0 * (double)now->extent.bytes / (double)self->settings.log_limit);
+}
+
+/* Appends what needs a person and has no column of its own. */
+static void describe_trouble(const trigger *self, const snapshot *now, weft_buf *out) {
+    const char *plugin = weft->plugin->name(self->plugin);
+    if (now->record.paused_by_salvage)
+        weft_buf_printf(
+            next_remark(out),
+            "paused since `weft salvage`: the target may hold rows that the table has lost. Save those, "
+            "and then run `weft %s resume %s`, which makes it match the table",
+            plugin, self->name);
+    if (!now->bound && now->record.shape_id && !now->record.table_dropped)
+        weft_buf_add_str(next_remark(out),
+                         "the target has the rows of the table that was named before; mend `table`");
+    if (now->bound && now->bound->keeps_unlisted)
+        weft_buf_printf(next_remark(out),
+                        "%s has no column \"%s\", so none is dropped until `columns` is mended",
+                        self->settings.table, now->bound->unknown_name);
+    if (now->report.edited)
+        weft_buf_add_str(next_remark(out),
+                         "something else has changed the target's rows, and a resync will follow");
+    else if (now->report.differs)
+        weft_buf_printf(next_remark(out),
+                        "the target differs from the table; run `weft %s verify %s --repair`", plugin,
+                        self->name);
+    describe_backlog(self, now, out);
+}
+
 static void describe(const trigger *self, const snapshot *now, weft_buf *out) {
-    enum { SLOW_SECONDS = 2 };
     if (!self->sink) {
         weft_buf_printf(out, "removed from the YAML, and keeps its backlog until `weft %s drop %s`",
                         weft->plugin->name(self->plugin), self->name);
         return;
     }
-    if (!now->has_table)
+    if (weft->plugin->is_isolated())
+        weft_buf_add_str(out, "a temporary host delivers only with --real-sinks");
+    else if (!now->bound)
         weft_buf_printf(out, "there is no table %s", self->settings.table);
     else if (now->report.copying && !now->record.copy_wanted)
         weft_buf_printf(out, "%.0f%% copied", now->report.fraction * 100);
     else if (is_copying(self, now))
         weft_buf_add_str(out, "a copy is due");
 
-    if (trigger_is_full(self, WHEN_FULL_REFUSE))
-        weft_buf_add_str(next_remark(out), "the backlog has passed log_limit, and writes are refused");
+    describe_trouble(self, now, out);
     if (self->log_was_full)
         weft_buf_add_str(next_remark(out), "the backlog has passed log_limit, and will be dropped");
-    int64_t since = self->busy_since, seconds = (milliseconds_now(CLOCK_MONOTONIC) - since) / 1000;
-    if (since && seconds >= SLOW_SECONDS)
-        weft_buf_printf(next_remark(out), "the sink has been busy with one batch for %" PRId64 " s", seconds);
+    if (now->busy_seconds >= SLOW_SECONDS)
+        weft_buf_printf(next_remark(out), "the sink has been busy with one batch for %" PRId64 " s",
+                        now->busy_seconds);
     if (now->record.resyncs)
         weft_buf_printf(next_remark(out), "last resync: %s", resync_cause_text(now->record.cause));
 }
@@ -123,7 +166,10 @@ static void add_row(trigger *self, weft_output *output) {
     put->integer(output, (int64_t)now.extent.bytes);
     put->integer(output, (int64_t)now.record.resyncs);
     put->text(output, detail.len ? weft_buf_str(&detail) : NULL);
-    put->text(output, now.report.error_time ? now.report.error.message : NULL);
+    if (now.report.error_time && commands_may_show(self, output, &(weft_error){0}) != WEFT_OK)
+        put->text(output, "it may quote a row that this client may not see");
+    else
+        put->text(output, now.report.error_time ? now.report.error.message : NULL);
     if (now.report.error_time)
         put->integer(output, now.report.error_time);
     else
@@ -149,11 +195,19 @@ static weft_status health_of(trigger *self, weft_error *error) {
         return weft_fail(error, WEFT_FAILED,
                          "%s is removed from the YAML; put it back, or run `weft %s drop %s`", name, plugin,
                          name);
-    if (trigger_is_full(self, WHEN_FULL_REFUSE))
-        return weft_fail(error, WEFT_FAILED, "the backlog of %s has passed log_limit, and writes are refused",
-                         name);
-    if (now.report.failing && !now.record.paused)
+    weft_buf trouble = {0};
+    describe_trouble(self, &now, &trouble);
+    bool troubled = trouble.len > 0;
+    if (troubled)
+        weft_error_set(error, WEFT_FAILED, "%s: %s", name, weft_buf_str(&trouble));
+    weft_buf_free(&trouble);
+    if (troubled)
+        return WEFT_FAILED;
+    if (now.report.failures && !now.record.paused)
         return weft_fail(error, WEFT_FAILED, "%s is retrying: %s", name, now.report.error.message);
+    if (now.busy_seconds >= STUCK_SECONDS)
+        return weft_fail(error, WEFT_FAILED, "the sink of %s has been busy with one batch for %" PRId64 " s",
+                         name, now.busy_seconds);
     if (self->aside_count)
         return weft_fail(error, WEFT_FAILED, "%s has set changes aside; see `weft %s errors %s`", name,
                          plugin, name);

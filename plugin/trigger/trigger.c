@@ -8,6 +8,7 @@ trigger *trigger_add(trigger_list *list, const char *name) {
     self->copy_key = weft_arena_printf(&self->arena, "copy/%s", name);
     self->aside_prefix = weft_arena_printf(&self->arena, "aside/%s/", name);
     self->shapes.prefix = weft_arena_printf(&self->arena, "shape/%s/", name);
+    arc4random_buf(&self->id_prefix, sizeof self->id_prefix);
     pthread_mutex_init(&self->command_lock, NULL);
     pthread_mutex_init(&self->lock, NULL);
     pthread_mutex_init(&self->shapes.lock, NULL);
@@ -28,6 +29,8 @@ void trigger_free(trigger *self) {
     pthread_mutex_destroy(&self->command_lock);
     pthread_mutex_destroy(&self->lock);
     pthread_mutex_destroy(&self->shapes.lock);
+    weft_arena_free(&self->endangered.arena);
+    weft_arena_free(&self->verify.arena);
     weft_arena_free(&self->shapes.arena);
     weft_arena_free(&self->arena);
     free(self);
@@ -69,7 +72,7 @@ static weft_bytes record_key(trigger *self, weft_arena *arena) {
     return weft_bytes_str(weft_arena_printf(arena, RECORD_PREFIX "%s", self->name));
 }
 
-static weft_status load_record(trigger *self, weft_error *error) {
+static weft_status load_record(trigger *self, bool just_salvaged, weft_error *error) {
     weft_bytes stored = WEFT_NULL;
     WEFT_TRY(weft->state->get(self->plugin, record_key(self, &self->arena), &stored, &self->arena, error));
     if (stored.data)
@@ -79,13 +82,44 @@ static weft_status load_record(trigger *self, weft_error *error) {
     uint64_t last = weft->log->extent(self->log).last;
     self->record = (record){
         .origin = last, .skip_through = last, .columns_hash = columns_hash(&self->settings), .is_new = true};
-    record_begin_stream(&self->record, self->log);
+    record_begin_stream(&self->record, self->source, self->log);
+    if (!just_salvaged) { /* Or else it may be one whose record was lost, and is paused as the others are. */
+        self->record.salvaged_at = (uint64_t)weft->state->salvaged_at();
+        self->record.unvetted = self->record.salvaged_at != 0;
+    }
     return WEFT_OK;
 }
 
-weft_status trigger_open(trigger *self, weft_error *error) {
+bool trigger_is_mirror(const trigger *self) {
+    return self->sink && self->sink->is_mirror && self->sink->is_mirror(self->sink_self);
+}
+
+/* The target may hold the only copy of rows that the salvage lost, and a resync would remove them. */
+static void meet_salvage(trigger *self, record *changed) {
+    const shape *last = NULL;
+    weft_error ignored;
+    if (changed->shape_id && shape_find(&self->shapes, changed->shape_id, &last, &ignored) != WEFT_OK)
+        changed->shape_id = 0;
+    changed->salvaged_at = (uint64_t)weft->state->salvaged_at();
+    changed->paused = changed->paused_by_salvage = true;
+    changed->is_new = false;
+    record_want_resync(changed, RESYNC_SALVAGED);
+}
+
+/* Release 0.1.0 could leave a mirror wrong unawares. Nothing has called for this copy, so it is not
+ * counted among the resyncs. */
+static void meet_upgrade(trigger *self, record *changed) {
+    if (!trigger_is_mirror(self) || changed->is_new || (self->settings.start_now && !changed->resyncs))
+        return;
+    changed->copy_wanted = true;
+    changed->cause = RESYNC_UPGRADED;
+    weft->plugin->say(self->plugin, WEFT_INFO, "%s: the table is copied once more, because %s", self->name,
+                      resync_cause_text(changed->cause));
+}
+
+weft_status trigger_open(trigger *self, bool just_salvaged, weft_error *error) {
     WEFT_TRY(weft->log->open(self->plugin, self->name, &self->log, error));
-    WEFT_TRY(load_record(self, error));
+    WEFT_TRY(load_record(self, just_salvaged, error));
     WEFT_TRY(aside_count(self, error));
     weft_log_extent extent = weft->log->extent(self->log);
     self->position = extent.acknowledged;
@@ -93,14 +127,22 @@ weft_status trigger_open(trigger *self, weft_error *error) {
         return WEFT_OK;
 
     record changed = trigger_edit(self);
+    bool salvaged = changed.salvaged_at != (uint64_t)weft->state->salvaged_at();
+    if (changed.upgraded)
+        meet_upgrade(self, &changed);
     if (changed.columns_hash != columns_hash(&self->settings)) {
         changed.columns_hash = columns_hash(&self->settings);
         record_want_resync(&changed, RESYNC_COLUMNS);
     }
     if (changed.epoch != extent.epoch) {
-        record_begin_stream(&changed, self->log);
-        record_want_resync(&changed, RESYNC_RESTORED);
+        changed.origin = changed.origin < extent.last ? changed.origin : extent.last;
+        changed.skip_through = changed.skip_through < extent.last ? changed.skip_through : extent.last;
+        record_begin_stream(&changed, self->source, self->log);
+        if (!salvaged)
+            record_want_resync(&changed, RESYNC_RESTORED);
     }
+    if (salvaged)
+        meet_salvage(self, &changed);
     return trigger_save(self, &changed, NULL, error);
 }
 
@@ -109,9 +151,13 @@ bool trigger_is_full(const trigger *self, when_full policy) {
            weft->log->extent(self->log).bytes > self->settings.log_limit;
 }
 
+void trigger_log(trigger *self, const logged *change, weft_batch *batch) {
+    entry_append(batch, self->log, self->id_prefix, *change);
+}
+
 void trigger_log_truncate(trigger *self, const shape *of, weft_batch *batch) {
     shape_store(&self->shapes, of, batch);
-    entry_append(batch, self->log, &(logged){.event = {.kind = WEFT_EVENT_TRUNCATE, .shape = &of->public}});
+    trigger_log(self, &(logged){.event = {.kind = WEFT_EVENT_TRUNCATE, .shape = &of->public}}, batch);
 }
 
 weft_status trigger_resync(trigger *self, resync_cause cause, bool skip_backlog, weft_error *error) {
@@ -180,5 +226,9 @@ weft_status trigger_drop_some(trigger *self, weft_error *error) {
         WEFT_TRY(remove_some(self, self->aside_prefix, &more, error));
     if (!more)
         WEFT_TRY(remove_some(self, self->shapes.prefix, &more, error));
-    return more ? WEFT_OK : remove_record(self, error);
+    if (more)
+        return WEFT_OK;
+    /* Only now can the host clear away what it still has of the log. */
+    WEFT_TRY(weft->watch->forget(self->plugin, self->name, error));
+    return remove_record(self, error);
 }

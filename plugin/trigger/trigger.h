@@ -4,10 +4,12 @@
  *     capture.c    advice appends each change of the table to the log, with the write
  *     copy.c       a copy appends the table's rows to the same log, so order needs no more care
  *     delivery.c   the task hands the log to the sink, and lets go of what the sink has taken
+ *     link.c       the task's connection to the sink: whose the target is, and where it stands
+ *     verify.c     the task compares the target with the table, when verify_schedule.c says so
  *     aside.c      a change that the sink refuses waits for a replay
  *     mirror.c     stands between the task and a sink that is an SQL dialect
  *
- * The plugin's state holds trigger/NAME (record.h), copy/NAME, shape/NAME/ID and aside/NAME/NUMBER. */
+ * docs/format.md has what the plugin stores. */
 #ifndef TRIGGER_TRIGGER_H
 #define TRIGGER_TRIGGER_H
 
@@ -16,18 +18,21 @@
 
 #include "entry.h"
 #include "record.h"
+#include "verify.h"
 
-typedef enum when_full { WHEN_FULL_RESYNC, WHEN_FULL_REFUSE } when_full;
+typedef enum when_full { WHEN_FULL_RESYNC, WHEN_FULL_REFUSE, WHEN_FULL_BY_SINK } when_full;
 
 typedef struct trigger_settings {
-    const weft_node *table_node, *columns_node;
+    const weft_node *table_node, *columns_node, *sink_node;
     const char *table;
+    const char *target;   /* The sink's name for what it writes to, or NULL. */
     const char **columns; /* NULL for all of them. */
     size_t column_count;
     bool start_now;
     size_t batch;
     uint64_t log_limit;
     when_full when_full;
+    int64_t verify_every; /* In milliseconds, or 0 for never. */
     const char *sink_name;
 } trigger_settings;
 
@@ -36,6 +41,8 @@ typedef struct binding {
     const weft_table *table;     /* NULL if its shape could not be stored: the next change binds anew. */
     const weft_column **columns; /* By position in the shape. */
     bool has_every_column;
+    const char *unknown_name; /* One of `columns` that the table does not have, or NULL. */
+    bool keeps_unlisted;      /* For its sake, columns are carried that are not in the list. */
     const shape *shape;
     weft_watch *watch;
 } binding;
@@ -43,13 +50,23 @@ typedef struct binding {
 /* What the task tells status. */
 typedef struct trigger_report {
     bool ready;          /* The sink is connected and prepared. */
-    bool failing;        /* The last attempt failed... */
+    unsigned failures;   /* How many attempts in a row have failed, the last... */
     weft_error error;    /* ...with this, which is kept when a later one succeeds. */
     int64_t error_time;  /* In milliseconds since 1970, or 0. */
     bool copying;        /* A copy is reading the table... */
     double fraction;     /* ...and has come this far. */
     uint64_t copy_until; /* The latest copy is delivered once the position is here. */
+    bool edited;         /* Somebody else has written the target's rows, and no copy is wanted yet. */
+    bool differs;        /* The last verification left differences, and no copy has come since. */
 } trigger_report;
+
+/* What an ALTER that drops columns may take from the table, as found just before it. */
+typedef struct endangered_rows {
+    const binding *under;    /* NULL if the table was not read, or not to its end. */
+    const weft_bytes **rows; /* The values that are carried. */
+    size_t count;
+    weft_arena arena;
+} endangered_rows;
 
 typedef struct trigger {
     weft_plugin *plugin;
@@ -58,6 +75,8 @@ typedef struct trigger {
     const weft_sink *sink; /* NULL for a trigger that has left the YAML. */
     void *sink_self;
 
+    uint32_t source;    /* Stands for the data and the trigger's name. Never 0. */
+    uint64_t id_prefix; /* Random, since the numbers from here on may have been used by a copy of the data. */
     weft_log *log;
     weft_task *task;
     shape_set shapes;
@@ -69,16 +88,19 @@ typedef struct trigger {
     _Atomic bool log_was_full; /* Advice has left a change out, and marked a gap. */
     _Atomic bool out_of_date;  /* The binding could not be made to follow the table. */
     _Atomic bool retry_now;    /* An operator has ended the wait after a failure. */
+    _Atomic bool take_over; /* An operator wants the next connection to claim the target, whoever has it. */
     _Atomic bool dropped;
     _Atomic int64_t busy_since;     /* When the task turned to the sink, by CLOCK_MONOTONIC, or 0. */
     _Atomic uint64_t tail_position; /* `tail` has yet to read what follows this... */
     _Atomic int64_t tail_deadline;  /* ...and is waited for until then, by CLOCK_MONOTONIC. */
+    endangered_rows endangered;     /* For schema advice alone. */
 
     /* Lock order: command_lock, the host's locks, lock, shapes.lock. */
     pthread_mutex_t command_lock; /* One drop, or one page of a replay, at a time. */
     pthread_mutex_t lock;         /* Guards the rest. */
     record record;
     trigger_report report;
+    verify_request verify;
     weft_arena arena;
 } trigger;
 
@@ -102,8 +124,12 @@ trigger *trigger_add(trigger_list *list, const char *name);
 trigger *trigger_named(const trigger_list *list, const char *name);
 void trigger_free(trigger *self);
 
-/* Opens the log and loads the record, or makes one. */
-weft_status trigger_open(trigger *self, weft_error *error);
+/* Opens the log and loads the record, or makes one. `just_salvaged` says that this is the plugin's first
+ * start since a salvage. */
+weft_status trigger_open(trigger *self, bool just_salvaged, weft_error *error);
+
+/* Whether a copy makes the sink whole. */
+bool trigger_is_mirror(const trigger *self);
 
 record trigger_record(trigger *self);
 
@@ -115,6 +141,7 @@ weft_status trigger_save(trigger *self, const record *changed, weft_batch *batch
 /* Whether the backlog has passed its limit, and this is what the settings say to do about it. */
 bool trigger_is_full(const trigger *self, when_full policy);
 
+void trigger_log(trigger *self, const logged *change, weft_batch *batch);
 void trigger_log_truncate(trigger *self, const shape *of, weft_batch *batch);
 
 /* Has the table copied again; with `skip_backlog`, in place of what is pending. */
@@ -129,12 +156,15 @@ weft_status trigger_drop_some(trigger *self, weft_error *error);
 /* settings.c */
 
 void settings_read(trigger_list *list, const weft_node *settings);
-void settings_check(trigger *self);
+void settings_check(const trigger_list *list);
 
 /* binding.c */
 
-/* Makes a binding, without a watch, in the trigger's arena. */
-binding *binding_new(trigger *self, const weft_table *table);
+/* Makes a binding, without a watch, in the trigger's arena. `former` is the shape before, or NULL. */
+binding *binding_new(trigger *self, const weft_table *table, const shape *former);
+
+/* The values of a row that the binding carries, or NULL for no row. */
+const weft_bytes *binding_values(const binding *bound, const weft_row *row, weft_arena *arena);
 
 /* Brings the binding up to date with the catalog, and logs an ALTER or a DROP. `just_created` says
  * that this is the advice after a CREATE TABLE. */
@@ -146,6 +176,11 @@ void capture_advise(trigger_list *list);
 
 /* Describes a change of the trigger's table. False if it could not, and has marked a gap. */
 bool capture_describe(trigger *self, const weft_change *change, logged *described);
+
+/* column_drop.c. Called before and after each ALTER of the table that `bound` is to. */
+
+void column_drop_foresee(trigger *self, const binding *bound, const weft_ddl *ddl);
+weft_status column_drop_log(trigger *self, const binding *bound, const weft_ddl *ddl, weft_error *error);
 
 /* delivery.c */
 
@@ -166,6 +201,9 @@ weft_status aside_put(trigger *self, const logged *change, const char *reason, w
 weft_status aside_read(trigger *self, uint64_t after, aside **items, size_t *count, weft_arena *arena,
                        weft_error *error);
 
+/* Gives a copy's end the keys of the rows that it must spare. */
+weft_status aside_spare(trigger *self, logged *copy_end, weft_arena *arena, weft_error *error);
+
 /* Each takes the change off the list. `outcome` says what was sent in its place. */
 weft_status aside_replay(trigger *self, const aside *item, const char **outcome, weft_error *error);
 weft_status aside_discard(trigger *self, const aside *item, weft_error *error);
@@ -175,5 +213,12 @@ weft_status aside_discard(trigger *self, const aside *item, weft_error *error);
 extern const weft_status_table status_table;
 weft_status status_health(void *context, weft_error *error);
 void commands_add(weft_plugin *plugin);
+
+/* Fails unless the output's client may see all that the trigger's table stores. */
+weft_status commands_may_show(const trigger *self, weft_output *output, weft_error *error);
+
+/* Finds the trigger that a command's first argument names. `option`, unless NULL, may follow it. */
+weft_status commands_parse(const trigger_list *list, const weft_call *call, const char *option,
+                           trigger **self, bool *has_option, weft_error *error);
 
 #endif

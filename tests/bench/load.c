@@ -1,7 +1,7 @@
 /* weft-load: runs one prepared statement many times over one pipelined connection, checks the
  * replies, and prints its figures as JSON. It is one thread, so as to leave the cores to the server. */
-#include "host/wire/client.h"
-#include "host/wire/frame.h"
+#include "host/protocol/client.h"
+#include "host/protocol/frame.h"
 #include "tests/bench/pattern.h"
 
 #include <arpa/inet.h>
@@ -132,7 +132,7 @@ static weft_status check_reply(frame_header header, weft_reader body, const stre
     if (settings[ROWS] == UNCHECKED && !settings[ECHOED])
         return WEFT_OK;
 
-    bool has_rows = weft_read_int(&body, 4) == REPLY_ROWS &&
+    bool has_rows = weft_read_int(&body, 4) == RESULT_ROWS + 1 &&
                     (weft_read_int(&body, 4) & (METADATA_OMITTED | METADATA_MORE_PAGES)) == METADATA_OMITTED;
     int64_t columns = weft_read_int(&body, 4), rows = weft_read_int(&body, 4);
     if (!has_rows || (settings[ROWS] != UNCHECKED && rows != (int64_t)settings[ROWS]))

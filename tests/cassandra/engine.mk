@@ -4,7 +4,8 @@
 .PHONY: bench-cassandra demo-cassandra
 
 ENGINE_TESTS ?= tests/e2e/on_cassandra $(wildcard $(addprefix tests/e2e/test_, \
-                index_*.py trigger*.py mirrors.py reload.py))
+                index_*.py trigger*.py mirrors.py reload.py guards.py quarantine.py \
+                claims.py cookbook.py read_advice.py sessions.py stored_values.py))
 ENGINE_SCALE ?= 0.2
 NODE_PYTEST   = $(TEST_ENV) $(VENV)/bin/python -m pytest -c tests/pytest.ini -o 'pythonpath=e2e bench'
 
@@ -15,8 +16,17 @@ cassandra-tools:
 test-engine-cassandra: cassandra-tools ## The index, trigger and reload tests, and the engine's own, on one node
 	@WEFT_ENGINE=cassandra WEFT_SCALE=$(ENGINE_SCALE) $(NODE_PYTEST) -q $(ENGINE_TESTS)
 
-test-cassandra-faults: cassandra-tools ## Two hosts on three nodes, through kills, freezes, cuts and wrong clocks
-	@$(NODE_PYTEST) -vs tests/cassandra/test_faults.py
+# The last release, built from the repository's history.
+RELEASED_COMMIT = 5b2a5e9
+RELEASED       ?= $(BUILD)/released/build/weft
+
+$(BUILD)/released/build/weft:
+	@mkdir -p $(BUILD)/released
+	@git archive $(RELEASED_COMMIT) | tar -x -C $(BUILD)/released
+	@$(MAKE) --no-print-directory -j$(JOBS) -C $(BUILD)/released BUILD=build all
+
+test-cassandra-faults: cassandra-tools $(RELEASED) ## Several nodes, through an upgrade, kills, cuts and a lost data center
+	@WEFT_RELEASED=$(RELEASED) $(NODE_PYTEST) -vs tests/cassandra/test_faults.py tests/cassandra/test_data_centers.py
 
 test-cassandra-build: cassandra-tools ## Index a million rows that Cassandra already has
 	@$(NODE_PYTEST) -vs tests/cassandra/test_scale.py -k indexed_online

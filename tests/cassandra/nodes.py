@@ -6,10 +6,11 @@ with Nodes(folder, count=3) as nodes:
 
 import os
 import re
-import socket
 import subprocess
 import time
 from pathlib import Path
+
+from ports import free_port
 
 SCRIPT = Path(__file__).resolve().parent / "node"
 START_DEADLINE = 600  # The first start also fetches the jars.
@@ -23,14 +24,6 @@ PATIENT_SETTINGS = [
     f"{kind}_timeout: 60s"
     for kind in ("read_request", "range_request", "write_request", "counter_write_request", "request")
 ]
-
-
-def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
 
 
 class Node:
@@ -74,10 +67,9 @@ class Nodes(list):
     `restartable`, it does not flush after a schema change, which makes those much quicker."""
 
     def __init__(self, folder, count=1, settings=(), heap="768M", java_flags=FRUGAL_JAVA, restartable=False):
-        cql_port, gossip_port = free_ports(2)
         environment = {
-            "CQL_PORT": str(cql_port),
-            "GOSSIP_PORT": str(gossip_port),
+            "CQL_PORT": str(free_port()),
+            "GOSSIP_PORT": str(free_port()),
             "HEAP": heap,
             "JAVA_FLAGS": java_flags + ("" if restartable else NO_SCHEMA_FLUSH),
         }
@@ -86,6 +78,16 @@ class Nodes(list):
             for number in range(1, count + 1)
         )
         self.addresses = [node.address for node in self]
+
+    def place(self, *data_centers):
+        """Before the start: puts each node in its data center."""
+        for node, name in zip(self, data_centers, strict=True):
+            properties = node.folder / "rackdc.properties"
+            properties.write_text(f"dc={name}\nrack=rack1\n")
+            flags = f"{node.environment['JAVA_FLAGS']} -Dcassandra-rackdc.properties={properties.as_uri()}"
+            node.environment = node.environment | {"JAVA_FLAGS": flags}
+            node.settings.append("endpoint_snitch: GossipingPropertyFileSnitch")
+        return self
 
     def await_gossip(self):
         """A node takes clients before it knows of the others."""

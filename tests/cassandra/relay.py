@@ -1,4 +1,4 @@
-"""A relay on loopback between a host and a test's Cassandra node. It can hold, lose or spoil a request."""
+"""A relay on loopback between a host and a test's node. It can hold, lose, spoil or refuse a request."""
 
 import contextlib
 import socket
@@ -22,6 +22,23 @@ def frames_of(source):
             yield header + stream.read(struct.unpack(">I", header[5:])[0])
 
 
+INVALID = (0x2200, b"")
+UNAVAILABLE = (0x1000, struct.pack(">HII", 4, 2, 1))
+WRITE_TIMEOUT = (0x1100, struct.pack(">HIIH", 4, 1, 2, 6) + b"SIMPLE")
+TRUNCATE_ERROR = (0x1003, b"")
+
+
+def error_for(request, error):
+    (code, details), message = error, b"refused by the relay"
+    body = struct.pack(">IH", code, len(message)) + message + details
+    return b"\x84\0" + request[2:4] + b"\0" + struct.pack(">I", len(body)) + body
+
+
+def level_of(frame):
+    """The consistency level of an EXECUTE, or None."""
+    return int.from_bytes(frame[27:29]) if frame[4] == 0x0A else None
+
+
 class Relay:
     """Hosts connect to `address`. While `down` is set, it takes no connections."""
 
@@ -33,7 +50,12 @@ class Relay:
         self.sockets, self.down = [], False
         self.needle, self.sprung = None, threading.Event()
         self.holding, self.held, self.sending = None, [], threading.Lock()
+        self.answering = threading.Lock()
         self.spoiling = None  # Bytes to blot out of each request.
+        # Each is given every request, and may return an error. The first is sent in place of the request,
+        # and the second in place of the node's reply.
+        self.refusing = self.failing = None
+        self.rewriting = None  # Is given each request and the node's reply, and returns the reply.
         threading.Thread(target=self.accept, daemon=True).start()
 
     def set_trap(self, needle, count=1, delivered=True, stays_down=False):
@@ -53,6 +75,12 @@ class Relay:
             while self.held:
                 far, frame = self.held.pop(0)
                 far.sendall(frame)
+
+    def announce(self, event):
+        """Sends a frame to each host."""
+        with self.answering:
+            for near in self.sockets[::2]:
+                near.sendall(event)
 
     def lose_held(self):
         with self.sending:
@@ -87,11 +115,11 @@ class Relay:
                 return
             for each in near, far:
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            doomed = set()
-            replies = threading.Thread(target=self.pass_replies, args=[far, near, doomed], daemon=True)
+            doomed, asked = set(), {}
+            replies = threading.Thread(target=self.pass_replies, args=[far, near, doomed, asked], daemon=True)
             replies.start()
             try:
-                self.pass_requests(near, far, doomed)
+                self.pass_requests(near, far, doomed, asked)
             finally:
                 hang_up(near, far)
                 replies.join()
@@ -105,8 +133,13 @@ class Relay:
             self.needle = None
         return self.count == 0
 
-    def pass_requests(self, near, far, doomed):
+    def pass_requests(self, near, far, doomed, asked):
         for frame in frames_of(near):
+            if error := (refusing := self.refusing) and refusing(frame):
+                with self.answering:
+                    near.sendall(error_for(frame, error))
+                continue
+            asked[frame[2:4]] = frame
             if self.is_trapped(frame):
                 if not self.delivered:
                     return self.spring()
@@ -120,12 +153,18 @@ class Relay:
                     far.sendall(frame)
         return None
 
-    def pass_replies(self, far, near, doomed):
+    def pass_replies(self, far, near, doomed, asked):
         with contextlib.suppress(OSError):
             for frame in frames_of(far):
                 if frame[2:4] in doomed:
                     self.spring()
-                near.sendall(frame)
+                request = asked.pop(frame[2:4], b"")
+                if error := frame[4] and (failing := self.failing) and failing(request):
+                    frame = error_for(frame, error)
+                if rewriting := self.rewriting:
+                    frame = rewriting(request, frame)
+                with self.answering:
+                    near.sendall(frame)
         hang_up(near)
 
 
@@ -139,3 +178,11 @@ def relay(cassandra):
 def relayed(relay, new_host):
     host = only(new_host())
     return Rig(host.configure(storage={**host.settings["storage"], "hosts": [relay.address]}).start())
+
+
+@pytest.fixture
+def steady(relay, new_host):
+    """The same with the usual lease, for a test that kills no host."""
+    host = only(new_host())
+    storage = {**host.settings["storage"], "hosts": [relay.address], "lease": "10s"}
+    return Rig(host.configure(storage=storage).start())

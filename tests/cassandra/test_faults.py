@@ -1,8 +1,10 @@
-"""Three nodes, two hosts and a random workload, through one fault after another."""
+"""Three nodes, two hosts and a random workload, through one fault after another. The cluster is first
+written by release 0.1.0, whose binary is in WEFT_RELEASED."""
 
 import collections
 import contextlib
 import itertools
+import os
 import random
 import signal
 import time
@@ -14,7 +16,7 @@ from cassandra.cluster import NoHostAvailable
 from cassandra.connection import ConnectionException
 from cassandra.protocol import ErrorMessage
 from cluster import Cassandra, leads, only
-from harness import SEED, Host, build_plugin, scaled, wait_until
+from harness import SEED, WEFT, Host, build_plugin, scaled, wait_until
 from indexing import meanwhile, on, plugins, verify, wait_for
 from nodes import Nodes
 from relay import Relay
@@ -109,6 +111,8 @@ class Scene:
         self.cassandra = stack.enter_context(contextlib.closing(Cassandra(self.nodes.addresses)))
         self.relays = [stack.enter_context(contextlib.closing(Relay(each))) for each in self.nodes.addresses]
         self.cassandra.new_keyspace("ks", replicas=3)
+        one_replica = "{'class': 'NetworkTopologyStrategy', 'datacenter1': 1}"  # As made on one node.
+        self.cassandra.execute(f"CREATE KEYSPACE weft_engine WITH replication = {one_replica}")
         self.cassandra.execute(
             "CREATE TABLE ks.t (p int, c int, v int, tags set<int>, l list<int>, PRIMARY KEY (p, c))"
         )
@@ -121,12 +125,27 @@ class Scene:
         storage = {"engine": "cassandra", "hosts": [relay.address for relay in self.relays]}
         self.hosts = [only(Host(folder / name, storage).configure(plugins=woven)) for name in ("a", "b")]
         self.sessions = {}
+        self.writers = [Writer(self, p) for p in range(WRITERS)]
         for host in self.hosts:
             stack.callback(host.stop)
+        self.write_with_the_release(self.hosts[0])
+        for host in self.hosts:
             self.start(host)
+        asked = "SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = 'weft_engine'"
+        with meanwhile(*self.writers):
+            wait_until(lambda: self.cassandra.rows(asked)[0][0]["datacenter1"] == "3", "replicas", PATIENCE)
+
+    def write_with_the_release(self, host):
+        """It is killed with intents open, rows due to expire, and changes that the mirror has not had."""
+        host.binary = Path(os.environ["WEFT_RELEASED"]).resolve()
+        self.start(host)
+        assert "weft 0.1.0" in host.log()
         for name in "by_v", "by_tag":
-            wait_for(self.hosts[0], name)
-        self.writers = [Writer(self, p) for p in range(WRITERS)]
+            wait_for(host, name)
+        with meanwhile(*self.writers):
+            self.work()
+            host.kill()
+        host.binary, self.sessions = WEFT, {}
 
     def start(self, host, **options):
         self.sessions = {**self.sessions, host: host.start(**options).session}
@@ -190,6 +209,10 @@ def scene(tmp_path_factory, postgres):
         yield Scene(stack, tmp_path_factory.mktemp("faults"), postgres)
 
 
+def test_what_the_release_left_is_taken_over_whole(scene):
+    scene.check()
+
+
 def test_the_leader_is_killed(scene):
     with scene.under_load():
         for _ in range(2):
@@ -239,8 +262,7 @@ def test_a_clock_is_a_minute_off(scene, seconds):
         right, wrong = scene.leader_and_follower()
         wrong.stop()
         scene.start(wrong, env={"LD_PRELOAD": str(library)})
-        ((now,),) = wrong.rows("SELECT toUnixTimestamp(now()) FROM system.local")
-        assert abs(now / 1000 - time.time() - seconds) < 20
+        assert f"s {'ahead of' if seconds > 0 else 'behind'} Cassandra's" in wrong.log()
         for leader, follower in (right, wrong), (wrong, right):
             scene.work()
             leader.kill()

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from harness import DEADLINE, ROOT, Host, wait_until
+from ports import free_port
 
 HERE = Path(__file__).parent
 INSTALLED = ROOT / "build/drivers"
@@ -48,8 +49,8 @@ def complaints(text):
 
 @pytest.fixture
 def host(tmp_path):
-    made = Host(tmp_path).configure(plugins=[{"name": "index"}]).start()
-    yield made.configure(listen=made.address)
+    made = Host(tmp_path).configure(listen=f"127.0.0.1:{free_port()}", plugins=[{"name": "index"}]).start()
+    yield made
     made.stop()
 
 

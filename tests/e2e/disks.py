@@ -19,8 +19,8 @@ class FaultyDisk:
             "ASAN_OPTIONS": "verify_asan_link_order=0",
         }
 
-    def fail_with(self, number):
-        self.fault.write_text(str(number))
+    def fail_with(self, number, syncs=False):
+        self.fault.write_text(str(-number if syncs else number))
 
     def mend(self):
         self.fault.unlink()

@@ -9,7 +9,6 @@ import json
 import os
 import shutil
 import signal
-import socket
 import sqlite3
 import subprocess
 import tempfile
@@ -24,6 +23,7 @@ import psycopg
 import pytest
 from cassandra.util import SortedSet
 from harness import wait_until
+from ports import free_port
 
 os.environ["no_proxy"] = "127.0.0.1"
 
@@ -48,8 +48,7 @@ class Postgres:
         options = ["--no-sync", "--username=weft", "--pwfile=password", "--auth=password"]
         options += ["--encoding=UTF8", "--locale=C.UTF-8", "data"]
         subprocess.run([self.bin / "initdb", *options], check=True, capture_output=True, **self.as_user)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.process = None
         self.schemas = itertools.count(1)
 
@@ -185,10 +184,12 @@ class Receiver:
             disable_nagle_algorithm = True
 
             def do_POST(self):
-                length = int(self.headers["Content-Length"])
+                length = int(self.headers.get("Content-Length", 0))
                 body = self.rfile.read(length)
                 if len(body) == length:
-                    self.reply(*receiver.take(self.path, self.headers, body))
+                    self.reply(*receiver.take(self.command, self.path, self.headers, body))
+
+            do_GET = do_PUT = do_POST
 
             def reply(self, code, body, headers):
                 self.send_response(code)
@@ -208,9 +209,11 @@ class Receiver:
         self.url = f"http://127.0.0.1:{self.server.server_port}"
         threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
 
-    def take(self, path, headers, body):
+    def take(self, method, path, headers, body):
         lines = [json.loads(line) for line in body.split(b"\n") if line]
-        request = SimpleNamespace(path=path, headers=headers, lines=lines, time=time.monotonic(), code=None)
+        request = SimpleNamespace(
+            method=method, path=path, headers=headers, lines=lines, time=time.monotonic(), code=None
+        )
         self.requests.append(request)
         request.code, *rest = self.answer(request)
         return request.code, *rest

@@ -163,7 +163,10 @@ def test_every_command_needs_an_admin_but_those_that_only_read_or_write_rows(gua
     with guarded.connect(auth_provider=PlainTextAuthProvider("read", PASSWORD)) as cluster:
         commands = {tuple(row) for row in cluster.connect().execute("SELECT plugin, name FROM weft.commands")}
     assert {("weft", "reload"), ("weft", "backup"), ("index", "verify"), ("trigger", "pause")} <= commands
-    for level, expected in [("read", {"cells"}), ("write", {"cells", "load_cells"})]:
+    for level, expected in [
+        ("read", {"cells", "read_cells"}),
+        ("write", {"cells", "read_cells", "load_cells", "write_cells"}),
+    ]:
         with logged_in(guarded, level) as wire:
             allowed = {
                 c for c in commands if wire.query('CALL "{}"."{}"()'.format(*c)).code != f.UNAUTHORIZED
@@ -211,7 +214,12 @@ def test_listening_beyond_loopback_needs_a_login_or_a_say_so(new_host, address):
     code, text = check(host)
     assert code == 1 and "weft.yaml:1:9: " in text and "allow_anonymous" in text
     assert check(host.configure(allow_anonymous=True))[0] == 0
-    assert check(host.configure(allow_anonymous=None, users=users(ada="read")))[0] == 0
+    code, text = check(host.configure(allow_anonymous=None, users=users(ada="read")))
+    assert code == 1 and "in the clear" in text and "allow_cleartext_passwords" in text
+    assert check(host.configure(allow_cleartext_passwords=True))[0] == 0
+    make_certificate(host.folder, "host")
+    tls = {"certificate": "host.crt", "key": "host.key"}
+    assert check(host.configure(allow_cleartext_passwords=None, tls=tls))[0] == 0
 
 
 def test_every_mistake_in_the_servers_settings_is_reported_at_once(new_host):

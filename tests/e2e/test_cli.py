@@ -9,9 +9,24 @@ import subprocess
 
 import frames as f
 import pytest
+from damage import table_file_bytes
 from harness import ROOT, WEFT, Host, wait_until, weft
 
-COMMANDS = ["serve", "check", "reload", "status", "cql", "cells", "backup", "compact", "passwd", "new"]
+COMMANDS = [
+    "serve",
+    "check",
+    "reload",
+    "readmit",
+    "status",
+    "cql",
+    "cells",
+    "backup",
+    "compact",
+    "salvage",
+    "passwd",
+    "new",
+    "uninstall",
+]
 
 
 @pytest.fixture(scope="module")
@@ -293,12 +308,9 @@ def test_a_backup_goes_where_the_command_was_run(gated, tmp_path):
 
 @pytest.mark.embedded
 def test_compact_gives_back_the_space_of_overwritten_rows(host):
-    def stored():
-        return sum(file.stat().st_size for file in (host.folder / "data").rglob("*.sst"))
-
     with f.in_keyspace(host) as wire:
         assert wire.ask(f.QUERY, f.insert(v=os.urandom(f.MB))).opcode == f.RESULT
-        assert host.command("compact").stdout == "compacted\n" and stored() > f.MB
+        assert host.command("compact").stdout == "compacted\n" and table_file_bytes(host) > f.MB
         assert wire.ask(f.QUERY, f.insert(v=b"small")).opcode == f.RESULT
         assert host.json("compact") == [{"result": "compacted"}]
-    wait_until(lambda: stored() < f.MB, "the old file to go")
+    wait_until(lambda: table_file_bytes(host) < f.MB, "the old file to go")

@@ -178,7 +178,7 @@ def test_what_the_key_cannot_serve_is_refused(grid):
         ("WHERE k = 1 ORDER BY b", "declared order"),
         ("GROUP BY a", "declared order"),
         ("LIMIT 0", "strictly positive"),
-        ("ORDER BY v ANN OF [1.0] LIMIT 1", "Vectors are not supported"),
+        ("ORDER BY v ANN OF [1.0] LIMIT 1", "ANN OF are not supported"),
     ]:
         grid.refuses(f"SELECT * FROM t {rest}", saying=saying)
 

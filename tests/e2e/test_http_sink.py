@@ -1,7 +1,6 @@
 """The http sink, against a loopback service that fails in every way that a real one does."""
 
 import itertools
-import json
 import threading
 
 import pytest
@@ -26,6 +25,18 @@ def test_changes_go_in_batches_of_json_lines_with_the_headers_given(rig, receive
     first = receiver.requests[0]
     assert (first.path, first.headers["X-Key"]) == ("/hook", "k 1")
     assert first.headers["Content-Type"] == "application/x-ndjson"
+
+
+def test_lines_keep_the_values_that_select_json_loses(rig, receiver):
+    rig.run("CREATE TABLE t (id double PRIMARY KEY, v list<float>, at timestamp)")
+    rig.weave(hook=receiver.trigger(rig.table))
+    rig.run("INSERT INTO t (id, v, at) VALUES (NaN, [1, -Infinity], -62167219200000)")
+    rig.settle("hook")
+    assert receiver.changes()[0]["after"] == {
+        "id": "NaN",
+        "v": [1, "-Infinity"],
+        "at": "0000-01-01T00:00:00.000Z",
+    }
 
 
 def test_an_outage_is_retried_with_the_same_ids_and_retry_after_is_honoured(rig, receiver):
@@ -113,109 +124,3 @@ def test_settings_that_would_forge_a_request_are_mistakes(new_host, receiver, se
     done = weft("check", "-c", new_host(plugins=plugins).config)
     assert done.returncode == 1
     assert words in done.stdout + done.stderr and "s3cret" not in done.stdout + done.stderr
-
-
-class SearchIndex:
-    """The three endpoints of Elasticsearch that the sink uses, for an index named t."""
-
-    def __init__(self):
-        self.documents, self.searchable, self.reject = {}, {}, lambda document: None
-
-    def __call__(self, request):
-        endpoints = {"/t/_bulk": self.bulk, "/t/_refresh": self.refresh, "/t/_delete_by_query": self.delete}
-        return 200, json.dumps(endpoints[request.path](request.lines)), {}
-
-    def bulk(self, lines):
-        items, lines = [], iter(lines)
-        for line in lines:
-            [(action, target)] = line.items()
-            if action == "delete":
-                result = {"status": 200 if self.documents.pop(target["_id"], None) else 404}
-            elif not (result := self.reject(document := next(lines))):
-                self.documents[target["_id"]], result = document, {"status": 201}
-            items.append({action: {**target, **result}})
-        return {
-            "errors": any("error" in result for item in items for result in item.values()),
-            "items": items,
-        }
-
-    def refresh(self, lines):
-        self.searchable = dict(self.documents)
-        return {}
-
-    def matches(self, query, document):
-        [(kind, body)] = query.items()
-        if kind == "bool":
-            wanted = all(self.matches(part, document) for part in body["filter"])
-            return wanted and not any(self.matches(part, document) for part in body.get("must_not", []))
-        [(field, value)] = body.items()
-        if field not in document:
-            return False
-        return document[field] == value if kind == "term" else document[field] > value["gt"]
-
-    def delete(self, lines):
-        for key, document in self.searchable.items():
-            if self.matches(lines[0]["query"], document):
-                del self.documents[key]
-        return {"timed_out": False, "failures": []}
-
-    def contents(self):
-        return {
-            key: {k: v for k, v in d.items() if not k.startswith("weft_")}
-            for key, d in self.documents.items()
-        }
-
-
-def test_bulk_keeps_an_index_equal_to_the_table(rig, receiver):
-    index = receiver.answer = SearchIndex()
-    index.documents["theirs"] = {"kept": True}
-    rig.run("CREATE TABLE t (p text, c int, s int STATIC, v int, w int, PRIMARY KEY (p, c))")
-    rig.run(*(f"INSERT INTO t (p, c, s, v) VALUES ('a', {c}, 9, {c})" for c in (1, 2, 3)))
-    trigger = receiver.trigger(rig.table, url=receiver.url + "/t/_bulk", format="bulk")
-    rig.weave(es=trigger)
-    rig.run("DELETE FROM t WHERE p = 'a' AND c = 1")
-    rig.unweave()
-    rig.run("DELETE FROM t WHERE p = 'a' AND c = 2")
-    rig.weave(es=trigger)
-    rig.run("ALTER TABLE t DROP w")
-    rig.settle("es")
-    assert index.contents() == {
-        "theirs": {"kept": True},
-        '["a"]': {"p": "a", "s": 9},
-        '["a",3]': {"p": "a", "c": 3, "v": 3},
-    }
-    rig.run("TRUNCATE t", "INSERT INTO t (p, c) VALUES ('b', 1)")
-    rig.settle("es")
-    assert set(index.documents) == {"theirs", '["b",1]'}
-
-
-def test_two_triggers_on_one_index_leave_each_others_documents_alone(rig, receiver):
-    index = receiver.answer = SearchIndex()
-    rig.run(SIMPLE, "INSERT INTO t (id) VALUES (1)")
-    rig.run("CREATE TABLE u (id int PRIMARY KEY)", "INSERT INTO u (id) VALUES (2)")
-    settings = {"url": receiver.url + "/t", "format": "bulk"}
-    rig.weave(**{name: receiver.trigger(f"{rig.keyspace}.{name}", **settings) for name in "tu"})
-    assert set(index.documents) == {"1", "2"}
-    rig.run("TRUNCATE u")
-    rig.settle("u")
-    assert set(index.documents) == {"1"}
-
-
-def test_bulk_reads_each_item_and_tells_a_bad_document_from_a_busy_cluster(rig, receiver):
-    busy = iter([{"status": 429, "error": {"type": "es_rejected_execution_exception", "reason": "full"}}])
-    bad = {"status": 400, "error": {"type": "mapper_parsing_exception", "reason": "not a date"}}
-    index = receiver.answer = SearchIndex()
-    index.reject = lambda document: {"bad": bad, "busy": document["v"] == "busy" and next(busy, None)}.get(
-        document["v"]
-    )
-    rig.run("CREATE TABLE t (id text PRIMARY KEY, v text)")
-    rig.weave(es=receiver.trigger(rig.table, url=receiver.url, format="bulk"))
-    rig.call("pause", "es")
-    rows = [("a", "ok"), ("b", "busy"), ("c", "bad"), ("x" * 600, "ok"), ("[d", "ok")]
-    rig.run(*(f"INSERT INTO t (id, v) VALUES {row}" for row in rows), "DELETE FROM t WHERE id = 'c'")
-    rig.call("resume", "es")
-    status = rig.wait_for("es", state="following", pending=0)
-    assert set(index.documents) == {"a", "b", '["[d"]'}
-    assert "es_rejected_execution_exception" in status.last_error
-    first, second = (row.reason for row in rig.call("errors", "es"))
-    assert first == "HTTP 400: mapper_parsing_exception: not a date" and "512 bytes" in second

@@ -200,6 +200,7 @@ def test_writes_made_while_it_was_left_out_never_give_a_wrong_answer(host, users
     change_to(plugins({}) if absence == "index" else [])
     host.execute(f"UPDATE {users} SET state = 'PA' WHERE id IN ('u01', 'new')")
     change_to(woven)
+    host.rows("SELECT name FROM weft.indexes")  # On Cassandra this waits for the host to lead.
 
     def answer():
         try:
@@ -307,9 +308,11 @@ def test_after_kill_9_every_acknowledged_write_is_in_the_table_and_the_index(hos
         host.start()
         for name in indexes:
             wait_for(host, name)
+        # It is asked first: on Cassandra only a query of the index waits for the writes that were cut short.
+        indexed = host.rows(f"SELECT version, id FROM {table} WHERE version >= 0")
         stored = host.rows(f"SELECT version, id FROM {table}")
         latest = {key: version for version, key in stored}
         assert all(latest[key] >= version for key, version in acknowledged.items())
-        assert host.rows(f"SELECT version, id FROM {table} WHERE version >= 0") == sorted(stored)
+        assert indexed == sorted(stored)
         assert verify(host) == (0, [])
     assert acknowledged

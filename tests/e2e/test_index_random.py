@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 from cassandra import InvalidRequest
 from cassandra.encoder import Encoder
+from cassandra.protocol import SyntaxException
 from harness import SEED, scaled, wait_until
 from indexing import beside, load, meanwhile, new_table, on, paged, plugins, verify, wait_for, weave
 
@@ -148,7 +149,7 @@ class Query:
         return text + ("" if self.least_b is None else " ALLOW FILTERING")
 
     def answer(self, rows):
-        """Each row stands at the first of its entries that the query reaches."""
+        """Each row stands at the first of its entries that the query reaches, unless partitions are named."""
         reached = [
             ([*map(rank, values), *self.index.rest_of_key(row)], (row.p, row.c))
             for row in rows
@@ -156,7 +157,10 @@ class Query:
             for values in self.index.combinations(row)
             if all(test(value) for test, value in zip(self.tests, values, strict=False))
         ]
-        return list(dict.fromkeys(key for _, key in sorted(reached, reverse=self.reverse)))[: self.limit]
+        keys = list(dict.fromkeys(key for _, key in sorted(reached, reverse=self.reverse)))
+        if not self.order and any(re.match("p (=|IN) ", clause) for clause in self.clauses):
+            keys.sort(key=lambda key: (key[0], -key[1]))
+        return keys[: self.limit]
 
 
 def random_cells(chance):
@@ -220,8 +224,8 @@ def scan(host, table):
     return [row for row in host.execute(f"SELECT {COLUMNS} FROM {table}") if row.c is not None]
 
 
-def filled_table(host, chance):
-    table = new_table(host, TABLE)
+def filled_table(host, chance, definition=TABLE):
+    table = new_table(host, definition)
     keys = itertools.product(range(8), range(6))
     load(host, table, COLUMNS, [(*key, *random_cells(chance).values()) for key in keys])
     return table
@@ -346,6 +350,50 @@ def test_every_query_shape_equals_the_model(shared_host):
     assert answered > scaled(25) * 3
 
 
+@pytest.mark.parametrize("direction", ["ASC", "DESC"])
+def test_named_partitions_give_the_same_rows_in_the_same_order_without_the_index(shared_host, direction):
+    chance = random.Random(f"{SEED} partitions {direction}")
+    table = filled_table(shared_host, chance, TABLE.replace("c DESC", f"c {direction}"))
+    write, several = writer(shared_host, table, chance.random()), 0
+    for _ in range(scaled(8)):
+        index = Index(chance, table)
+        weave(shared_host, only=index.yaml())
+        for _ in range(10):
+            write()
+        answers = []
+        for _ in range(15):
+            query = Query(chance, index)
+            query.order = []
+            if not any(clause.startswith("p ") for clause in query.clauses):
+                some = ", ".join(map(str, chance.sample(range(8), 4)))
+                query.clauses.append(chance.choice([f"p = {chance.randrange(8)}", f"p IN ({some})"]))
+            elif not any(re.match("p (=|IN) ", clause) for clause in query.clauses):
+                continue
+            text, size = query.text(), chance.choice([1, 2, 5000])
+            if chance.random() < 0.2:
+                text = re.sub("( LIMIT| ALLOW|$)", r" PER PARTITION LIMIT 2\1", text, count=1)
+            assert shared_host.rows(f"EXPLAIN {text}")[0][0] == "primary key", text
+            answers.append((text, size, paged(shared_host, text, size)))
+        weave(shared_host)
+        for text, size, rows in answers:
+            filtering = text.removesuffix(" ALLOW FILTERING") + " ALLOW FILTERING"
+            assert paged(shared_host, filtering, size) == rows, (index.yaml(), text, size)
+            several += len(rows) > 1
+    assert several > scaled(8)
+
+
+def test_an_index_does_not_reorder_the_ties_of_an_order_that_the_key_gives(shared_host):
+    key = "PRIMARY KEY (p, day, n)) WITH CLUSTERING ORDER BY (day ASC, n DESC)"
+    table = new_table(shared_host, f"(p int, day int, n int, kind text, {key}")
+    load(shared_host, table, "p, day, n, kind", [(1, day, n, "like") for day in (1, 2) for n in (1, 2)])
+    weave(shared_host, by_kind=on(table, "kind", "p", "day"))
+    select = f"SELECT day, n FROM {table} WHERE p = 1 AND kind = 'like'"
+    assert shared_host.rows(f"{select} ORDER BY day LIMIT 3") == [(1, 2), (1, 1), (2, 2)]
+    whole_order = f"{select} AND day = 2 ORDER BY n"
+    assert shared_host.rows(whole_order) == [(2, 1), (2, 2)]
+    assert shared_host.rows(f"EXPLAIN {whole_order}")[0][0] == "cursor"
+
+
 def test_rows_that_stand_still_are_found_through_writes_builds_and_reloads(shared_host):
     chance = random.Random(f"{SEED} reloads")
     table = filled_table(shared_host, chance)
@@ -359,6 +407,9 @@ def test_rows_that_stand_still_are_found_through_writes_builds_and_reloads(share
         query.least_b = None  # With ALLOW FILTERING a scan would answer, in its own order.
         try:
             found = paged(shared_host, query.text(), asking.choice([1, 3, 5000]))
+        except SyntaxException as refused:  # Cassandra's, while no plugin has the function.
+            assert re.search("casefold|words", query.text()) and "no viable alternative" in str(refused)
+            return
         except InvalidRequest as refused:
             assert re.search(
                 "not complete|no index|ALLOW FILTERING|ORDER BY|casefold|words|paging", str(refused)

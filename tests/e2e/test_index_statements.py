@@ -7,6 +7,7 @@ import pytest
 import yaml
 from cassandra import InvalidRequest
 from cassandra.protocol import ConfigurationException
+from conftest import ON_CASSANDRA
 from harness import ROOT, wait_until
 from indexing import (
     USERS,
@@ -159,7 +160,8 @@ def test_a_statement_that_cannot_be_carried_out_says_why(served):
     assert "'true' or 'false'" in refusal(served, f"{create} (v) USING 'sai' WITH OPTIONS = {{'ascii': '1'}}")
     assert "one column" in refusal(served, f"{create} (v, n) USING 'sai' WITH OPTIONS = {{'ascii': 'true'}}")
     assert "YAML" in refusal(served, f"CREATE INDEX taken ON {table} (v)")
-    assert "Lucene" in refusal(served, f"CREATE CUSTOM INDEX ON {table} (v) USING 'com.example.Lucene'")
+    with pytest.raises(ConfigurationException if ON_CASSANDRA else InvalidRequest, match="Lucene"):
+        served.execute(f"CREATE CUSTOM INDEX ON {table} (v) USING 'com.example.Lucene'")
     with pytest.raises(ConfigurationException, match="no option 'asci'"):
         served.execute(f"{create} (v) USING 'sai' WITH OPTIONS = {{'asci': 'true'}}")
     assert column(served, f"SELECT name FROM weft.indexes WHERE base_table = '{table}' ALLOW FILTERING") == [

@@ -26,6 +26,16 @@ def test_an_installation_works_wherever_it_is(prefix, new_host, tmp_path):
     assert 'ExecStart="/opt/weft/bin/weft" serve' in (prefix / "lib/systemd/system/weft.service").read_text()
 
 
+def test_the_cookbook_builds_from_an_installation_alone(prefix, tmp_path):
+    flags = run("pkg-config", "--cflags", "weft", env=environment_of(prefix)).split()
+    folders = sorted((prefix / "share/doc/weft/examples").iterdir())
+    assert [each.name for each in folders] == ["audit", "copy", "mask", "tenant", "totals", "unique"]
+    for folder in folders:
+        assert (folder / "weft.yaml").exists()
+        source, built = folder / f"{folder.name}.c", tmp_path / "built.so"
+        run("cc", "-std=c17", "-Wall", "-Werror", *flags, "-fPIC", "-shared", "-zdefs", source, "-o", built)
+
+
 def test_the_man_page_has_every_command(prefix):
     page = (prefix / "share/man/man1/weft.1").read_text()
     commands = re.findall(r"^  ([a-z]+) ", weft("--help").stdout, re.M)

@@ -115,15 +115,17 @@ def test_services_and_tables_that_cannot_be_had_are_mistakes(new_host):
 def test_an_instance_that_fails_to_start_is_left_out_and_tried_again(new_host):
     host = probed(new_host)
     entries = {"as": "cold", "fails_to_start": True, "task": "obedient"}, {"as": "user", "needs": "cold"}, {}
-    reload_events(host, *entries)
-    assert stamp(host) == "a"
-    assert [(row.state, row.problem) for row in (plugin_row(host, "cold"), plugin_row(host, "user"))] == [
+    host.configure(plugins=[{"name": "probe", **entry} for entry in entries]).restart()
+    assert [
+        (row.state, row.problem.split(";")[0]) for row in (plugin_row(host, "cold"), plugin_row(host, "user"))
+    ] == [
         ("failed", "it did not start: the oven is cold"),
         ("failed", "it needs cold, which did not start"),
     ]
     assert host.command("status").returncode == 1
-    again = reload_events(host, *entries)
-    assert "cold start" in again and "cold destroy" in again
+    seen = len(host.log())
+    assert host.command("reload").returncode == 1
+    assert {"cold start a", "cold destroy a"} <= set(events(host, seen))
     assert not {"cold stop a", "cold task begins a", "user start a"} & set(events(host))
 
 

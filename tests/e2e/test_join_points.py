@@ -124,7 +124,7 @@ def test_a_pointcut_selects_tables_by_glob_and_columns_and_a_delete_touches_all(
 @pytest.mark.embedded
 def test_expiry_is_a_change_for_advice_that_asks(host):
     host.reload(plugins=[{"name": "witness"}, {"name": "witness", "as": "eager", "expiry": True}])
-    host.execute("INSERT INTO t (k, c, v) VALUES (7, 7, 'brief') USING TTL 1")
+    host.execute("INSERT INTO t (k, c, v) VALUES (7, 7, 'brief') USING TTL 2")
     await_event(host, "eager expiry 7,7,'brief',null -> none")
     assert not any(event.startswith("witness expiry") for event in events(host))
 

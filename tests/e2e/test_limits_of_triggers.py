@@ -1,7 +1,5 @@
 """The limits of docs/limits.md on triggers, on hosts whose memory is capped."""
 
-import json
-
 import frames as f
 import pytest
 from cassandra import InvalidRequest
@@ -44,19 +42,6 @@ def test_a_delivery_is_bounded_in_changes_and_in_bytes(rig, receiver, count, siz
     rig.settle("hook")
     assert len(receiver.changes()) == count
     assert max(len(request.lines) for request in receiver.requests) == most
-
-
-def test_a_document_id_is_bounded(rig, receiver):
-    def accept(request):
-        items = [{"index": {"status": 201}} for line in request.lines if "index" in line]
-        return 200, json.dumps({"errors": False, "items": items}), {}
-
-    receiver.answer = accept
-    bulk = receiver.trigger(rig.table, url=receiver.url, format="bulk")
-    deliver_at_once(rig, {**bulk, "start": "now"}, [("a" * 512, ""), ("b" * 60_000, "")])
-    rig.wait_for("hook", pending=0, failed=1)
-    assert "512 bytes" in rig.call("errors", "hook")[0].reason
-    assert any({"index": {"_id": "a" * 512}} in request.lines for request in receiver.requests)
 
 
 @f.slow

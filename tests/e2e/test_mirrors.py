@@ -162,8 +162,8 @@ def test_an_expired_row_leaves_the_mirror_within_five_seconds(rig, mirrors):
     rig.run(SIMPLE)
     mirrors.weave()
     before = {name: rig.status(name).position for name in mirrors.by_name}
-    rig.run("INSERT INTO t (id, v) VALUES (1, 'brief') USING TTL 1")
-    expired = time.monotonic() + 1
+    rig.run("INSERT INTO t (id, v) VALUES (1, 'brief') USING TTL 2")
+    expired = time.monotonic() + 2
     for name in mirrors.by_name:
         rig.wait_for(name, position=before[name] + 2)  # It has taken the insert, and the expiry.
     assert time.monotonic() - expired < 5

@@ -27,7 +27,7 @@ def test_a_crash_names_the_plugin_and_the_join_point(new_host, order, name):
     host = probed(new_host, {"name": "trace"}, {"as": "innocent"}, {"as": "guilty"})
     provoke(host, f"guilty:{order}")
     assert last_status(host) != 0
-    assert f"crash: {name} in plugin guilty, at mutation.pre\n" in host.log()
+    assert f"crash: {name} in plugin guilty, at mutation.pre, on table ks.t\n" in host.log()
     assert "the code that was running" not in host.log()
 
 
@@ -37,10 +37,8 @@ def test_a_crash_in_a_service_names_its_file_too(new_host):
     host.reload(plugins=[{"name": "probe", "needs": "my-sink"}])
     provoke(host, "probe:crash its provider")
     assert last_status(host) != 0
-    assert (
-        "in plugin probe, at mutation.pre\nerror crash: the code that was running is in my-sink.so\n"
-        in host.log()
-    )
+    assert "in plugin probe, at mutation.pre, on table ks.t\n" in host.log()
+    assert "error crash: the code that was running is in my-sink.so\n" in host.log()
 
 
 def test_a_crash_in_a_task_names_the_task(new_host):

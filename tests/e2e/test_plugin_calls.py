@@ -43,6 +43,7 @@ def test_a_batch_lands_whole_or_not_at_all_and_a_derived_table_can_be_emptied(ho
     [
         (["commit"], "ledger made a bad write to ks.ledger: key column line is null"),
         (["write the base", "1234"], "ks.t is not a derived table of the plugin ledger"),
+        (["overfill a key"], "key column b has 65536 bytes, and may have 65535"),
         (["truncate the base"], "ks.t is not a derived table of the plugin ledger"),
         (["create", "t"], "there is already a table ks.t"),
         (["create", "no good"], '"no good" cannot name a table'),

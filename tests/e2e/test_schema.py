@@ -150,7 +150,6 @@ def test_a_column_inside_an_indexed_function_cannot_be_dropped(run):
         ("DROP AGGREGATE a", "aggregates"),
         ("CREATE TRIGGER g ON t USING 'x'", "triggers"),
         ("ALTER ROLE r WITH LOGIN = true", "Roles"),
-        ("CREATE TABLE t (k int PRIMARY KEY, v vector<float, 3>)", "Vectors"),
         ("CREATE TABLE t (k int PRIMARY KEY, v text MASKED WITH DEFAULT)", "masks"),
         ("CREATE TABLE t (k int PRIMARY KEY) WITH COMPACT STORAGE", "COMPACT STORAGE"),
     ],
@@ -182,15 +181,15 @@ def test_definitions_past_a_limit_are_refused(run):
         run(f"CREATE TYPE {'t' * 70_000} (a int)")
 
 
-def test_only_the_latest_dropped_columns_are_remembered(run):
+def test_every_dropped_column_is_remembered(run):
     run("CREATE TABLE worn (k int PRIMARY KEY)")
     for prefix in "ab":
         names = [f"{prefix}{number}" for number in range(3000)]
         run(f"ALTER TABLE worn ADD ({' int, '.join(names)} int)")
         run(f"ALTER TABLE worn DROP ({', '.join(names)})")
-    run("ALTER TABLE worn ADD a0 text")
-    with pytest.raises(InvalidRequest, match="previously dropped"):
-        run("ALTER TABLE worn ADD a2999 text")
+    for name in ("a0", "b2999"):
+        with pytest.raises(InvalidRequest, match="previously dropped"):
+            run(f"ALTER TABLE worn ADD {name} text")
 
 
 def test_a_mistyped_name_gets_a_suggestion(run):
@@ -204,9 +203,9 @@ def test_a_mistyped_name_gets_a_suggestion(run):
             run(statement)
 
 
-def test_describe_refuses_to_page_across_a_change(served, run):
+def test_describe_refuses_to_page_across_a_change(served):
     first = served.execute(SimpleStatement("DESCRIBE KEYSPACES", fetch_size=1))
-    run("CREATE TABLE t (k int PRIMARY KEY)")
+    served.new_keyspace()
     with pytest.raises(InvalidRequest, match="schema has changed"):
         first.fetch_next_page()
 

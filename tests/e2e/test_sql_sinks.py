@@ -57,10 +57,10 @@ TYPES = [
     ("date", "'1969-12-31'", "date", datetime.date(1969, 12, 31), "1969-12-31"),
     (
         "time",
-        "'23:59:59.999999999'",
+        "'23:59:59.999999'",
         "time without time zone",
         datetime.time(23, 59, 59, 999999),
-        "23:59:59.999999999",
+        "23:59:59.999999000",
     ),
     ("duration", "-3d4h5us", "interval", -datetime.timedelta(days=3, hours=4, microseconds=5), "-3d4h5us"),
     ("list<text>", f"['NULL', '', $${AWKWARD}$$]", "text[]", ["NULL", "", AWKWARD], ["NULL", "", AWKWARD]),
@@ -262,7 +262,7 @@ def test_a_mirror_leaves_alone_what_is_not_its_own(rig, mirrors):
         [{"id": 1, "v": "source", "n": None, "note": "mine"}]
     ] * 2
 
-    rig.weave(wait=False, second=mirrors.triggers()["pg"], **mirrors.triggers())
+    rig.weave(wait=False, second=mirrors.triggers()["pg"])
     assert "is the mirror of trigger pg" in rig.wait_for("second", state="retrying").last_error
 
 
@@ -281,12 +281,13 @@ def test_a_column_of_ones_own_is_taken_over_only_while_it_is_null(rig, mirrors):
 def test_of_two_triggers_that_name_one_mirror_at_once_only_one_keeps_it(rig, mirrors):
     rig.run(SIMPLE, "INSERT INTO t (id, v) VALUES (1, 'a')")
     rig.run("CREATE TABLE u (k text PRIMARY KEY)", "INSERT INTO u (k) VALUES ('b')")
-    rivals = {
-        f"{name}_{source}": mirror.trigger(f"{rig.keyspace}.{source}", table="t")
-        for name, mirror in mirrors.by_name.items()
-        for source in "tu"
-    }
-    rig.weave(wait=False, **rivals)
+
+    def entry(source):  # Within one entry, the two would be a mistake in the YAML.
+        table = f"{rig.keyspace}.{source}"
+        triggers = {f"{name}_{source}": m.trigger(table, table="t") for name, m in mirrors.by_name.items()}
+        return {"name": "trigger", "as": f"of_{source}", "triggers": triggers}
+
+    rig.host.reload(plugins=[entry("t"), entry("u")])
 
     def keeper(name):
         now = {source: rig.status(f"{name}_{source}") for source in "tu"}

@@ -11,6 +11,7 @@ import subprocess
 
 import pytest
 from cassandra.protocol import ServerError
+from damage import contents, table_file_bytes
 from disks import FaultyDisk
 from harness import BUILD, SEED, scaled, wait_until, weft
 
@@ -20,10 +21,6 @@ pytestmark = pytest.mark.embedded
 def fill(host, statement, count, *patterns):
     command = [BUILD / "weft-load", f"--port={host.port}", f"--count={count}", statement, *patterns]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_the_data_directory_is_private_and_has_one_host(host):
@@ -109,7 +106,7 @@ def test_late_writes_lose_to_overlapping_range_tombstones_as_in_a_model(shared_h
 def test_expired_cells_old_tombstones_and_dropped_data_give_their_space_back(host):
     def size():
         host.execute("CALL weft.compact()")
-        return sum(file.stat().st_size for file in (host.folder / "data/db").glob("*.sst"))
+        return table_file_bytes(host)
 
     host.new_keyspace("ks")
     for name in "expiring", "deleted", "altered", "dropped":
@@ -184,8 +181,6 @@ def test_a_failing_disk_fails_writes_keeps_reads_and_loses_nothing(new_host, num
     assert not stored(2)
     assert host.rows("SELECT k FROM ks.t") == host.rows("SELECT k FROM ks.t WHERE v = 1") == [(1,)]
     disk.mend()
-    if number == errno.EIO:  # What such a disk holds is known again only after it has been read.
-        host.restart()
     wait_until(lambda: stored(3), "the host to take writes again")
 
     host.kill()

@@ -29,7 +29,7 @@ def test_a_change_carries_its_place_time_table_kind_key_and_rows(rig, receiver):
         "UPDATE t USING TTL 500 SET v = 'b' WHERE id = 1",
         "DELETE FROM t WHERE id IN (1, 2)",
         "TRUNCATE t",
-        "INSERT INTO t (id) VALUES (3) USING TTL 1",
+        "INSERT INTO t (id) VALUES (3) USING TTL 2",  # With 1 it could expire before it is read back.
     )
     wait_until(lambda: len(receiver.changes()) >= 6, "the expiry")
     a, b, c = {"id": 1, "v": "a"}, {"id": 1, "v": "b"}, {"id": 3, "v": None}
@@ -156,7 +156,7 @@ def test_status_tells_of_a_full_log_while_the_sink_hangs(rig, receiver):
     speak = threading.Event()
     receiver.answer = lambda request: speak.wait() and (200, "", {})
     rig.run(SIMPLE)
-    rig.weave(hook={**receiver.trigger(rig.table, timeout="1h"), "log_limit": "4KB"})
+    rig.weave(hook={**receiver.trigger(rig.table, timeout="1h"), "log_limit": "4KB", "when_full": "resync"})
     try:
         rig.run("INSERT INTO t (id) VALUES (-1)")
         wait_until(lambda: receiver.requests, "the request")
@@ -243,6 +243,7 @@ def test_one_check_reports_every_mistake(new_host):
     triggers = {
         "a/b": {"table": "ks.t", "sink": "sqlite", "with": {"path": "x.db", "table": "weft_mirrors"}},
         "bare": {"table": "t", "sink": "nowhere", "start": "later"},
+        "sinkless": {"table": "ks.t", "with": {"url": "x", "headers": {"A": "b"}}},
         "empty": None,
         "typo": {"table": "ks.t", "sink": "sqlite", "with": {"pth": "x.db"}, "log_limit": 5},
     }
@@ -250,6 +251,7 @@ def test_one_check_reports_every_mistake(new_host):
     assert done.returncode == 1
     wanted = ["trigger's name", "weft_", "keyspace.table", "nowhere", "later", "needs a table", "pth", "4KB"]
     assert [words for words in wanted if words not in done.stdout + done.stderr] == []
+    assert (done.stdout + done.stderr).count("unknown key") == 1
 
 
 def test_check_with_a_server_finds_columns_that_are_not_there(rig, lite):

@@ -2,7 +2,7 @@
 #include "tests/fuzz/sandbox.h"
 
 #include "config/document.h"
-#include "host/engine/open.h"
+#include "host/server/storage.h"
 #include "host/wire/settings.h"
 
 /* With no slash, whether plain, escaped or from the environment, the files named are in the sandbox. */
@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     REQUIRE(root || document_mistakes(parsed));
     if (root) {
         node_stand_in(root);
-        (void)server_settings_read(root, &arena);
+        (void)listener_settings_read(root, &arena);
         (void)storage_settings_read(root, &arena);
         (void)config_api.milliseconds(config_api.get(root, "plugin_timeout"), 0);
         node_stand_in(NULL);

@@ -20,12 +20,13 @@ static void serve(session *client, frame_header header, weft_bytes body) {
     if (session_admit(client, &rules, header, &error) != WEFT_OK)
         return;
     weft_buf out = {0};
-    job *made = session_receive(client, &rules, header, body, &out);
+    frame_job *made = session_receive(client, &rules, header, body, &out);
     if (made) {
+        made->job.lane = &(lane){0};
         if (header.opcode != OP_AUTH_RESPONSE) /* A hash is slow on purpose. */
-            made->run(made);
+            made->job.run(&made->job);
         session_complete(client, &rules, made, &out);
-        weft_buf_free(&made->reply);
+        weft_buf_free(&made->job.reply);
         free(made);
     }
     REQUIRE(out.len >= FRAME_HEADER_SIZE);

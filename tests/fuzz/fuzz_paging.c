@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     sandbox_ready();
     weft_bytes text = weft_bytes_str(queries[data[0] % WEFT_COUNT(queries)]);
     weft_buf state = {0};
-    REQUIRE(sandbox_run(text, (bindings){0}, (run_options){.page_size = 1}, &state) == WEFT_OK);
+    REQUIRE(sandbox_run((client_request){.statement.text = text, .page_size = 1}, &state) == WEFT_OK);
     state.len -= data[1] < state.len ? data[1] : state.len;
     for (size_t i = 0; i < size - 2; i++) {
         if (i == state.len)
@@ -29,7 +29,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     /* A copy of just that size, so that the sanitizer sees a read past its end. */
     uint8_t *exact = memcpy(WEFT_NEW(uint8_t, state.len), weft_buf_str(&state), state.len);
-    (void)sandbox_run(text, (bindings){0}, (run_options){2, weft_bytes_of(exact, state.len)}, NULL);
+    (void)sandbox_run((client_request){.statement.text = text,
+                                       .page_size = 2,
+                                       .paging_state = weft_bytes_of(exact, state.len)},
+                      NULL);
     free(exact);
     weft_buf_free(&state);
     return 0;

@@ -3,13 +3,14 @@
 
 #include "hooks/logger.h"
 #include "host/cells/cells.h"
-#include "host/cli/serve_settings.h"
+#include "host/exec/prepared.h"
 #include "host/model/catalog.h"
 #include "host/model/quote.h"
 #include "host/model/value.h"
+#include "host/server/role.h"
+#include "host/server/settings.h"
 #include "host/store/store.h"
 #include "host/system/system.h"
-#include "host/wire/prepared.h"
 
 #include <ftw.h>
 
@@ -63,16 +64,15 @@ static void check_rows(const result *out) {
     REQUIRE(!rows.failed && !rows.rest.len);
 }
 
-weft_status sandbox_run(weft_bytes text, bindings values, run_options options, weft_buf *next) {
+weft_status sandbox_run(client_request asked, weft_buf *next) {
     request self;
     request_begin(&self, (client_info){"", "127.0.0.1", "f", ACCESS_ADMIN});
     statement *compiled;
     weft_error error;
-    weft_status status = cql_prepare(&self, text, &compiled, &error);
+    weft_status status = cql_prepare(&self, asked.statement.text, &compiled, &error);
     if (status == WEFT_OK) {
         result out = {0};
-        options.timestamp = NO_TIMESTAMP;
-        status = cql_run(&self, compiled, values, &options, &out, &error);
+        status = cql_run(&self, compiled, &asked, &out, &error);
         if (status == WEFT_OK)
             check_rows(&out);
         if (status == WEFT_OK && next)
@@ -87,12 +87,12 @@ weft_status sandbox_run(weft_bytes text, bindings values, run_options options, w
 }
 
 static void run_own(const char *text) {
-    if (sandbox_run(weft_bytes_str(text), (bindings){0}, (run_options){0}, NULL) != WEFT_OK)
+    if (sandbox_run((client_request){.statement.text = weft_bytes_str(text)}, NULL) != WEFT_OK)
         sandbox_fail(text);
 }
 
 static void close_host(void) {
-    store_stop();
+    role_stop();
     store_close();
 }
 
@@ -108,7 +108,7 @@ static void open_host(void) {
     prepared_set_limit(100);
     settings = document_parse(weft_arena_printf(&arena, "%s/weft.yaml", sandbox_folder()),
                               weft_bytes_str("storage: {path: data, sync: periodic}"));
-    if (storage_open(storage_settings_read(document_root(settings), &arena), &error) || store_start(&error))
+    if (storage_open(storage_settings_read(document_root(settings), &arena), &error) || role_start(&error))
         sandbox_fail(error.message);
     REQUIRE(atexit(close_host) == 0);
 }

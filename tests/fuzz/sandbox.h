@@ -18,6 +18,6 @@ const char *sandbox_folder(void);
 void sandbox_ready(void);
 
 /* Runs a statement as an admin. Sets `*next`, unless that is NULL, to the paging state that it gives. */
-weft_status sandbox_run(weft_bytes text, bindings values, run_options options, weft_buf *next);
+weft_status sandbox_run(client_request asked, weft_buf *next);
 
 #endif

@@ -100,9 +100,9 @@ static void a_table_reads_back_and_damage_is_refused_or_harmless(void **state) {
             table_text(step.after, true, &again);
         encoded.data[at] ^= 0x81;
     }
-    encoded.data[0] = 2;
+    encoded.data[0] = 3;
     assert_int_equal(schema_decode(weft_buf_bytes(&encoded), &step, &arena, &error), WEFT_FAILED);
-    assert_non_null(strstr(error.message, "format 2"));
+    assert_non_null(strstr(error.message, "format 3"));
     weft_buf_free(&encoded);
     weft_buf_free(&again);
     weft_arena_free(&arena);

@@ -23,10 +23,12 @@ static size_t below(size_t limit) {
 }
 
 static const weft_type *random_type(int depth) {
-    static const weft_kind composed[] = {WEFT_LIST, WEFT_SET, WEFT_MAP, WEFT_TUPLE};
+    static const weft_kind composed[] = {WEFT_LIST, WEFT_SET, WEFT_MAP, WEFT_TUPLE, WEFT_VECTOR};
     if (depth && below(3) == 0) {
         weft_kind kind = composed[below(WEFT_COUNT(composed))];
         const weft_type *parameters[] = {random_type(depth - 1), random_type(depth - 1), random_type(0)};
+        if (kind == WEFT_VECTOR)
+            return type_vector(&arena, parameters[0], 1 + below(3));
         return type_compose(&arena, kind, true, parameters,
                             kind == WEFT_TUPLE ? 3
                             : kind == WEFT_MAP ? 2
@@ -57,11 +59,15 @@ static weft_bytes random_value(const weft_type *type) {
             continue;
         }
         size_t count = type_is_collection(type) ? below(3) * type->count : below(type->count + 1);
+        count = type->dimension ? type->dimension : count;
         for (size_t i = 0; i < count; i++)
             items[i] =
                 type->kind == WEFT_TUPLE && !below(3) ? WEFT_NULL : random_value(elements_type(type, i));
-        value = elements_join(type, items, count, &arena);
-    } while (value_normalize(type, &value, &arena, &error) != WEFT_OK);
+        value = elements_check_vector(type, items, count, &error) == WEFT_OK
+                    ? elements_join(type, items, count, &arena)
+                    : weft_bytes_str("");
+    } while (value_validate(type, value, &error) != WEFT_OK ||
+             value_normalize(type, &value, &arena, &error) != WEFT_OK);
     return value;
 }
 

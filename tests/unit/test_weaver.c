@@ -123,7 +123,7 @@ static void a_statement_keeps_its_generation_through_a_reload(void **state) {
 static pthread_barrier_t step;
 
 static void *hold_for_a_step(void *unused) {
-    weaver_hold();
+    weaver_hold(INT32_MAX * 1000LL);
     (void)pthread_barrier_wait(&step);
     (void)pthread_barrier_wait(&step);
     weaver_unhold();

@@ -3,7 +3,7 @@
  * of five rounds, in processor time. Usage: join_point_cost [PASSES] */
 #include "hooks/module.h"
 #include "host/api/api.h"
-#include "host/cli/serve_settings.h"
+#include "host/server/settings.h"
 #include "host/store/join_points.h"
 
 #include <time.h>

@@ -2,9 +2,11 @@
  *
  *     the batch's partitions are locked
  *     mutation.pre     for each mutation; may change or refuse it
+ *     row.pre, row.claim and batch.judge: see write.h
  *     row.change       for each row that really changed; its writes land with the row
  *     the partitions are unlocked, and the write reaches the disk
  *     mutation.post    for each mutation
+ *     request.end      also if the write has failed
  *     the client is answered
  *
  * At each join point advice runs in the order of the YAML's entries, where the entry's pointcut
@@ -18,21 +20,26 @@ enum weft_advice_flags {
     /* Run only for tables on which the instance has a watch open (watch.h), and there whichever
      * columns are touched. Writes to other tables then pay nothing. */
     WEFT_WATCHED = 1 << 0,
-    /* At row.change: run also when cells expire. */
+    /* At row.claim and row.change: run also when cells expire. */
     WEFT_ON_EXPIRY = 1 << 1,
+    /* Since 1.1. The advice need not see statements on tables that the instance does not watch. In front of
+     * Cassandra those then go straight to the cluster: schema.post runs once the host has seen the change,
+     * and not for TRUNCATE. CREATE INDEX is offered all the same. */
+    WEFT_SKIPPABLE = 1 << 2,
 };
 
 /* Register in `configure`. `flags` are weft_advice_flags. */
 struct weft_advise_api {
     size_t size;
 
-    /* An error reaches the client as Invalid, or as itself if it is transient, and nothing of the
-     * client's batch is stored. */
+    /* An error reaches the client as Invalid, or as itself if it is transient or WEFT_UNAUTHORIZED,
+     * and nothing of the client's batch is stored. */
     void (*mutation_pre)(weft_plugin *plugin,
                          weft_status (*advice)(void *self, weft_mutation *, weft_error *), uint32_t flags);
 
     /* Cannot refuse. Advice that fails to keep its state should mark a gap on its watch. The write
-     * may yet fail, so effects belong in the change's batch and nowhere else. */
+     * may yet fail, so effects belong in the change's batch and nowhere else. Writes go on while the
+     * instance is not running, unless it has mutation.pre advice too. */
     void (*row_change)(weft_plugin *plugin, void (*advice)(void *self, const weft_change *), uint32_t flags);
 
     /* Not repeated after a crash: use a log for what must not be missed. */
@@ -50,6 +57,29 @@ struct weft_advise_api {
     void (*schema_pre)(weft_plugin *plugin, weft_status (*advice)(void *self, weft_ddl *, weft_error *),
                        uint32_t flags);
     void (*schema_post)(weft_plugin *plugin, void (*advice)(void *self, const weft_ddl *), uint32_t flags);
+
+    /* Since 1.1. Runs once, last of all, for each request in whose slot the instance has left something
+     * (request.h), whatever its pointcut. No lock is held. `failure` is NULL if all went well, and a write
+     * is then as durable as the reply says. After WEFT_TIMEOUT or WEFT_FAILED it may have been stored all
+     * the same. A request that must queue ends with WEFT_OVERLOADED, and begins again as a new one. */
+    void (*request_end)(weft_plugin *plugin,
+                        void (*advice)(void *self, weft_request *, const weft_error *failure));
+
+    /* Since 1.1: see write.h. An error is the client's, as at `mutation_pre`. */
+    void (*row_pre)(weft_plugin *plugin, weft_status (*advice)(void *self, const weft_change *, weft_error *),
+                    uint32_t flags);
+    void (*batch_judge)(weft_plugin *plugin, weft_status (*advice)(void *self, weft_write *, weft_error *),
+                        uint32_t flags);
+
+    /* Since 1.1. Calls weft->write->claim, and depends on nothing but the change. It runs for the foreseen
+     * change, for the real one, and before the instance's own backfill visits a row. */
+    void (*row_claim)(weft_plugin *plugin, void (*advice)(void *self, const weft_change *), uint32_t flags);
+
+    /* Since 1.1. See reading.h. They take no flags yet. */
+    void (*read_pre)(weft_plugin *plugin, weft_status (*advice)(void *self, weft_reading *, weft_error *),
+                     uint32_t flags);
+    void (*read_row)(weft_plugin *plugin, weft_status (*advice)(void *self, weft_reading *, weft_error *),
+                     uint32_t flags);
 };
 
 typedef enum weft_mutation_kind {
@@ -88,6 +118,15 @@ struct weft_mutation_api {
      * rows. Fails if the read does. */
     weft_status (*rows)(weft_mutation *mutation, const weft_row **before, const weft_row **after,
                         weft_error *error);
+
+    weft_request *(*request)(const weft_mutation *mutation); /* Since 1.1. */
+
+    /* Since 1.1. Whether a plugin added it (write.h). Its user is the client all the same. */
+    bool (*is_added)(const weft_mutation *mutation);
+
+    /* Since 1.1. At mutation.pre: the data as the whole batch, as it now stands, would leave it. See
+     * weft->change->view. */
+    weft_view *(*view)(const weft_mutation *mutation);
 };
 
 typedef enum weft_cause { WEFT_BY_WRITE, WEFT_BY_EXPIRY, WEFT_BY_BACKFILL } weft_cause;
@@ -111,6 +150,18 @@ struct weft_change_api {
     /* Writes that land with the row (storage.h), and scratch memory that lives until then. */
     weft_batch *(*batch)(const weft_change *change);
     weft_arena *(*arena)(const weft_change *change);
+
+    /* Since 1.1. A write that finds expired cells reports those in its own request. */
+    weft_request *(*request)(const weft_change *change);
+
+    /* Since 1.1. For weft->view and weft->state->get_in: the stored data with the request's own pending
+     * writes over it, which are its mutations and all that is in the change's batch. Of a write that commits
+     * in parts, row.change sees the parts so far. A slice must name its partition.
+     *
+     * Read here what you mean to write back, under a claim or the row's own lock. The change's batch then
+     * lands exactly once, whatever crashes. If the storage fails the read, the host drops that batch, and
+     * fails the write or reports the change again. */
+    weft_view *(*view)(const weft_change *change);
 };
 
 typedef enum weft_ddl_kind {
@@ -162,6 +213,8 @@ struct weft_ddl_api {
      * its table at the same position. Returns how many. */
     size_t (*claimed)(weft_plugin *plugin, const weft_index_statement ***statements,
                       const weft_table ***tables, weft_arena *arena);
+
+    weft_request *(*request)(const weft_ddl *ddl); /* Since 1.1. */
 };
 
 #endif

@@ -9,7 +9,7 @@
 
 /* A host loads a plugin of its own major version whose minor version is not above its own. */
 #define WEFT_ABI_MAJOR 1
-#define WEFT_ABI_MINOR 0
+#define WEFT_ABI_MINOR 1
 
 typedef struct weft_plugin weft_plugin;     /* One instance of a plugin. It lives until `destroy`. */
 typedef struct weft_node weft_node;         /* A node of the YAML file. */
@@ -29,7 +29,11 @@ typedef struct weft_watch weft_watch;       /* A claim to have seen every change
 typedef struct weft_task weft_task;         /* Background work. */
 typedef struct weft_call weft_call;         /* One step of a command. */
 typedef struct weft_output weft_output;     /* The rows of a command or of a status table. */
+typedef struct weft_reading weft_reading;   /* A client's look at one table. */
+typedef struct weft_session weft_session;   /* A client of a plugin's listener. */
 typedef struct weft_around weft_around;     /* A call that around advice has wrapped. */
+typedef struct weft_request weft_request;   /* A statement or a batch, from start to end. */
+typedef struct weft_write weft_write;       /* A client's batch, with all that plugins have made of it. */
 
 typedef struct weft_api {
     size_t size;
@@ -59,6 +63,14 @@ typedef struct weft_api {
     const struct weft_backfill_api *backfill; /* watch.h */
     const struct weft_command_api *command;   /* command.h */
     const struct weft_output_api *output;     /* command.h */
+
+    /* Since 1.1. */
+    const struct weft_request_api *request;   /* request.h */
+    const struct weft_write_api *write;       /* write.h */
+    const struct weft_reading_api *reading;   /* reading.h */
+    const struct weft_listener_api *listener; /* session.h */
+    const struct weft_session_api *session;   /* session.h */
+    const struct weft_cells_api *cells;       /* cells.h */
 } weft_api;
 
 /* Private to each .so, and set by the host before it calls anything there. Weak, so that all of a

@@ -66,6 +66,11 @@ struct weft_output_api {
     void (*text)(weft_output *output, const char *text);  /* NULL is null. */
     void (*integer)(weft_output *output, int64_t number); /* Any integer kind, boolean or timestamp. */
     void (*real)(weft_output *output, double number);     /* A double or float. */
+
+    /* Since 1.1. Ask this before you give anything that a table's rows hold, even a key in a message. With
+     * NULL it asks of every table. Fails as read.pre advice does, or with WEFT_UNAUTHORIZED if advice keeps
+     * something of the table from this client (reading.h). */
+    weft_status (*may_show)(weft_output *output, const weft_table *table, weft_error *error);
 };
 
 #endif

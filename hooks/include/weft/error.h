@@ -18,6 +18,7 @@ typedef enum weft_status {
     WEFT_UNAVAILABLE = 8,  /* Transient: something needed is down. Nothing was done. */
     WEFT_TIMEOUT = 9,      /* Transient: no answer came. It may have been done. */
     WEFT_USAGE = 10,       /* A command's arguments are wrong; `weft` exits with 2. */
+    WEFT_UNPREPARED = 11,  /* Since 1.1. A statement's id is not known: prepare it again. */
 } weft_status;
 
 /* The caller provides it, usually on its stack, and need not initialize it. */

@@ -14,6 +14,10 @@ struct weft_plugin_api {
 
     /* Writes one line to the host's log, with control characters escaped. From `configure` to `destroy`. */
     WEFT_PRINTF(3, 4) void (*say)(const weft_plugin *plugin, weft_level level, const char *format, ...);
+
+    /* Since 1.1. True in a host whose data is thrown away, as that of `weft cql -c` is, unless its user has
+     * said otherwise. Its YAML may be a real host's, so change nothing outside the host's own storage. */
+    bool (*is_isolated)(void);
 };
 
 /* A service is a table of functions that one plugin offers to others. The two sides agree on its
@@ -37,7 +41,8 @@ struct weft_task_api {
 
     /* Runs `run` on a thread of its own, once the previous generation has drained, or at once if it
      * has. Call it from `start` or later. The host cancels and joins the task before a successor
-     * starts; the handle lives until `destroy`. `name`, for messages, is copied. */
+     * starts, and calls `run` again if that fails (since ABI 1.1); the handle lives until `destroy`.
+     * `name`, for messages, is copied. */
     weft_task *(*spawn)(weft_plugin *plugin, const char *name, void (*run)(void *context, weft_task *task),
                         void *context);
 

@@ -59,11 +59,19 @@
  *
  *     new configure, new check     a mistake here ends the reload, and nothing has changed
  *     old tasks are cancelled and joined; commands and schema changes wait
- *     new start
+ *     new start                    a failure here ends the reload, and the old tasks are run again
  *     the swap                     statements that begin from here on run the new advice
  *     the old generation drains
  *     old stop, old destroy
  *     new tasks begin
+ *
+ * If a reload ends after an instance's successor has started, the successor is stopped and the instance
+ * is replaced by a new one with the old file and settings.
+ *
+ * While an instance is not running, because it did not start or is quarantined for crashing, the host
+ * refuses the requests that its pointcut selects and that it could have refused or changed: by
+ * mutation.pre, row.pre, batch.judge, read.pre, read.row, schema.pre or query.plan advice, or by advice
+ * around those or engine.read, engine.write or engine.schema. Its other advice just misses what happens.
  */
 #ifndef WEFT_PLUGIN_H
 #define WEFT_PLUGIN_H
@@ -71,15 +79,20 @@
 #include <weft/advice.h>
 #include <weft/api.h>
 #include <weft/around.h>
+#include <weft/cells.h>
 #include <weft/command.h>
 #include <weft/config.h>
 #include <weft/function.h>
 #include <weft/instance.h>
 #include <weft/query.h>
+#include <weft/reading.h>
+#include <weft/request.h>
+#include <weft/session.h>
 #include <weft/storage.h>
 #include <weft/table.h>
 #include <weft/value.h>
 #include <weft/watch.h>
+#include <weft/write.h>
 
 #define WEFT_MAGIC 0x57454654U /* "WEFT" */
 
@@ -91,6 +104,9 @@ enum weft_plugin_flags {
     /* It stores nothing and is about its own process, so start it on every host of a cluster.
      * Other plugins are configured on every host and started on the one that takes the writes. */
     WEFT_PLUGIN_EVERY_HOST = 1 << 2,
+    /* It guards nothing, or catches up through a watch, so refuse no request while it is not running.
+     * It starts after the plugins that lack this flag. Since ABI 1.1. */
+    WEFT_PLUGIN_OPTIONAL = 1 << 3,
 };
 
 /* Every callback but `configure` is optional. They are called one at a time, except `health`. */
@@ -115,9 +131,10 @@ typedef struct weft_descriptor {
      * When a host starts, these mistakes are only logged: the schema may have moved on. */
     void (*check)(void *self);
 
-    /* Opens what the instance needs, before any of its advice, commands or status tables run. It is
-     * too late to refuse the reload: an instance that fails here is left out and not stopped, status
-     * says why, and the next reload tries a new one. */
+    /* Opens what the instance needs, before any of its advice, commands or status tables run. An
+     * instance that fails here, or outlasts `plugin_timeout`, refuses a reload. When the host is
+     * starting or taking the lead it is left out, status says why, and the next reload tries a new one.
+     * After a failure it is not stopped. A host that stands by runs only `check`. */
     weft_status (*start)(void *self, weft_error *error);
 
     /* Undoes a successful `start`. No advice, command or task of the instance is running. */

@@ -80,6 +80,11 @@ typedef struct weft_offer {
 
     const weft_cursor_ops *ops;
     void *cursor;
+
+    /* Since 1.1. Expressions of all the columns outside the primary key by which the cursor finds and orders
+     * its candidates. Where read advice conceals any column, an offer without them is not taken. */
+    const weft_expr *const *keys;
+    size_t key_count;
 } weft_offer;
 
 struct weft_query_api {
@@ -96,12 +101,18 @@ struct weft_query_api {
     weft_arena *(*arena)(weft_query *query);
     weft_view *(*view)(weft_query *query);
 
-    /* Copies the offer, with its name, `ops` and `compare_through`; `cursor` stays yours until `close`.
+    /* Copies the offer, with its name, `ops` and arrays; `cursor` stays yours until `close`.
      * An offer without its sizes or a required callback is logged and ignored. */
     void (*offer)(weft_query *query, const weft_offer *offer);
 
     /* Says why there is no offer. The client reads it if the statement is refused. */
     WEFT_PRINTF(2, 3) void (*decline)(weft_query *query, const char *format, ...);
+
+    weft_request *(*request)(const weft_query *query); /* Since 1.1. */
+
+    /* Since 1.1. False if read advice keeps something of the table from this client (reading.h). Then quote
+     * no stored row in `decline` or in an error. */
+    bool (*sees_all)(const weft_query *query);
 };
 
 #endif

@@ -5,10 +5,13 @@
  * The trigger plugin keeps the log, the order, the retries and the changes set aside. For each
  * trigger that names the sink it calls
  *
- *     configure, check        as the YAML is loaded, also by `weft check`
+ *     configure               as the YAML is loaded, also by `weft check`; then
+ *       target, is_mirror, check
  *     connect                 once there is a table, and again after every outage
  *       prepare               before the first change of each shape
  *       apply                 for each batch, in commit order
+ *       probe                 every few seconds, between batches and while there are none
+ *       verify                for `weft trigger verify` and in the background, between batches
  *     disconnect
  *     destroy                 after every `configure`
  *
@@ -52,8 +55,9 @@ typedef struct weft_shape {
     const weft_role *roles;
 } weft_shape;
 
-/* Names a change. Numbers rise within a stream, and a trigger begins a new stream when its numbers
- * may have been used before, as after a backup is restored. */
+/* Where a change stands. Numbers rise within a stream, and a trigger begins a new stream when it finds
+ * that its numbers have been used before, as after a backup is restored. A stream also tells which
+ * data it came from: see weft_link's `claim`. */
 typedef struct weft_position {
     uint64_t stream; /* Never 0. */
     uint64_t number;
@@ -94,6 +98,17 @@ typedef struct weft_event {
      * are all of its rows. */
     bool first_copy;
     uint64_t copy_after;
+
+    /* Since ABI 1.1. */
+
+    /* With its position's number, the change's id. No other change has that, even where a copy of the
+     * data directory was put back unnoticed. */
+    uint64_t id_prefix;
+
+    /* Of a copy's end: the keys of rows whose change was set aside. A mirror keeps
+     * these as they are, though the copy did not bring them. A static row's has null clustering values. */
+    const weft_bytes *const *spared;
+    size_t spared_count;
 } weft_event;
 
 /* A batch. It is all of the shape last prepared, and a change that is not of a row comes alone. */
@@ -102,7 +117,52 @@ typedef struct weft_delivery {
     const weft_event *const *events;
     size_t count;          /* At least 1, unless the sink keeps its position. */
     weft_position through; /* Where the sink stands once it has taken them. */
+
+    /* Since ABI 1.1. For a target that takes external versions: `events[i]` has this plus i. They are
+     * above those of every earlier call, even one with the same changes, so a request that was given up
+     * loses to all that follow it. They keep up with the clock, in microseconds since 1970, and so rise
+     * across streams and hosts too; where a clock was wrong, see weft_link's `version_floor`. */
+    int64_t version;
 } weft_delivery;
+
+typedef enum weft_difference {
+    WEFT_ROW_MISSING, /* The table has it, and the target does not. */
+    WEFT_ROW_DIFFERS,
+    WEFT_ROW_STRAY, /* The target has it, and the table does not. */
+} weft_difference;
+
+typedef enum weft_verify_stage {
+    /* From here, note the key of each row that `apply` writes or that is compared. `disconnect`, or
+     * another beginning, gives a verification up. */
+    WEFT_VERIFY_BEGIN,
+    /* Compare `rows` with the target, and report each that is missing or differs. Every change before
+     * they were read has been applied, and none after. To repair one, the trigger calls `apply`. */
+    WEFT_VERIFY_ROWS,
+    /* Report as strays the trigger's rows that were not noted, and with `repair` remove them. */
+    WEFT_VERIFY_END,
+    /* Comes once, before the first row is repaired. A sink may ignore it. */
+    WEFT_VERIFY_REPAIR,
+} weft_verify_stage;
+
+/* One step of comparing a target with its table. */
+typedef struct weft_verification {
+    size_t size;
+    weft_verify_stage stage;
+    const weft_shape *shape; /* The one last prepared. */
+    bool repair;
+    int64_t version; /* As a delivery's, for removing strays. */
+
+    const weft_event *const *rows; /* As a copy brings them. */
+    size_t count;
+
+    /* `row` is one of `rows`. A stray has NULL there, and in `key` its key as the target spells it. */
+    void (*report)(const struct weft_verification *step, weft_difference difference, const weft_event *row,
+                   const char *key);
+
+    /* Nobody asked for this one, and it may take hours. A sink that has a cheaper way to notice strays need
+     * not note keys. */
+    bool in_background;
+} weft_verification;
 
 /* What a trigger and its sink tell each other. It lives from `connect` until `disconnect`, and what
  * the sink sets starts as zeros. */
@@ -116,7 +176,8 @@ typedef struct weft_link {
 
     /* Set by `connect`, in a sink that stores `through` atomically with each delivery; `position` is
      * the last one stored, or zeros. Each change then comes exactly once, and a sink that has lost
-     * some, or is ahead of the log, is copied to again. */
+     * some, or is ahead of the log, is copied to again. Where a repeat does no harm, it is enough to
+     * store `through` after the changes, before `apply` returns. */
     bool keeps_position;
     weft_position position;
 
@@ -127,6 +188,29 @@ typedef struct weft_link {
 
     /* Set by a call that fails, to put off the next attempt. */
     uint32_t retry_after_milliseconds;
+
+    /* Since ABI 1.1. The functions are for the sink's callbacks, on their thread. */
+
+    /* The trigger's stream, with which a sink marks its target. It can change once `connect` returns. */
+    uint64_t stream;
+
+    /* Call this with the stream that the target is marked with, or 0, before changing anything there. It
+     * fails if that is another trigger's, or that of another host with the same YAML, and the error names the
+     * command that hands the target over: pass it on. If it succeeds for a stream that is not the
+     * trigger's, a copy follows. The `position` of a sink that keeps one is checked in any case. */
+    weft_status (*claim)(struct weft_link *link, uint64_t stream, weft_error *error);
+
+    /* Says that the target has lost rows, or been replaced, and so needs a copy. The wish is on disk when
+     * this returns, so call it before mending what showed the loss. It costs nothing while a copy has yet
+     * to begin, or if nothing was ever delivered. */
+    weft_status (*want_copy)(struct weft_link *link, weft_error *error);
+
+    /* Set at any time, by a sink that meets a version above those that it is given. Later ones pass it. */
+    int64_t version_floor;
+
+    /* Set by `probe`, for as long as the target shows that somebody else has written its rows. Status says
+     * so, and a copy follows in a few seconds, which a copy's beginning or a repair's end makes needless. */
+    bool edited;
 } weft_link;
 
 /* `configure` is required, and so is `apply` or `sql`. The struct must last as long as the plugin. */
@@ -157,8 +241,28 @@ typedef struct weft_sink {
     /* Frees `self`, even if `configure` found mistakes. */
     void (*destroy)(void *self);
 
-    /* NULL, or an SQL dialect, which takes the place of `check`, `prepare` and `apply`. */
+    /* NULL, or an SQL dialect, which takes the place of `check`, `prepare`, `apply`, `is_mirror` and
+     * `verify`. */
     const struct weft_sql_dialect *sql;
+
+    /* Since ABI 1.1. */
+
+    /* Appends a name for what the trigger of this table writes to, the same however the settings spell
+     * it; or nothing, if triggers can share that. Two triggers with one sink and one name are a mistake
+     * in the YAML. It is never shown. A dialect names its database, and the mirror adds the table. */
+    void (*target)(void *self, const char *keyspace, const char *table, weft_buf *out);
+
+    /* Whether the target holds only the table's present rows, so that a copy makes it whole. Only then
+     * is a backlog past `log_limit` dropped by default. */
+    bool (*is_mirror)(void *self);
+
+    /* Looks whether the target is still there, and as the sink left it. Called only after `prepare`. If
+     * not, it calls the link's `want_copy`, or fails and leaves the mending to `connect`. */
+    weft_status (*probe)(void *self, weft_error *error);
+
+    /* Takes one step of a verification. Any failure ends that, and is an outage; but WEFT_INVALID at the end
+     * of one in the background says only that strays cannot be removed. */
+    weft_status (*verify)(void *self, const weft_verification *step, weft_error *error);
 } weft_sink;
 
 /* As JSON and `weft trigger tail` name it. */
@@ -166,6 +270,70 @@ static inline const char *weft_event_kind_name(weft_event_kind kind) {
     static const char *const names[] = {"insert",   "update",     "delete",  "expire",
                                         "truncate", "copy_begin", "copy_end"};
     return (size_t)kind < WEFT_COUNT(names) ? names[kind] : "unknown";
+}
+
+/* Whether a value that is not empty is NaN, an infinity, or a timestamp before the year 1. */
+static inline bool weft_select_json_loses(weft_kind kind, weft_bytes value) {
+    const int64_t year_1 = -62135596800000;
+    if (kind == WEFT_TIMESTAMP)
+        return weft_bytes_int(value) < year_1;
+    int64_t exponent = kind == WEFT_FLOAT ? 0x7f800000 : 0x7ff0000000000000; /* All of its bits. */
+    return (kind == WEFT_FLOAT || kind == WEFT_DOUBLE) && (weft_bytes_int(value) & exponent) == exponent;
+}
+
+/* A reader of a value with parts, in which a vector is a list. That is made in `room`, an empty buffer
+ * for the caller to free. Since ABI 1.1. */
+static inline weft_reader weft_sink_elements(const weft_type *type, weft_bytes value, weft_buf *room) {
+    weft_reader reader = {value, false};
+    if (value.len && weft->type->kind(type) == WEFT_VECTOR) {
+        weft->value->vector_as_list(type, value, room);
+        reader.rest = weft_buf_bytes(room);
+    }
+    return reader;
+}
+
+/* Appends a value as JSON: that of SELECT JSON, but for what that loses. NaN and the infinities, and
+ * timestamps before the year 1, are strings as people read them. */
+static inline void weft_sink_json(const weft_type *type, weft_bytes value, weft_buf *out) {
+    weft_kind kind = weft->type->kind(type);
+    if (value.len && weft_select_json_loses(kind, value)) {
+        weft_buf_add_str(out, "\"");
+        weft->value->text(type, value, out);
+        weft_buf_add_str(out, "\"");
+        return;
+    }
+    if (!value.len || kind < WEFT_LIST) {
+        weft->value->json(type, value, out);
+        return;
+    }
+
+    bool has_fields = kind == WEFT_TUPLE || kind == WEFT_UDT,
+         is_object = kind == WEFT_MAP || kind == WEFT_UDT;
+    weft_buf name = {NULL, 0, 0}, list = {NULL, 0, 0};
+    weft_reader reader = weft_sink_elements(type, value, &list);
+    size_t count = has_fields ? SIZE_MAX : (size_t)weft_read_int(&reader, 4);
+    const weft_type *element = NULL;
+    weft_buf_add_str(out, is_object ? "{" : "[");
+    for (size_t i = 0;
+         i < count && (element = weft->type->parameter(type, has_fields ? i : kind == WEFT_MAP)); i++) {
+        weft_buf_add_str(out, i ? ", " : "");
+        name.len = 0;
+        if (kind == WEFT_MAP) {
+            weft_sink_json(weft->type->parameter(type, 0), weft_read_value(&reader), &name);
+        } else if (kind == WEFT_UDT) {
+            const char *field = weft->type->field_name(type, i);
+            weft_buf_printf(&name, strpbrk(field, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") ? "\"%s\"" : "%s", field);
+        }
+        if (kind == WEFT_MAP && name.data[0] == '"')
+            weft_buf_add(out, weft_buf_bytes(&name));
+        else if (is_object)
+            weft->value->json(weft->type->scalar(WEFT_TEXT), weft_buf_bytes(&name), out);
+        weft_buf_add_str(out, is_object ? ": " : "");
+        weft_sink_json(element, reader.rest.len ? weft_read_value(&reader) : WEFT_NULL, out);
+    }
+    weft_buf_add_str(out, is_object ? "}" : "]");
+    weft_buf_free(&name);
+    weft_buf_free(&list);
 }
 
 /* Appends `"name":value` for the first `count` columns, with commas between. `roles` has the bit
@@ -179,7 +347,7 @@ static inline void weft_shape_json_members(const weft_shape *shape, const weft_b
         weft_buf_add_str(out, written++ ? "," : "");
         weft->value->json(text, weft_bytes_str(shape->names[i]), out);
         weft_buf_add_str(out, ":");
-        weft->value->json(shape->types[i], values[i], out);
+        weft_sink_json(shape->types[i], values[i], out);
     }
 }
 
@@ -198,9 +366,8 @@ static inline void weft_event_json(const weft_event *event, weft_buf *out) {
     const weft_shape *shape = event->shape;
     weft_position at = event->position;
     uint8_t time[8];
-    weft_buf_printf(out,
-                    "{\"id\":\"%016" PRIx64 "-%" PRIu64 "\",\"position\":%" PRIu64 ",\"time\":", at.stream,
-                    at.number, at.number);
+    weft_buf_printf(out, "{\"id\":\"%016" PRIx64 "-%" PRIu64 "\",\"position\":%" PRIu64 ",\"time\":",
+                    event->id_prefix, at.number, at.number);
     weft->value->json(weft->type->scalar(WEFT_TIMESTAMP), weft_bytes_from_int(time, at.time / 1000, 8), out);
     /* CQL allows only letters, digits and underscores in these names. */
     weft_buf_printf(out, ",\"table\":\"%s.%s\",\"kind\":\"%s\",\"key\":", shape->keyspace, shape->table,

@@ -2,10 +2,11 @@
  * mirror: it makes and alters the table, applies each delivery in one transaction with its
  * position, and removes the rows that a copy did not bring. It reads `table` and `search` under
  * "with". The database must know "quoted" names, the types text and bigint, row values, ON CONFLICT,
- * UPDATE FROM and RETURNING, and must be able to alter a table within a transaction.
+ * UPDATE FROM, CAST and RETURNING, and must be able to alter a table within a transaction.
  *
  * The caveats of sink.h hold. The sink's `connect` and `disconnect` open and close the connection,
- * and closing must roll back. The mirror fills in the link, but for `retry_after_milliseconds`. */
+ * and closing must roll back. Its `probe` is called outside any transaction, before the mirror's own. The
+ * mirror fills in the link, but for `retry_after_milliseconds`. */
 #ifndef WEFT_SINK_SQL_H
 #define WEFT_SINK_SQL_H
 
@@ -26,6 +27,12 @@ typedef struct weft_sql_statement {
     const char **results;
     size_t result_count;
 } weft_sql_statement;
+
+typedef enum weft_sql_guard {
+    WEFT_GUARD_INTACT,
+    WEFT_GUARD_ABSENT,    /* Or it has been turned off, or has come with a copy of the table. */
+    WEFT_GUARD_FORBIDDEN, /* The sink may not put one on this table. */
+} weft_sql_guard;
 
 /* Each `self` is what the sink's `configure` returned. A function without one can be called by
  * several triggers at once. All is required that is not called optional. */
@@ -64,6 +71,40 @@ typedef struct weft_sql_dialect {
     weft_status (*add_search)(void *self, const char *table, const char *const *columns,
                               const weft_type *const *types, size_t count, weft_error *error);
     weft_status (*drop_search)(void *self, const char *table, weft_error *error);
+
+    /* Since ABI 1.1, and all optional. Functions are called within a transaction, except `fits`. */
+
+    const char *begin_reading; /* Begins a transaction that waits for no writer. */
+
+    /* As a pair. As `column_names`, but each name is followed by the column's type; and whether a column of
+     * the type `found` keeps all that one of `wanted`, which is from `type_name`, does. */
+    const char *column_types;
+    bool (*suits)(const char *wanted, const char *found);
+    bool can_retype; /* It knows ALTER COLUMN ... TYPE ... USING. */
+
+    /* As `column_names`, but selects a row if deleting rows of the table, and putting them back, could
+     * change another table. Without it, no row is ever put back. */
+    const char *referrers;
+
+    /* As `holds`, for what depends on the sink's settings. */
+    weft_status (*fits)(void *self, const weft_type *type, weft_bytes value, weft_error *error);
+
+    /* Says whether all that `add_search` made is still there. If not, it is dropped and added again. */
+    weft_status (*has_search)(void *self, const char *table, bool *whole, weft_error *error);
+
+    /* As a pair. A guard notes that something other than a sink has inserted or deleted rows of the table, or
+     * changed these columns. Such a transaction leaves a row in weft_mirror_edits with `mirror` as given,
+     * any `writer`, and `examined` 0. `add_guard` replaces an earlier one. */
+    weft_status (*add_guard)(void *self, const char *table, const char *mirror, const char *const *columns,
+                             size_t count, weft_error *error);
+    weft_status (*find_guard)(void *self, const char *table, weft_sql_guard *found, weft_error *error);
+
+    /* Makes what people need in order to query columns of these types, unless that is there. */
+    weft_status (*add_functions)(void *self, const weft_type *const *types, size_t count, weft_error *error);
+
+    /* Indexes the table's rows for search afresh, before a resync or a repair: for a search that others'
+     * writes can leave out of step. */
+    weft_status (*refresh_search)(void *self, const char *table, weft_error *error);
 } weft_sql_dialect;
 
 /* Returns `name` as a quoted SQL name, in `arena`. */

@@ -51,7 +51,8 @@ struct weft_derived_api {
     size_t (*list)(weft_plugin *plugin, const weft_table ***tables, weft_arena *arena);
 
     /* `values` has one for each column, by position, and `expires` is a time or WEFT_NEVER. A null
-     * key value, a value of the wrong type, or another's table fails the whole batch. */
+     * key value, a value of the wrong type, or another's table fails the whole batch. Keep the partition
+     * key within 65,535 bytes, and the clustering key too: past that, storage may refuse the row. */
     void (*put)(weft_batch *batch, const weft_table *table, const weft_bytes *values, int64_t expires);
     void (*remove)(weft_batch *batch, const weft_table *table, const weft_bytes *key);
 
@@ -62,6 +63,12 @@ struct weft_derived_api {
 
     /* How many partitions suit a table that could as well be one: 1 on one machine, more on a cluster. */
     size_t (*partition_hint)(void);
+
+    /* Since 1.1. As `create`, for a table with no base: no TRUNCATE or DROP TABLE of another touches it, and
+     * it goes with its keyspace. Fails with WEFT_INVALID also if there is no such keyspace. */
+    weft_status (*create_apart)(weft_plugin *plugin, const char *keyspace, const char *name,
+                                const weft_derived_column *columns, size_t count, const weft_table **table,
+                                weft_error *error);
 };
 
 typedef struct weft_pair {
@@ -83,6 +90,19 @@ struct weft_state_api {
 
     /* A null value removes the key. */
     void (*put)(weft_batch *batch, weft_bytes key, weft_bytes value);
+
+    /* Since 1.1. When `weft salvage` last made this data from damaged data, in microseconds since 1970, or
+     * 0. Rows, state and log entries from before then may be missing, and every watch was given a gap. A
+     * plugin that keeps a copy elsewhere should not make that match until a person has looked. */
+    int64_t (*salvaged_at)(void);
+
+    /* Since 1.1. A random number that a data directory shares only with its backups and copies. It is 0 on
+     * an engine that has no data directory. */
+    uint64_t (*directory_id)(void);
+
+    /* Since 1.1. As `get`. Through a change's view (advice.h) it sees what is in the change's batch. */
+    weft_status (*get_in)(weft_view *view, weft_plugin *plugin, weft_bytes key, weft_bytes *value,
+                          weft_arena *arena, weft_error *error);
 };
 
 typedef struct weft_entry {

@@ -14,7 +14,7 @@ struct weft_table_api {
     size_t size;
 
     /* The present version of a table, or NULL. `name` is "keyspace.table" as CQL reads it: letter
-     * case counts only inside double quotes. Not in `configure`. */
+     * case counts only inside double quotes. A reserved word needs none. Not in `configure`. */
     const weft_table *(*find)(const char *name);
 
     /* Never reused, so a table that is dropped and made again has a new id. */
@@ -34,7 +34,26 @@ struct weft_table_api {
 
     /* The column of exactly this name, or NULL. Then `error`, unless NULL, suggests the nearest. */
     const weft_column *(*column_named)(const weft_table *table, const char *name, weft_error *error);
+
+    /* Since 1.1. As `column_named`, for a name in the YAML: if no column has exactly that name, it is
+     * read as CQL reads it. */
+    const weft_column *(*column_written)(const weft_table *table, const char *text, weft_error *error);
+
+    /* Since 1.1. The id of the table that a derived table goes with, or 0. */
+    uint64_t (*base_id)(const weft_table *table);
 };
+
+/* Appends the name that CQL reads in `text`: in lower case, except inside double quotes, which are left
+ * out. */
+static inline void weft_name_read(const char *text, weft_buf *out) {
+    for (bool quoted = false; *text; text++)
+        if (*text == '"' && !(quoted && text[1] == '"'))
+            quoted = !quoted;
+        else if (quoted)
+            weft_buf_add_int(out, *text == '"' ? *text++ : *text, 1);
+        else
+            weft_buf_add_int(out, *text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text, 1);
+}
 
 struct weft_column_api {
     size_t size;
@@ -43,6 +62,9 @@ struct weft_column_api {
     const char *(*name)(const weft_column *column);
     const weft_type *(*type)(const weft_column *column);
     weft_role (*role)(const weft_column *column);
+
+    /* Since 1.1. Whether it is a clustering column that the table orders with DESC. */
+    bool (*is_descending)(const weft_column *column);
 };
 
 struct weft_row_api {
@@ -62,6 +84,10 @@ struct weft_row_api {
 
     /* When one of the row's own cells, or its marker, next expires; or WEFT_NEVER. */
     int64_t (*next_expiry)(const weft_row *row);
+
+    /* Since 1.1. When the last of a column's value expires; for a key column, the last of the row. WEFT_NEVER
+     * also where there is no value. Cassandra may not show the marker that an INSERT leaves. */
+    int64_t (*expiry)(const weft_row *row, const weft_column *column);
 };
 
 /* One end of a range of rows in a partition: the first `count` clustering values. An inclusive
@@ -92,11 +118,15 @@ struct weft_view_api {
     size_t size;
 
     /* Reads each of `count` slices into the page at its position, and the rows into `arena`. Asking
-     * for several at once saves round trips. `view` is a query's, or NULL for the latest committed
-     * data. It takes no lock, so any advice may call it. Status tables can be read too. It fails if
+     * for several at once saves round trips. `view` is a query's or a write's, or NULL for the latest
+     * committed data. It takes no lock, so any advice may call it. Status tables can be read too. It fails if
      * the table has been dropped, and as the storage does. */
     weft_status (*read)(weft_view *view, const weft_table *table, const weft_slice *slices, size_t count,
                         weft_page *pages, weft_arena *arena, weft_error *error);
+
+    /* Since 1.1. Reads the row with this primary key, or NULL. It fails as `read` does. */
+    weft_status (*row)(weft_view *view, const weft_table *table, const weft_bytes *key, const weft_row **row,
+                       weft_arena *arena, weft_error *error);
 };
 
 #endif

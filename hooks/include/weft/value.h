@@ -1,12 +1,12 @@
 /* CQL types, and what can be done with a value of one. A collection is a 32-bit count and then its
  * elements, a map's keys and values in turn; a tuple or user type is its fields alone. Read each
- * element with weft_read_value. */
+ * element with weft_read_value. Read a vector through `vector_as_list`. */
 #ifndef WEFT_VALUE_H
 #define WEFT_VALUE_H
 
 #include <weft/api.h>
 
-/* The numbers are those of the CQL protocol. */
+/* The numbers are those of the CQL protocol, which has none for a vector. */
 typedef enum weft_kind {
     WEFT_ASCII = 0x01,
     WEFT_BIGINT = 0x02,
@@ -31,6 +31,7 @@ typedef enum weft_kind {
     WEFT_LIST = 0x20,
     WEFT_MAP = 0x21,
     WEFT_SET = 0x22,
+    WEFT_VECTOR = 0x23, /* Since 1.1. */
     WEFT_UDT = 0x30,
     WEFT_TUPLE = 0x31,
 } weft_kind;
@@ -59,9 +60,15 @@ struct weft_type_api {
      * happened to the schema since. `decode` returns NULL for other bytes. */
     void (*encode)(const weft_type *type, weft_buf *out);
     const weft_type *(*decode)(weft_bytes encoded, weft_arena *arena);
+
+    /* Since 1.1. The name of a user type's field. NULL past the last, and for any other type. */
+    const char *(*field_name)(const weft_type *type, size_t index);
+
+    /* Since 1.1. How many elements each value of a vector has. 0 for any other type. */
+    size_t (*dimension)(const weft_type *type);
 };
 
-/* The host's values are valid for their types. Any other must pass `validate` before the rest. */
+/* The rest of these take the host's values, and any that has passed `validate` or `validate_stored`. */
 struct weft_value_api {
     size_t size;
 
@@ -84,6 +91,15 @@ struct weft_value_api {
     /* One spelling, in `arena`, for all values that `compare` finds equal: 1.0 and 1.00, or (1) and
      * (1, null). Partitions are told apart by their bytes. */
     weft_bytes (*canonical)(const weft_type *type, weft_bytes value, weft_arena *arena);
+
+    /* Since 1.1. Append a vector of `type` as the list of its elements, and such a list as a vector. The
+     * second fails with WEFT_INVALID for a null, or a count that is not the type's dimension. */
+    void (*vector_as_list)(const weft_type *type, weft_bytes value, weft_buf *out);
+    weft_status (*vector_from_list)(const weft_type *type, weft_bytes list, weft_buf *out, weft_error *error);
+
+    /* Since 1.1. As `validate`, but it passes all that a table can hold, as Cassandra's can: text that
+     * is not UTF-8, null in a frozen list, and an empty value of any type. */
+    weft_status (*validate_stored)(const weft_type *type, weft_bytes value, weft_error *error);
 };
 
 #endif

@@ -38,6 +38,10 @@ struct weft_watch_api {
 
     /* Removes a watch, which should not be open, for good. */
     weft_status (*forget)(weft_plugin *plugin, const char *name, weft_error *error);
+
+    /* Since ABI 1.1. Says, after each `open`, which derived table the watch stands for. If storage refuses a
+     * derived row, the host marks a gap on its table's watch; without one, on the instance's unbound ones. */
+    void (*bind)(weft_watch *watch, const weft_table *derived);
 };
 
 typedef struct weft_backfill {
@@ -65,9 +69,9 @@ typedef struct weft_backfill {
     bool (*is_full)(void *context);
 } weft_backfill;
 
-/* In tasks and commands only. Each call commits one batch. A pass visits every row that exists
- * throughout it, and row.change tells of the others. Calls fail with WEFT_INVALID once the table is
- * dropped, and as the storage does; `position` has then not moved. */
+/* In tasks, commands and schema.post advice only. Each call commits one batch. A pass visits every row
+ * that exists throughout it, and row.change tells of the others. Calls fail with WEFT_INVALID once the
+ * table is dropped, and as the storage does; `position` has then not moved. */
 struct weft_backfill_api {
     size_t size;
 

@@ -1,11 +1,14 @@
 /* ALTER TABLE, DROP TABLE and TRUNCATE. */
 #include "host/cql/ddl/ddl.h"
 #include "host/cql/ddl/properties.h"
+#include "host/model/clock.h"
+#include "host/model/constant.h"
+#include "host/model/dropped.h"
 
-/* A copy of a table, with room in its arrays for the statement's changes. */
+/* A copy of a table, with room in its columns for the statement's changes. */
 typedef struct table_edit {
     weft_table draft;
-    weft_column *columns, *dropped;
+    weft_column *columns;
     weft_arena *arena;
     bool changed;
 } table_edit;
@@ -15,6 +18,8 @@ typedef struct alteration {
     bool tolerant;          /* Of a column that is there already, or is not. */
     column_syntax *columns; /* DROP has only their names. */
     size_t count;
+    bool has_timestamp;
+    int64_t timestamp;
     rename_list renames;
     const properties *properties;
 } alteration;
@@ -33,17 +38,7 @@ static weft_status find_live_column(table_edit *work, const char *name, bool tol
     return *column || tolerant || table_column_named(&work->draft, name, error) ? WEFT_OK : WEFT_INVALID;
 }
 
-static bool has_fixed_width(weft_kind kind) {
-    static const weft_kind fixed[] = {WEFT_BIGINT, WEFT_BOOLEAN,   WEFT_DOUBLE, WEFT_FLOAT,
-                                      WEFT_INT,    WEFT_TIMESTAMP, WEFT_UUID,   WEFT_TIMEUUID};
-    for (size_t i = 0; i < WEFT_COUNT(fixed); i++)
-        if (fixed[i] == kind)
-            return true;
-    return false;
-}
-
-/* Whether Cassandra could read the old cells as the new type. Weft never does, since the new column has
- * a new id, but the same statement must be good on both engines. */
+/* Whether the cells that a drop has spared can be read as the new type, by Cassandra's rules. */
 static bool can_follow(const weft_type *type, const weft_type *earlier) {
     static const weft_kind pairs[][2] = {{WEFT_TEXT, WEFT_ASCII},
                                          {WEFT_BIGINT, WEFT_TIMESTAMP},
@@ -55,7 +50,9 @@ static bool can_follow(const weft_type *type, const weft_type *earlier) {
     if (type->frozen != earlier->frozen)
         return false;
     if (type->kind == WEFT_BLOB)
-        return !has_fixed_width(earlier->kind);
+        return !type_fixed_width(earlier);
+    if (type->kind == WEFT_VECTOR)
+        return type_equal(type, earlier);
     bool both_have_fields = type->kind >= WEFT_UDT && earlier->kind >= WEFT_UDT;
     if ((type->kind != earlier->kind && !both_have_fields) || type->count < earlier->count)
         return false;
@@ -74,7 +71,8 @@ static weft_status check_new_column(table_edit *work, const weft_column *column,
         return weft_fail(error, WEFT_INVALID, "The static column '%s' needs a table with a clustering column",
                          column->name);
 
-    const weft_column *earlier = find_column(work->dropped, table->dropped_count, column->name);
+    const dropped_column *drop = dropped_named(table, column->name);
+    const weft_column *earlier = drop ? &drop->column : NULL;
     if (earlier &&
         (table->has_counters || earlier->role != column->role || !can_follow(column->type, earlier->type)))
         return weft_fail(error, WEFT_INVALID,
@@ -115,18 +113,8 @@ static weft_status refuse_if_indexed(const table_edit *work, const char *verb, c
     return WEFT_OK;
 }
 
-/* Every version of the table has a copy of the records, so only the latest are kept. */
-static void record_drop(table_edit *work, const weft_column *column) {
-    weft_table *table = &work->draft;
-    weft_column *record = find_column(work->dropped, table->dropped_count, column->name);
-    *(record ? record : &work->dropped[table->dropped_count++]) = *column;
-    if (table->dropped_count > COLUMN_LIMIT) {
-        table->dropped_columns = ++work->dropped;
-        table->dropped_count--;
-    }
-}
-
 static weft_status drop_columns(const alteration *self, table_edit *work, weft_error *error) {
+    int64_t timestamp = self->has_timestamp ? self->timestamp : clock_microseconds();
     weft_table *table = &work->draft;
     for (size_t i = 0; i < self->count; i++) {
         weft_column *column;
@@ -139,7 +127,7 @@ static weft_status drop_columns(const alteration *self, table_edit *work, weft_e
             return weft_fail(error, WEFT_INVALID, "Cannot drop non-frozen column %s of user type %s",
                              column->name, column->type->name);
         WEFT_TRY(refuse_if_indexed(work, "drop", column->name, error));
-        record_drop(work, column);
+        dropped_add(table, (dropped_column){*column, timestamp, self->has_timestamp});
         *column = work->columns[--table->column_count];
         work->changed = true;
     }
@@ -192,6 +180,18 @@ static void parse_columns(parser *p, alteration *change, bool with_types) {
         parser_expect(p, ")");
 }
 
+static int64_t parse_timestamp(parser *p) {
+    weft_bytes value = WEFT_NULL;
+    weft_error ignored;
+    if (p->next.kind == LEX_INTEGER &&
+        constant_value(CONSTANT_INTEGER, p->next.text, type_scalar(WEFT_BIGINT), &value, p->arena,
+                       &ignored) == WEFT_OK)
+        parser_take(p);
+    else
+        parser_expected(p, "a timestamp of 64 bits");
+    return weft_bytes_int(value);
+}
+
 static void parse_alter(parser *p, ddl_statement *ddl) {
     alteration *change = ddl->details = WEFT_ARENA_NEW(p->arena, alteration, 1);
     parse_existing_name(p, ddl);
@@ -203,12 +203,9 @@ static void parse_alter(parser *p, ddl_statement *ddl) {
     } else if (parser_accept(p, "DROP")) {
         *change = (alteration){drop_columns, parser_accept(p, "IF EXISTS")};
         parse_columns(p, change, false);
-        /* All of a dropped column goes, whatever its timestamps. */
-        if (parser_accept(p, "USING TIMESTAMP")) {
-            if (p->next.kind != LEX_INTEGER)
-                parser_expected(p, "a timestamp");
-            parser_take(p);
-        }
+        change->has_timestamp = parser_accept(p, "USING TIMESTAMP");
+        if (change->has_timestamp)
+            change->timestamp = parse_timestamp(p);
     } else if (parser_accept(p, "RENAME")) {
         *change = (alteration){rename_columns, .renames = parse_renames(p)};
     } else if (parser_accept(p, "WITH")) {
@@ -236,8 +233,6 @@ static weft_status plan_alter(const ddl_statement *ddl, ddl_plan *plan, weft_err
     table_edit work = {*table, .arena = plan->arena};
     work.draft.columns = work.columns =
         with_room(table->columns, table->column_count, change->count, plan->arena);
-    work.draft.dropped_columns = work.dropped =
-        with_room(table->dropped_columns, table->dropped_count, change->count, plan->arena);
     WEFT_TRY(change->apply(change, &work, error));
     return work.changed ? plan_table_change(plan, WEFT_ALTER_TABLE, table, &work.draft, error) : WEFT_OK;
 }

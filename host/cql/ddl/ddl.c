@@ -1,8 +1,9 @@
 /* Choosing a schema statement's form and running its plan; USE; and what the forms share. */
 #include "host/cql/ddl/ddl.h"
 
+#include "host/protocol/frame.h"
+#include "host/store/grants.h"
 #include "host/store/store.h"
-#include "host/wire/frame.h"
 
 typedef enum verb { CREATE, ALTER, DROP, VERB_COUNT } verb;
 
@@ -71,6 +72,41 @@ static weft_status prepare_ddl(void *body, preparation *prep, weft_error *error)
     return prepare_keyspace(prep, &((ddl_statement *)body)->name, error);
 }
 
+/* As Cassandra would ask of the same statement. */
+static weft_status check_grants(const ddl_statement *ddl, request *asker, weft_error *error) {
+    enum { OF_ALL, OF_KEYSPACE, OF_TABLES, OF_TABLE };
+    static const struct {
+        const ddl_form *form;
+        permission needed;
+        int extent;
+    } needs[] = {
+        {&create_keyspace_form, MAY_CREATE, OF_ALL},
+        {&alter_keyspace_form, MAY_ALTER, OF_KEYSPACE},
+        {&drop_keyspace_form, MAY_DROP, OF_KEYSPACE},
+        {&create_type_form, MAY_CREATE, OF_TABLES},
+        {&alter_type_form, MAY_ALTER, OF_TABLES},
+        {&drop_type_form, MAY_DROP, OF_TABLES},
+        {&create_table_form, MAY_CREATE, OF_TABLES},
+        {&drop_table_form, MAY_DROP, OF_TABLE},
+        {&truncate_form, MAY_MODIFY, OF_TABLE},
+        {NULL, MAY_ALTER, OF_TABLE}, /* A table or its indexes. */
+    };
+    size_t i = 0;
+    while (needs[i].form && needs[i].form != ddl->form)
+        i++;
+    data_resource on = {needs[i].extent == OF_ALL ? NULL : ddl->name.keyspace,
+                        needs[i].extent == OF_TABLE    ? ddl->name.name
+                        : needs[i].extent == OF_TABLES ? ALL_TABLES
+                                                       : NULL};
+    if (ddl->form == &drop_index_form) {
+        const weft_table *base;
+        if (!index_named(ddl->name, &base, &asker->arena))
+            return WEFT_OK;
+        on.table = base->name;
+    }
+    return grants_require(asker, needs[i].needed, on, error);
+}
+
 static weft_status run_ddl(const void *body, const execution *run, weft_error *error) {
     const ddl_statement *ddl = body;
     const keyspace *space = catalog_keyspace(ddl->name.keyspace);
@@ -78,16 +114,27 @@ static weft_status run_ddl(const void *body, const execution *run, weft_error *e
         return weft_fail(error, WEFT_UNAUTHORIZED, "%s keyspace is not user-modifiable: the host supplies it",
                          space->name);
 
+    WEFT_TRY(check_grants(ddl, run->request, error));
     ddl_plan plan = {&run->request->arena};
-    store_lock_schema(run->request);
+    WEFT_TRY(store_lock_schema(run->request, error));
     weft_status status = ddl->form->plan(ddl, &plan, error);
-    if (status == WEFT_OK && plan.count)
+    for (size_t i = 0; i < plan.count; i++) {
+        plan.steps[i].role = run->request->client.user;
+        plan.steps[i].password = run->request->client.password;
+    }
+    bool makes_index = ddl->form == &create_index_form || ddl->form == &create_custom_index_form;
+    bool is_unserved = (status == WEFT_INVALID || status == WEFT_CONFIG) && !makes_index;
+    if (status == WEFT_OK && plan.count) {
         status = store_change_schema(run->request, plan.steps, plan.count, error);
+        is_unserved = status == WEFT_INVALID && makes_index && !plan.steps->index->claimant;
+    }
     store_unlock_schema(run->request);
+    if (is_unserved && run->asked->may_pass_on)
+        error->wire_code = CODE_UNSERVED;
 
     if (status == WEFT_OK && plan.count && ddl->form != &truncate_form) {
         run->out->kind = RESULT_SCHEMA;
-        run->out->change = plan.steps[plan.announced];
+        run->out->change = schema_event_of(&plan.steps[plan.announced]);
     }
     return status;
 }

@@ -217,6 +217,14 @@ static weft_status plan_create(const ddl_statement *ddl, ddl_plan *plan, weft_er
     draft.index_count++;
     WEFT_TRY(plan_table_change(plan, WEFT_CREATE_INDEX, table, &draft, error));
     plan->steps->index = (table_index *)&plan->steps->after->indexes[at]; /* Its claimant is yet to be set. */
+    const char *mend =
+        added.class_name
+            ? weft_arena_printf(plan->arena,
+                                " USING '%s': `- name: index` under `plugins` serves 'sai', and no USING",
+                                added.class_name)
+            : ": add `- name: index` under `plugins`, and reload";
+    plan->steps->if_unclaimed =
+        weft_arena_printf(plan->arena, "no plugin carries out CREATE INDEX on %s%s", table->full_name, mend);
     return WEFT_OK;
 }
 

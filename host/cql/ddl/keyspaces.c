@@ -70,7 +70,7 @@ static weft_status plan_drop(const ddl_statement *ddl, ddl_plan *plan, weft_erro
 
     const weft_table **tables;
     for (size_t i = 0, count = catalog_tables(space->name, &tables, plan->arena); i < count; i++)
-        if (!tables[i]->owner) /* The store drops a derived table with its base. */
+        if (!tables[i]->base_id) /* The store drops a derived table with its base. */
             plan_step(plan, (weft_ddl){WEFT_DROP_TABLE, space->name, .before = tables[i]});
     const weft_type **types;
     for (size_t left = catalog_types_in_order(space->name, &types, plan->arena); left--;)

@@ -1,7 +1,8 @@
-/* Compiles calls: the few functions that read more than values, the native ones, and the plugins'. */
+/* Compiles calls: the few functions that read more than values, the native ones, and the others'. */
 #include "hooks/instance.h"
 #include "host/cql/expr/expr.h"
 #include "host/model/catalog.h"
+#include "host/store/cluster_query.h"
 
 static const receiver untargeted = {0};
 
@@ -121,8 +122,6 @@ static weft_status compile_native(const compiler *c, const term *call, const cha
     WEFT_TRY(native_resolve(name, arguments, call->count, target.type, native, c->arena, c->error));
     made->native = native;
     made->type = native->result;
-    if (c->prep && !native->is_pure)
-        c->prep->is_impure = true;
 
     for (size_t i = 0; i < call->count; i++)
         WEFT_TRY(compile_argument(c, call, full_name, i, native->parameters[i], !native->is_aggregate, made));
@@ -244,6 +243,24 @@ static weft_status compile_plugin_call(const compiler *c, const term *call, weft
     return WEFT_OK;
 }
 
+static weft_status compile_user_call(const compiler *c, const term *call, weft_expr **expr) {
+    WEFT_TRY(expr_compile_cluster_call(c, call, expr));
+    if (*expr)
+        return WEFT_OK;
+    return cql_invalid(c->error, "Unknown function %s.%s called: %s", call->name.keyspace, call->name.name,
+                       store_has_cluster()
+                           ? "Weft runs this statement, and can call only the cluster's scalar functions"
+                           : "user-defined functions in CQL are not supported by Weft");
+}
+
+/* A plugin's function comes before the cluster's. */
+static weft_status compile_other_call(const compiler *c, const term *call, weft_expr **expr) {
+    *expr = NULL;
+    if (c->prep && !generation_function(c->prep->request->view.generation, call->name.name))
+        WEFT_TRY(expr_compile_cluster_call(c, call, expr));
+    return *expr ? WEFT_OK : compile_plugin_call(c, call, expr);
+}
+
 static bool is_parts(const term *call) {
     return is_named(call, "full") || name_index(call, collection_part_names, PART_COUNT) < PART_COUNT;
 }
@@ -254,10 +271,7 @@ weft_status expr_compile_call(const compiler *c, const term *source, receiver ta
     if (source->kind == TERM_OPERATION)
         return compile_native(c, source, weft_arena_printf(c->arena, "%c", source->symbol), target, expr);
     if (source->name.keyspace && strcmp(source->name.keyspace, "system") != 0)
-        return cql_invalid(c->error,
-                           "Unknown function %s.%s called: user-defined functions in CQL are not "
-                           "supported by Weft",
-                           source->name.keyspace, source->name.name);
+        return compile_user_call(c, source, expr);
 
     cell_time time = name_index(source, cell_time_names, TIME_COUNT);
     if (time < TIME_COUNT)
@@ -270,7 +284,7 @@ weft_status expr_compile_call(const compiler *c, const term *source, receiver ta
         return compile_row_count(c, expr);
     if (native_exists(source->name.name))
         return compile_native(c, source, source->name.name, target, expr);
-    return compile_plugin_call(c, source, expr);
+    return compile_other_call(c, source, expr);
 }
 
 bool function_is_built_in(const char *name) {

@@ -2,7 +2,6 @@
  * how long they will last. */
 #include "host/cql/expr/expr.h"
 #include "host/model/elements.h"
-#include "host/model/value.h"
 
 /* The cells that a selector reads. NULL stands for a field that a user type's value lacks. */
 typedef struct cell_list {

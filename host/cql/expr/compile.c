@@ -42,7 +42,7 @@ static weft_status cannot_infer(const compiler *c, const term *source) {
                        term_text(c, source));
 }
 
-static weft_status misfit(const compiler *c, const char *literal, receiver target) {
+static weft_status mismatch(const compiler *c, const char *literal, receiver target) {
     return cql_invalid(c->error, "Invalid %s literal for %s of type %s", literal, target.name,
                        type_text(target.type, c->arena));
 }
@@ -110,6 +110,8 @@ static weft_status compile_items(const compiler *c, const term *source, const ch
             item.name = made->type->fields[i];
         else if (made->type->kind == WEFT_TUPLE && !c->selecting && source->items[i]->kind != TERM_CONSTANT)
             item.name = weft_arena_printf(c->arena, "%s[%zu]", name, i);
+        else if (made->type->kind == WEFT_VECTOR && source->items[i]->kind != TERM_CONSTANT)
+            item = receiver_within(c, "value", name, item.type);
         if (!made->operands[i])
             WEFT_TRY(expr_compile(c, source->items[i], item, &made->operands[i]));
         WEFT_TRY(expr_check_assignable(c, made->operands[i], item));
@@ -117,16 +119,27 @@ static weft_status compile_items(const compiler *c, const term *source, const ch
     return WEFT_OK;
 }
 
+static weft_status compile_vector(const compiler *c, const term *source, receiver target, weft_expr **expr) {
+    if (source->count != target.type->dimension)
+        return cql_invalid(
+            c->error, "Invalid vector literal for %s of type %s; expected %zu elements, but given %zu",
+            target.name, type_text(target.type, c->arena), target.type->dimension, source->count);
+    *expr = expr_new(c, EXPR_COMPOSE, target.type, NULL, source->count);
+    return compile_items(c, source, target.name, *expr);
+}
+
 static weft_status compile_collection(const compiler *c, const term *source, receiver target,
                                       weft_expr **expr) {
     weft_kind kind = term_collection_kind(source);
+    if (kind == WEFT_LIST && target.type && target.type->kind == WEFT_VECTOR)
+        return compile_vector(c, source, target, expr);
     const char *literal = kind == WEFT_LIST ? "list" : kind == WEFT_SET ? "set" : "map";
     *expr = expr_new(c, EXPR_COMPOSE, target.type, NULL, source->count);
     if (!target.type)
         WEFT_TRY(infer_literal(c, source, kind, kind == WEFT_MAP ? 2 : 1, *expr));
     else if (target.type->kind != kind &&
              !(kind == WEFT_SET && !source->count && target.type->kind == WEFT_MAP))
-        return misfit(c, literal, target);
+        return mismatch(c, literal, target);
     WEFT_TRY(compile_items(c, source, target.name, *expr));
     if (!c->selecting && expr_find(*expr, is_marker, NULL))
         return cql_invalid(
@@ -143,7 +156,7 @@ static weft_status compile_tuple(const compiler *c, const term *source, receiver
     if (!target.type)
         WEFT_TRY(infer_literal(c, source, WEFT_TUPLE, source->count, *expr));
     else if (target.type->kind != WEFT_TUPLE || source->count > target.type->count)
-        return misfit(c, "tuple", target);
+        return mismatch(c, "tuple", target);
     return compile_items(c, source, target.name, *expr);
 }
 
@@ -160,7 +173,7 @@ static weft_status compile_fields(const compiler *c, const term *source, receive
     if (!target.type)
         return cannot_infer(c, source);
     if (target.type->kind != WEFT_UDT)
-        return misfit(c, "user type", target);
+        return mismatch(c, "user type", target);
 
     *expr = expr_new(c, EXPR_COMPOSE, target.type, NULL, target.type->count);
     for (size_t i = 0; i < source->count; i += 2) {

@@ -24,6 +24,7 @@ static weft_status compose(const weft_expr *expr, const weft_bytes *operands, co
     bool shows_nulls = expr->type->kind == WEFT_LIST && (in->row || in->aggregates);
     if (is_collection && !shows_nulls && any_null(operands, expr->count))
         return cql_invalid(in->error, "null is not supported inside collections");
+    WEFT_TRY(elements_check_vector(expr->type, operands, expr->count, in->error));
     *value = elements_join(expr->type, operands, expr->count, in->arena);
     if (is_collection && expr->type->kind != WEFT_LIST)
         return value_normalize(expr->type, value, in->arena, in->error);
@@ -133,9 +134,9 @@ static weft_status evaluate_operands(const weft_expr *expr, const scope *in, wef
 
 static weft_status combine(const weft_expr *expr, const scope *in, weft_bytes *value) {
     static combiner *const combiners[] = {
-        [EXPR_COMPOSE] = compose,  [EXPR_NATIVE] = call_native,   [EXPR_PLUGIN] = call_plugin,
-        [EXPR_TOKEN] = take_token, [EXPR_ELEMENT] = take_element, [EXPR_FIELD] = take_field,
-        [EXPR_SLICE] = take_slice,
+        [EXPR_COMPOSE] = compose,  [EXPR_NATIVE] = call_native,        [EXPR_PLUGIN] = call_plugin,
+        [EXPR_TOKEN] = take_token, [EXPR_ELEMENT] = take_element,      [EXPR_FIELD] = take_field,
+        [EXPR_SLICE] = take_slice, [EXPR_CLUSTER] = expr_call_cluster,
     };
     weft_bytes few[FEW] = {0}, *operands;
     WEFT_TRY(evaluate_operands(expr, in, few, &operands));

@@ -13,6 +13,7 @@ typedef enum expr_kind {
     EXPR_COMPOSE, /* A collection, tuple or user type of its operands. */
     EXPR_NATIVE,
     EXPR_PLUGIN,
+    EXPR_CLUSTER,
     EXPR_TOKEN,
     EXPR_FIELD,     /* Its operand's field at `index`. */
     EXPR_ELEMENT,   /* collection, key */
@@ -29,6 +30,13 @@ typedef enum cell_time { TIME_WRITTEN, TIME_LAST_WRITTEN, TIME_TO_LIVE, TIME_COU
 extern const char *const collection_part_names[PART_COUNT];
 extern const char *const cell_time_names[TIME_COUNT];
 
+/* Of a function that only the cluster has. */
+typedef struct cluster_call {
+    qualified_name name;
+    weft_bytes query; /* Takes the operands, and gives the value. */
+    const weft_type *result;
+} cluster_call;
+
 struct weft_expr {
     expr_kind kind;
     const weft_type *type; /* Of each value. */
@@ -41,6 +49,7 @@ struct weft_expr {
         const weft_column *column;
         const native_call *native;
         const weft_function *function;
+        const cluster_call *remote;
         const weft_table *table; /* Of EXPR_TOKEN. */
     };
     const char *text; /* Set by expr_spell. */
@@ -76,6 +85,9 @@ weft_status expr_of_element(const compiler *c, weft_expr *whole, const term *key
 
 /* Compiles a call, an operation or a cast. */
 weft_status expr_compile_call(const compiler *c, const term *source, receiver target, weft_expr **expr);
+
+/* Leaves `*expr` NULL if the cluster has no such scalar function, or the request may not call it. */
+weft_status expr_compile_cluster_call(const compiler *c, const term *call, weft_expr **expr);
 
 /* Whether CQL has a function of this lower-case name, which no other function can then have. */
 bool function_is_built_in(const char *name);
@@ -121,6 +133,7 @@ typedef struct scope {
     weft_bytes input;             /* ...this stands for any column, or part of one. */
     const weft_bytes *aggregates; /* Their results. */
     int64_t now;
+    const client_info *client; /* For whom the cluster's functions are called. */
 } scope;
 
 /* The value of an expression that is not multi-valued. Only a bare marker's can be unset. */
@@ -128,6 +141,10 @@ weft_status expr_value(const weft_expr *expr, const scope *in, weft_bytes *value
 
 /* Adds the values of any expression: none for null. */
 weft_status expr_values(const weft_expr *expr, const scope *in, weft_values *values);
+
+/* The value of an EXPR_CLUSTER, for one request to the cluster. */
+weft_status expr_call_cluster(const weft_expr *expr, const weft_bytes *operands, const scope *in,
+                              weft_bytes *value);
 
 /* The value of an EXPR_CELL_TIME. */
 weft_status expr_cell_time(const weft_expr *expr, const scope *in, weft_bytes *value);

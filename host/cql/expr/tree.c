@@ -127,6 +127,7 @@ static void spell_native(const weft_expr *expr, weft_buf *out) {
 /* The name of a node that is written as a call. */
 static const char *call_name(const weft_expr *expr) {
     return expr->kind == EXPR_PLUGIN      ? expr->function->name
+           : expr->kind == EXPR_CLUSTER   ? expr->remote->name.name
            : expr->kind == EXPR_PARTS     ? collection_part_names[expr->index]
            : expr->kind == EXPR_CELL_TIME ? cell_time_names[expr->index]
            : expr->kind == EXPR_TOKEN     ? "token"

@@ -12,7 +12,7 @@
 weft_status convert_blob(const native_call *call, const weft_bytes *arguments, weft_bytes *result,
                          weft_arena *arena, weft_error *error) {
     *result = arguments[0];
-    if (value_validate(call->result, *result, error) != WEFT_OK)
+    if (value_validate_given(call->result, *result, error) != WEFT_OK)
         return weft_fail(error, WEFT_INVALID, "%s: %s", call->name, error->message);
     return WEFT_OK;
 }

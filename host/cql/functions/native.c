@@ -2,7 +2,7 @@
 #include "host/cql/functions/family.h"
 
 #include "host/model/scalar.h"
-#include "host/wire/frame.h"
+#include "host/protocol/frame.h"
 
 /* Which other scalars' bytes can pass for each one's. */
 static const kind_set passes_for[] = {
@@ -19,7 +19,7 @@ static const kind_set passes_for[] = {
 bool native_assignable(const weft_type *from, const weft_type *to) {
     if (from->kind != to->kind)
         return (size_t)to->kind < WEFT_COUNT(passes_for) && passes_for[to->kind] & KIND(from->kind);
-    if (to->kind == WEFT_UDT || from->count > to->count)
+    if (to->kind == WEFT_UDT || to->kind == WEFT_VECTOR || from->count > to->count)
         return type_equal(from, to);
     for (size_t i = 0; i < from->count; i++) {
         /* Bytes that pass for another type may not be in that type's order. */

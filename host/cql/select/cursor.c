@@ -109,15 +109,14 @@ weft_status cursor_open(weft_query *query, row_source **source) {
     *self = (cursor){{next_row, position}, query, query->chosen};
     *source = &self->source;
     const where *clause = &query->plan->where;
-    for (size_t i = 0; i < clause->count; i++) /* Under a cursor, every restriction has a filter. */
+    /* Under a cursor, every restriction has a filter. None may meet a hidden row's key, and fail on it. */
+    for (size_t i = 0; i < clause->count && !query->reading; i++)
         if (clause->items[i].reads_key_only && !query_claims(query, i))
             WEFT_ARENA_PUSH(query->scope.arena, self->on_key.items, self->on_key.count,
                             query->filters.items[i]);
 
-    /* Entries and their rows are written at QUORUM, and a weaker read could miss either. */
-    if (query->request->view.consistency != CONSISTENCY_ALL)
-        query->request->view.consistency = CONSISTENCY_QUORUM;
-    request_snapshot(query->request);
+    query->request->view.consistency.purpose = FOR_INDEX;
+    WEFT_TRY(request_snapshot(query->request, query->plan->table, query->scope.error));
     plugin_enter(self->bid->owner, "cursor.open");
     weft_status status =
         self->bid->offer.ops->open(self->bid->offer.cursor, query->resumed.position, query->scope.error);

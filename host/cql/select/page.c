@@ -6,6 +6,8 @@
 
 #define UNLIMITED SIZE_MAX
 
+enum { CHECKPOINT_ROWS = 8 };
+
 typedef struct page {
     weft_query query;
     const select_plan *plan;
@@ -16,7 +18,7 @@ typedef struct page {
     size_t limit;           /* The rows that are still due, on this page and later ones. */
     size_t partition_limit; /* Of rows or groups. */
     size_t size;            /* Of a full page. */
-    size_t rejected;        /* The rows that filters have turned down. */
+    size_t rejected;        /* The rows that filters or read advice have turned down. */
 
     weft_buf partition;  /* The present partition's key, where it has a limit... */
     size_t in_partition; /* ...and the rows or groups that it has given. */
@@ -69,7 +71,8 @@ static weft_status add_row(page *self, const scope *in) {
 
 static void note_position(page *self) {
     self->position.len = 0;
-    self->more = self->source->position(self->source, &self->position);
+    /* That there is no more would tell that no hidden row follows. */
+    self->more = self->source->position(self->source, &self->position) || self->query.reading;
 }
 
 static weft_status end_group(page *self) {
@@ -149,11 +152,23 @@ static weft_status take_row(page *self, const scope *in) {
     }
 
     bool combines = select_combines(plan);
-    WEFT_TRY(combines ? add_to_group(self, in) : add_row(self, in));
+    scope shown = *in;
+    if (self->query.reading)
+        WEFT_TRY(grants_mask_row(self->query.reading->masks, &shown.row, in->arena, in->error));
+    WEFT_TRY(combines ? add_to_group(self, &shown) : add_row(self, &shown));
     if (plan->distinct || (!combines && self->in_partition == self->partition_limit))
         self->source->skip_partition(self->source);
     if (plan->groups.count || (self->full && self->out->row_count < self->limit))
         note_position(self);
+    return WEFT_OK;
+}
+
+/* Makes the scope's row the one that the client sees, or NULL. */
+static weft_status show_row(page *self, scope *in) {
+    const weft_row *stored = in->row;
+    WEFT_TRY(reading_show(self->query.reading, &in->row, in->arena, in->error));
+    if (self->source->note_shown)
+        self->source->note_shown(self->source, stored, in->row);
     return WEFT_OK;
 }
 
@@ -163,12 +178,16 @@ static weft_status take_rows(page *self) {
         where_restricts(&plan->where, WEFT_CLUSTERING) || where_restricts(&plan->where, WEFT_REGULAR);
     scope in = self->query.scope;
     in.arena = &self->scratch;
-    while (!self->full) {
+    for (size_t taken = 1; !self->full; taken++) {
+        if (taken % CHECKPOINT_ROWS == 0)
+            WEFT_TRY(view_checkpoint(&self->query.request->view, in.error));
         weft_arena_free(&self->scratch);
         WEFT_TRY(self->source->next(self->source, rows_wanted(self), &in.row));
         if (!in.row)
             break;
-        bool passes = !(in.row->is_static && needs_rows);
+        if (self->query.reading)
+            WEFT_TRY(show_row(self, &in));
+        bool passes = in.row && !(in.row->is_static && needs_rows);
         if (passes)
             WEFT_TRY(filters_check(self->query.filters, &in, &passes));
         self->rejected += !passes;
@@ -197,11 +216,19 @@ static weft_status open_source(page *self) {
     return WEFT_OK;
 }
 
+/* A position holds the row's key, and a cursor's also the values that it is ordered by. */
+static bool position_is_secret(const weft_query *query) {
+    const client_masks *masks = query->reading ? &query->reading->masks : NULL;
+    return masks && masks->columns &&
+           ((query->uses_cursor && masks->may_restrict) ||
+            memchr(masks->columns, true, query->plan->table->key_count));
+}
+
 static weft_status fill(page *self, const execution *run, weft_error *error) {
     const select_plan *plan = self->plan;
     weft_query *query = &self->query;
     size_t limit;
-    scope rowless = {&run->request->arena, error, run->values};
+    scope rowless = {&run->request->arena, error, run->values, .client = &run->request->client};
     WEFT_TRY(bind_limit(plan->limit, &rowless, &limit));
     WEFT_TRY(bind_limit(plan->partition_limit, &rowless, &self->partition_limit));
     for (size_t i = 0; i < plan->constants.count; i++)
@@ -210,7 +237,7 @@ static weft_status fill(page *self, const execution *run, weft_error *error) {
     if (query->resumed.returned >= limit)
         return paging_state_invalid(error);
     self->limit = limit == UNLIMITED || plan->sorts ? UNLIMITED : limit - query->resumed.returned;
-    self->size = run->options->page_size > 0 ? (size_t)run->options->page_size : UNLIMITED;
+    self->size = run->asked->page_size > 0 ? (size_t)run->asked->page_size : UNLIMITED;
     if (plan->sorts && !select_combines(plan))
         self->partition_limit = least(self->partition_limit, limit);
 
@@ -227,7 +254,7 @@ static weft_status fill(page *self, const execution *run, weft_error *error) {
         paging_state state = {query->resumed.returned + (uint32_t)self->out->row_count,
                               (uint32_t)self->in_partition,
                               query->uses_cursor ? weft_bytes_str(query->chosen->offer.name) : WEFT_NULL,
-                              weft_buf_bytes(&self->position)};
+                              weft_buf_bytes(&self->position), position_is_secret(query)};
         self->out->paging_state = paging_state_write(&state, query->scope.arena);
     }
     return WEFT_OK;
@@ -243,8 +270,10 @@ static weft_status run_select(const void *body, const execution *run, weft_error
     query_end(&self.query);
     for (size_t i = 0; self.aggregates && i < self.plan->aggregates.count; i++)
         aggregate_free(self.aggregates[i]);
-    if (self.source)
+    if (self.source) {
         weft_arena_free(&self.source->rows);
+        weft_arena_free(&self.source->statics);
+    }
     weft_arena_free(&self.scratch);
     weft_arena_free(&self.group_arena);
     weft_buf_free(&self.partition);

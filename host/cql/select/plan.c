@@ -32,7 +32,7 @@ static selector parse_ordering(parser *p) {
     if (!made.source->names_column || (made.source->kind != TERM_COLUMN && made.source->kind != TERM_CALL))
         parser_fail(p, WEFT_SYNTAX, "ORDER BY takes columns, or functions of columns");
     if (parser_sees(p, "ANN OF"))
-        parser_refuse(p, "Vectors");
+        parser_refuse(p, "Searches with ANN OF");
     made.descending = !parser_accept(p, "ASC") && parser_accept(p, "DESC");
     return made;
 }
@@ -217,14 +217,14 @@ weft_status select_prepare(void *body, preparation *prep, weft_error *error) {
         compile_limit(&c, plan->partition_limit_source, "[per_partition_limit]", &plan->partition_limit));
 
     bool asks_plugins = plan->order_fault || plan->where.filter_fault;
-    prep->needs_leader |= asks_plugins && !plan->table->source;
-    plan->is_repeatable = !asks_plugins && !prep->calls_plugins && !prep->is_impure;
+    prep->needs_plugins |= asks_plugins && !plan->table->source;
 
     /* Whether a plugin can serve it is only known once it is bound, unless there is no plugin to ask. */
     const char *fault = plan->order_fault        ? plan->order_fault
                         : plan->allows_filtering ? NULL
                                                  : plan->where.filter_fault;
-    if (fault && !generation_chain(prep->request->view.generation, JOIN_QUERY_PLAN).count)
+    const generation *held = prep->request->view.generation;
+    if (fault && generation_leads(held) && !generation_chain(held, JOIN_QUERY_PLAN).count)
         return cql_invalid(error, "%s", fault);
     for (size_t i = 0; asks_plugins && i < plan->where.count; i++)
         expr_spell(plan->where.items[i].subject, prep->arena);

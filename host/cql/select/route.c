@@ -1,6 +1,8 @@
 /* Chooses how a SELECT finds its rows. What the primary key cannot serve goes to the query.plan join
  * point, and what no offer serves is scanned or refused. */
+#include "hooks/instance.h"
 #include "host/cql/select/select.h"
+#include "host/protocol/frame.h"
 #include "host/store/join_points.h"
 
 /* An offer's claims are the bits of one word. */
@@ -24,6 +26,7 @@ static weft_status collect_bids(weft_query *query) {
         if (!advice_selects_table(each, clause->table))
             continue;
         query->advising = each->owner;
+        plugin_work_on(clause->table->full_name);
         plugin_enter(each->owner, "query.plan");
         weft_status status = ((plan_advice *)each->call)(each->self, query, query->scope.error);
         plugin_leave();
@@ -57,6 +60,68 @@ static bool gives_order(const weft_query *query, const bid *by) {
     return query->plan->order_source.count && by->offer.ordered;
 }
 
+static bool is_concealed(const weft_expr *node, void *reading) {
+    return node->kind == EXPR_COLUMN && reading_concealer(reading, node->column);
+}
+
+static bool is_masked(const weft_expr *node, void *reading) {
+    const weft_reading *self = reading;
+    return node->kind == EXPR_COLUMN && self->masks.columns[node->column->position];
+}
+
+/* A column of the expression by whose clear values the client may not search, or NULL. */
+static const weft_column *unsearchable(const weft_query *query, const weft_expr *expr) {
+    weft_reading *reading = query->reading;
+    const weft_expr *found = reading && reading->masks.columns && !reading->masks.may_restrict
+                                 ? expr_find(expr, is_masked, reading)
+                                 : NULL;
+    return found ? found->column : NULL;
+}
+
+/* The primary key's own order is no secret. */
+static weft_status check_masks(const weft_query *query, weft_error *error) {
+    const select_plan *plan = query->plan;
+    const weft_column *found = NULL;
+    for (size_t i = 0; i < plan->where.count && !found; i++)
+        found = unsearchable(query, plan->where.items[i].subject);
+    for (size_t i = 0; plan->order_fault && i < plan->order_source.count && !found; i++)
+        found = unsearchable(query, plan->orderings[i].expr);
+    if (!found)
+        return WEFT_OK;
+    return weft_fail(error, WEFT_UNAUTHORIZED,
+                     "User %s has no UNMASK nor SELECT_MASKED permission on table %s, cannot query masked "
+                     "columns [%s]",
+                     query->request->client.user, plan->table->full_name, found->name);
+}
+
+static bool would_unmask(weft_query *query, const bid *by) {
+    const client_masks *masks = query->reading ? &query->reading->masks : NULL;
+    bool reveals = masks && masks->columns && !masks->may_restrict && !by->offer.key_count;
+    for (size_t i = 0; i < by->offer.key_count; i++)
+        reveals |= unsearchable(query, by->offer.keys[i]) != NULL;
+    if (reveals)
+        weft_buf_printf(&query->declines, ". %s is ordered by a masked column, so it needs SELECT_MASKED",
+                        by->offer.name);
+    return reveals;
+}
+
+/* A cursor's candidates, their order and its positions all tell of the stored values that it is keyed by. */
+static bool would_reveal(weft_query *query, const bid *by) {
+    if (!query->reading || !query->reading->concealers)
+        return false;
+    const weft_expr *found = NULL;
+    for (size_t i = 0; i < by->offer.key_count && !found; i++)
+        found = expr_find(by->offer.keys[i], is_concealed, query->reading);
+    if (found)
+        weft_buf_printf(&query->declines, ". %s cannot be used, since the plugin %s conceals %s",
+                        by->offer.name, plugin_name(reading_concealer(query->reading, found->column)),
+                        found->column->name);
+    else if (!by->offer.key_count)
+        weft_buf_printf(&query->declines, ". %s cannot be used, since it may hold a column that is concealed",
+                        by->offer.name);
+    return found || !by->offer.key_count;
+}
+
 /* Higher is better, and 0 is of no use. */
 static uint64_t rank(const weft_query *query, const bid *by) {
     bool ordered = gives_order(query, by);
@@ -78,15 +143,39 @@ static const char *needs_partitions(const select_plan *plan) {
                                    : NULL;
 }
 
+/* Whether the offer reads only rows of the named partitions, and the ORDER BY leaves it no ties to break
+ * otherwise than the primary key would. */
+static bool narrows_partitions(const weft_query *query) {
+    const select_plan *plan = query->plan;
+    const where *clause = &plan->where;
+    for (size_t i = 0; i < clause->count; i++)
+        if (clause->items[i].in_slices && !query_claims(query, i))
+            return false;
+    size_t next = plan->orderings[plan->order_source.count - 1].expr->column->position + 1;
+    while (next < plan->table->key_count && where_fixes(clause, next))
+        next++;
+    return next == plan->table->key_count;
+}
+
+/* Partitions that are named are read by their key, so that an offer changes neither the rows, their order
+ * nor the cost. It then only spares the query its ALLOW FILTERING. */
 static bool prefers_cursor(const weft_query *query) {
     const select_plan *plan = query->plan;
     if (!query->chosen || needs_partitions(plan))
         return false;
     if (query->resumed.position.data)
         return query->resumed.offer.data;
-    if (plan->order_source.count)
-        return gives_order(query, query->chosen) && !plan->sorts;
-    return plan->where.fixed_count < plan->table->key_count;
+    if (!plan->order_source.count)
+        return !plan->where.names_partitions;
+    return gives_order(query, query->chosen) && !plan->sorts &&
+           (plan->order_fault || narrows_partitions(query));
+}
+
+/* What Weft cannot do the cluster may. A plugin's own refusal is final, and never comes here. */
+static weft_status leave_to_cluster(const weft_query *query, weft_status status) {
+    if (status == WEFT_INVALID && query->may_pass_on)
+        query->scope.error->wire_code = CODE_UNSERVED;
+    return status;
 }
 
 static weft_status refuse(weft_query *query, const char *fault) {
@@ -97,7 +186,8 @@ static weft_status refuse(weft_query *query, const char *fault) {
     else if (query->chosen && needs_partitions(query->plan))
         weft_buf_printf(&query->declines, ". %s cannot serve a query with %s", query->chosen->offer.name,
                         needs_partitions(query->plan));
-    return cql_invalid(query->scope.error, "%s%s", fault, weft_buf_str(&query->declines));
+    return leave_to_cluster(query,
+                            cql_invalid(query->scope.error, "%s%s", fault, weft_buf_str(&query->declines)));
 }
 
 static weft_status choose(weft_query *query) {
@@ -105,7 +195,8 @@ static weft_status choose(weft_query *query) {
     WEFT_TRY(collect_bids(query));
     uint64_t best = 0;
     for (size_t i = 0; i < query->bid_count; i++)
-        if (rank(query, &query->bids[i]) > best) {
+        if (rank(query, &query->bids[i]) > best && !would_reveal(query, &query->bids[i]) &&
+            !would_unmask(query, &query->bids[i])) {
             query->chosen = &query->bids[i];
             best = rank(query, query->chosen);
         }
@@ -117,7 +208,6 @@ static weft_status choose(weft_query *query) {
     if (plan->order_fault && !query->uses_cursor)
         return refuse(query, plan->order_fault);
 
-    /* Reading the partitions that are named costs no more than the offer promised. */
     bool served = query->chosen && !left_to_filter(query, query->chosen) &&
                   (query->uses_cursor || plan->where.names_partitions);
     return served || plan->allows_filtering ? WEFT_OK : refuse(query, plan->where.filter_fault);
@@ -140,12 +230,18 @@ static weft_status make_filters(weft_query *query) {
 
 weft_status query_begin(weft_query *query, const select_plan *plan, const execution *run, weft_error *error) {
     request *asker = run->request;
-    *query = (weft_query){plan, asker, {&asker->arena, error, run->values, .now = asker->view.now}};
-    WEFT_TRY(paging_state_read(run->options->paging_state, &query->resumed, error));
-    WEFT_TRY(where_bind(&plan->where, true, &query->scope, &query->bound));
-    asker->deferral.allowed &= plan->is_repeatable;
+    *query = (weft_query){
+        plan, asker, {&asker->arena, error, run->values, .now = asker->view.now, &asker->client}};
+    WEFT_TRY(paging_state_read(run->asked->paging_state, &query->resumed, &asker->arena, error));
+    query->may_pass_on = run->asked->may_pass_on;
+    WEFT_TRY(leave_to_cluster(query, where_bind(&plan->where, true, &query->scope, &query->bound)));
+    WEFT_TRY(reading_open(asker, plan->table, WEFT_FOR_QUERY, &query->reading, error));
+    if (query->reading && query->reading->masks.columns)
+        WEFT_TRY(check_masks(query, error));
     if (plan->order_fault || plan->where.filter_fault)
         WEFT_TRY(choose(query));
+    if (query->may_pass_on && plan->allows_filtering && !query->chosen)
+        return leave_to_cluster(query, cql_invalid(error, "%s", ""));
     if (query->resumed.offer.data && !query->uses_cursor)
         return paging_state_invalid(error);
     return make_filters(query);

@@ -12,7 +12,7 @@ typedef struct scan {
     weft_query *query;
     const weft_table *table;
     key_space keys;
-    engine_slice tokens; /* The one slice, where no partition is named. */
+    engine_slice tokens; /* The one slice, where the statement names no partition. Read advice may. */
     size_t slice_count;
 
     /* The pages of the last read, which are of the slices from `slice` on. */
@@ -22,9 +22,14 @@ typedef struct scan {
 
     const weft_bytes *last; /* The key of the last row of this slice, or NULL. */
     bool partition_done;    /* Nothing more is wanted from its partition. */
+
+    /* A partition whose rows read advice has all hidden comes as its static row, as one with no rows does. */
+    weft_row *partition; /* The static row of the latest, in `source.statics`; or NULL. */
+    bool owes_statics;
 } scan;
 
-static int compare_partitions(const weft_table *table, const weft_bytes *a, const weft_bytes *b) {
+/* The order of the keys that IN names, which is by value and not by token. */
+static int compare_as_named(const weft_table *table, const weft_bytes *a, const weft_bytes *b) {
     int order = 0;
     for (size_t i = 0; i < table->partition_count && !order; i++)
         order = value_compare(table->columns[i].type, a[i], b[i]);
@@ -52,7 +57,7 @@ static void leave_slice(scan *self) {
 
 /* Whether a slice has no row that comes after `last`. */
 static bool is_behind(const scan *self, const weft_slice *slice) {
-    int order = compare_partitions(self->table, slice->partition, self->last);
+    int order = compare_as_named(self->table, slice->partition, self->last);
     if (order || self->partition_done)
         return order <= 0;
     weft_bound open = {0};
@@ -68,8 +73,7 @@ static void catch_up(scan *self) {
         if (!is_behind(self, &slice.rows))
             break;
     }
-    if (self->slice >= self->slice_count ||
-        compare_partitions(self->table, slice.rows.partition, self->last) ||
+    if (self->slice >= self->slice_count || compare_as_named(self->table, slice.rows.partition, self->last) ||
         !clustering_within(self->table, self->last + self->table->partition_count, slice.rows.start,
                            slice.rows.end)) {
         self->last = NULL;
@@ -109,20 +113,63 @@ static bool page_continues(const scan *self) {
     return self->pages->more && self->query->plan->where.fixed_count < self->table->key_count;
 }
 
+static void note_shown(row_source *source, const weft_row *stored, bool is_shown) {
+    scan *self = (scan *)source;
+    const weft_table *table = self->table;
+    if (!table->has_statics || stored->is_static)
+        return;
+    if (self->partition && compare_as_named(table, self->partition->values, stored->values) == 0) {
+        self->owes_statics &= !is_shown;
+        return;
+    }
+    weft_arena_free(&source->statics);
+    self->partition = row_new(table, NULL, true, &source->statics);
+    self->owes_statics = false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        weft_role role = table->columns[i].role;
+        if (role == WEFT_PARTITION_KEY || role == WEFT_STATIC)
+            self->partition->values[i] = weft_arena_copy(&source->statics, stored->values[i]);
+        self->owes_statics |= role == WEFT_STATIC && stored->values[i].data;
+    }
+    /* An earlier page ended at a row that was shown. */
+    self->owes_statics &= !is_shown && !(source->resumed_key &&
+                                         compare_as_named(table, source->resumed_key, stored->values) == 0);
+    if (self->owes_statics && stored->statics) {
+        const weft_row *statics = row_copy(stored->statics, &source->statics);
+        self->partition->cells = statics->cells;
+        self->partition->cell_count = statics->cell_count;
+    }
+}
+
+/* Whether the page that is in hand shows that the partition has no more rows. */
+static bool partition_has_ended(const scan *self) {
+    if (self->row == self->pages->count)
+        return !page_continues(self);
+    return compare_as_named(self->table, self->pages->rows[self->row]->values, self->partition->values) != 0;
+}
+
 static weft_status next_row(row_source *source, size_t wanted, const weft_row **row) {
     scan *self = (scan *)source;
     if (self->partition_done && self->query->plan->where.names_partitions)
         catch_up(self);
+    else if (self->partition_done && self->tokens.rows.partition)
+        self->slice = self->slice_count;
     for (*row = NULL; self->slice < self->slice_count;) {
         if (!self->page_count || (self->row == self->pages->count && page_continues(self))) {
             WEFT_TRY(read_pages(self, wanted));
+        } else if (self->owes_statics && partition_has_ended(self)) {
+            *row = self->partition;
+            self->last = self->partition->values;
+            self->partition_done = true;
+            self->owes_statics = false;
+            break;
         } else if (self->row == self->pages->count) {
             leave_slice(self);
             self->last = NULL;
             self->partition_done = false;
         } else {
             const weft_row *found = self->pages->rows[self->row++];
-            if (self->partition_done && compare_partitions(self->table, found->values, self->last) == 0)
+            if (self->partition_done && compare_as_named(self->table, found->values, self->last) == 0)
                 continue;
             *row = found;
             self->last = found->values;
@@ -154,10 +201,12 @@ static weft_status resume(scan *self, weft_bytes encoded, const scope *in) {
     for (size_t i = 0; i < (self->partition_done ? table->partition_count : table->key_count); i++) {
         key[i] = weft_read_value(&reader);
         if (!key[i].data || key[i].len > KEY_BYTE_LIMIT ||
-            value_normalize(table->columns[i].type, &key[i], in->arena, in->error) != WEFT_OK)
+            value_validate_stored(table->columns[i].type, key[i], in->error) != WEFT_OK)
             return paging_state_invalid(in->error);
     }
     if (reader.rest.len)
+        return paging_state_invalid(in->error);
+    if (self->tokens.rows.partition && compare_as_named(table, key, self->tokens.rows.partition) != 0)
         return paging_state_invalid(in->error);
     self->last = self->source.resumed_key = key;
     if (self->query->plan->where.names_partitions)
@@ -168,7 +217,7 @@ static weft_status resume(scan *self, weft_bytes encoded, const scope *in) {
 weft_status scan_open(weft_query *query, row_source **source) {
     const where *clause = &query->plan->where;
     scan *self = weft_arena_alloc(query->scope.arena, sizeof *self);
-    *self = (scan){{next_row, position, skip_partition}, query, clause->table, .slice_count = 1};
+    *self = (scan){{next_row, position, skip_partition, note_shown}, query, clause->table, .slice_count = 1};
     *source = &self->source;
     if (clause->names_partitions) {
         WEFT_TRY(where_keys(clause, query->bound, &query->scope, &self->keys));
@@ -178,6 +227,13 @@ weft_status scan_open(weft_query *query, row_source **source) {
             WEFT_TRY(partition_keys_check(clause->table, self->keys.partitions, query->scope.error));
     } else {
         where_tokens(clause, query->bound, &self->tokens);
+        if (!clause->restricts_token)
+            self->tokens.rows.partition = reading_partition(query->reading);
     }
+    /* A page that may take several reads is of one moment, or a write could fall between two of them. */
+    const weft_table *table = clause->table;
+    bool one_read = clause->fixed_count == table->key_count && self->slice_count <= POINT_READS;
+    if (table->owner || (!table->source && !one_read))
+        WEFT_TRY(request_snapshot(query->request, table->owner ? table : NULL, query->scope.error));
     return query->resumed.position.data ? resume(self, query->resumed.position, &query->scope) : WEFT_OK;
 }

@@ -4,11 +4,12 @@
  *     plan.c, selection.c    parse and check, once
  *     route.c                the primary key, a plugin's cursor, or a scan
  *     scan.c, cursor.c       the two sources of rows
- *     page.c, output.c       filter, group, limit and page; write the rows out */
+ *     page.c, output.c       run read.row, filter, group, limit and page; write the rows out */
 #ifndef HOST_CQL_SELECT_SELECT_H
 #define HOST_CQL_SELECT_SELECT_H
 
 #include "host/cql/where/where.h"
+#include "host/store/reading.h"
 
 typedef struct selector {
     const term *source;
@@ -40,7 +41,6 @@ typedef struct select_plan {
     size_t column_count;
     const statement_shape *shape;
     unsigned read_flags;
-    bool is_repeatable;   /* Run twice, it makes the same first read, and no plugin can tell. */
     expr_list aggregates; /* The EXPR_AGGREGATEs of `outputs`. Rows are combined if there are any... */
     expr_list groups;     /* ...or these, the values that the rows of a group share. */
     expr_list constants;  /* The calls in `outputs` that read no row, and can fail without one. */
@@ -72,9 +72,10 @@ typedef struct paging_state {
     uint32_t returned_partition; /* ...and those of the last partition. */
     weft_bytes offer;            /* The name of the offer that served it; null for a scan. */
     weft_bytes position;         /* The source's own. Null on the first page. */
+    bool is_secret;              /* That holds a value which the client may not see. */
 } paging_state;
 
-weft_status paging_state_read(weft_bytes encoded, paging_state *state, weft_error *error);
+weft_status paging_state_read(weft_bytes encoded, paging_state *state, weft_arena *arena, weft_error *error);
 weft_bytes paging_state_write(const paging_state *state, weft_arena *arena);
 weft_status paging_state_invalid(weft_error *error);
 
@@ -91,6 +92,8 @@ struct weft_query {
     scope scope; /* The request's arena and the bound values. */
     weft_restriction *bound;
     paging_state resumed;
+    weft_reading *reading; /* NULL unless read advice changes what the client sees. */
+    bool may_pass_on;
 
     /* The positions in `bound` of the restrictions that a cursor could claim. */
     size_t *claimable;
@@ -126,9 +129,12 @@ struct row_source {
     /* Of a scan only: passes over the rest of the last row's partition. */
     void (*skip_partition)(row_source *self);
 
+    /* Of a scan only: takes note of whether read advice shows the last row. */
+    void (*note_shown)(row_source *self, const weft_row *stored, bool is_shown);
+
     const weft_bytes *resumed_key; /* Of the row at which a scan's earlier page ended, or NULL. */
     bool is_empty;                 /* The restrictions name no row at all. */
-    weft_arena rows;               /* The user frees it. */
+    weft_arena rows, statics;      /* The user frees them. */
 };
 
 /* How many single rows one read fetches. */

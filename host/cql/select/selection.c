@@ -13,6 +13,27 @@ static void write_cast_heading(const term_writer *self, const term *cast, weft_b
         weft_buf_printf(out, " as %s)", type_text(to, ((const compiler *)self->context)->arena));
 }
 
+/* The keyspace that a function is found in, or NULL for a plugin's. */
+static const char *keyspace_of_call(const compiler *c, const term *call) {
+    if (native_exists(call->name.name) || strcmp(call->name.name, "token") == 0)
+        return "system";
+    weft_expr *found = NULL;
+    bool is_clusters = c->prep->request->may_call_cluster &&
+                       expr_compile(c, call, (receiver){0}, &found) == WEFT_OK && found->kind == EXPR_CLUSTER;
+    return is_clusters ? found->remote->name.keyspace : NULL;
+}
+
+static bool write_call_heading(const term_writer *self, const term *call, weft_buf *out) {
+    const char *space = call->name.keyspace;
+    if (!space || strcmp(space, "system") == 0)
+        space = keyspace_of_call(self->context, call);
+    if (!space)
+        return false;
+    weft_buf_printf(out, "%s.%s", space, call->name.name);
+    term_write_with(&(term){TERM_TUPLE, .items = call->items, .count = call->count}, self, out);
+    return true;
+}
+
 /* Columns are named as Cassandra names them, since applications read them by name. */
 static bool write_heading(const term_writer *self, const term *source, weft_buf *out) {
     const char *name = source->name.name;
@@ -24,11 +45,8 @@ static bool write_heading(const term_writer *self, const term *source, weft_buf 
         weft_buf_add_str(out, "count");
     } else if (source->kind == TERM_CAST) {
         write_cast_heading(self, source, out);
-    } else if (source->kind == TERM_CALL && (native_exists(name) || strcmp(name, "token") == 0)) {
-        weft_buf_printf(out, "system.%s", name);
-        term_write_with(&(term){TERM_TUPLE, .items = source->items, .count = source->count}, self, out);
     } else {
-        return false;
+        return source->kind == TERM_CALL && write_call_heading(self, source, out);
     }
     return true;
 }

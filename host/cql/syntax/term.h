@@ -6,10 +6,11 @@
 #include "host/model/constant.h"
 
 typedef struct type_syntax {
-    qualified_name name; /* A scalar, a user type, or list, set, map, tuple or frozen. */
+    qualified_name name; /* A scalar, a user type, or list, set, map, tuple, vector or frozen. */
     bool is_native;      /* False for a user type. */
     const struct type_syntax **parameters;
     size_t count;
+    int32_t dimension; /* Of a vector. */
 } type_syntax;
 
 const type_syntax *parse_type(parser *p);

@@ -25,12 +25,36 @@ static void parse_parameters(parser *p, type_syntax *syntax, size_t arity) {
     parser_ascend(p);
 }
 
+static bool is_vector(const type_syntax *syntax) {
+    return syntax->is_native && strcmp(syntax->name.name, "vector") == 0;
+}
+
+static void parse_vector(parser *p, type_syntax *syntax) {
+    *syntax = (type_syntax){.name.name = "vector", .is_native = true};
+    parser_descend(p);
+    const type_syntax *element = parse_type(p);
+    parser_ascend(p);
+    WEFT_ARENA_PUSH(p->arena, syntax->parameters, syntax->count, element);
+    parser_expect(p, ",");
+    if (p->next.kind != LEX_INTEGER && !parser_sees(p, "-"))
+        parser_expected(p, "the vector's dimension");
+    const term *number = parse_operand(p);
+    long long dimension =
+        number->kind == TERM_CONSTANT ? strtoll((const char *)number->text.data, NULL, 10) : 0;
+    if (dimension != (int32_t)dimension)
+        parser_fail(p, WEFT_SYNTAX, "a vector's dimension must fit in 32 bits");
+    syntax->dimension = (int32_t)dimension;
+    parser_expect(p, ">");
+}
+
 const type_syntax *parse_type(parser *p) {
     type_syntax *syntax = WEFT_ARENA_NEW(p->arena, type_syntax, 1);
     if (p->next.kind == LEX_STRING)
         parser_refuse(p, "Custom types");
-    if (parser_sees(p, "vector <"))
-        parser_refuse(p, "Vectors");
+    if (parser_accept(p, "vector <")) {
+        parse_vector(p, syntax);
+        return syntax;
+    }
     for (size_t i = 0; i < WEFT_COUNT(constructors); i++)
         if (parser_accept(p, constructors[i].name)) {
             *syntax = (type_syntax){.name.name = constructors[i].name, .is_native = true};
@@ -54,6 +78,8 @@ void type_syntax_write(const type_syntax *syntax, weft_buf *out) {
         weft_buf_add_str(out, i ? ", " : "<");
         type_syntax_write(syntax->parameters[i], out);
     }
+    if (is_vector(syntax))
+        weft_buf_printf(out, ", %d", (int)syntax->dimension);
     weft_buf_add_str(out, syntax->count ? ">" : "");
 }
 
@@ -103,6 +129,13 @@ static weft_status resolve(const resolver *self, const type_syntax *syntax, bool
         return resolve_user_type(self, syntax->name, frozen, type);
     if (!syntax->count) {
         *type = type_scalar_named(syntax->name.name);
+        return WEFT_OK;
+    }
+    if (is_vector(syntax)) {
+        if (syntax->dimension <= 0)
+            return refuse(self, syntax, "Vectors may only have positive dimensions");
+        WEFT_TRY(resolve(self, syntax->parameters[0], false, type));
+        *type = type_vector(self->arena, *type, (size_t)syntax->dimension);
         return WEFT_OK;
     }
     const struct constructor *made = constructors;

@@ -1,12 +1,13 @@
 /* Runs modifications: one alone, or several as a batch, from CQL's BEGIN BATCH or the protocol's BATCH.
  * A batch of any kind is one write to the store. */
+#include "hooks/thread.h"
 #include "host/cql/write/write.h"
 #include "host/model/clock.h"
 #include "host/store/store.h"
 
-static weft_status run_steps(write_batch *batch, const using_clause *using, weft_error *error) {
+static weft_status attempt_steps(write_batch *batch, const using_clause *using, weft_error *error) {
     const execution *run = batch->run;
-    batch->timestamp = run->options->timestamp != NO_TIMESTAMP ? run->options->timestamp : clock_timestamp();
+    batch->timestamp = run->asked->has_timestamp ? run->asked->timestamp : clock_timestamp();
     if (using)
         WEFT_TRY(
             using_timestamp(using, &(scope){&run->request->arena, error, run->values}, &batch->timestamp));
@@ -16,7 +17,36 @@ static weft_status run_steps(write_batch *batch, const using_clause *using, weft
         WEFT_TRY(add_mutations(batch, &batch->steps[i], error));
     if (batch->is_conditional)
         return write_conditionally(batch, error);
-    return batch->count ? store_write_last(run->request, batch->mutations, batch->count, error) : WEFT_OK;
+    if (batch->count)
+        WEFT_TRY(store_write(run->request, batch->mutations, batch->count, NULL, NULL, error));
+    run->out->kind = RESULT_VOID;
+    return WEFT_OK;
+}
+
+static engine_statement *tell_engine(const write_batch *batch) {
+    request *asker = batch->run->request;
+    engine_statement *told = WEFT_ARENA_NEW(&asker->arena, engine_statement, 1),
+                     *known = asker->view.consistency.statement;
+    *told = (engine_statement){&asker->arena, batch->run->asked->serial_consistency,
+                               known ? known->data_center : NULL, batch->is_batch, batch->is_logged};
+    return asker->view.consistency.statement = told;
+}
+
+/* A condition is decided again if it meets an open write, or its row is changed from outside the host. */
+static weft_status run_steps(const write_batch *given, const using_clause *using, weft_error *error) {
+    enum { CONTENTION_MS = 5000 };
+    engine_statement *told = tell_engine(given);
+    for (int64_t deadline = 0;;) {
+        write_batch batch = *given;
+        told->is_contended = false;
+        weft_status status = attempt_steps(&batch, using, error);
+        given->run->out->warnings = told->warnings;
+        given->run->out->warning_count = told->warning_count;
+        if (!told->is_contended || (deadline && deadline_after(0) > deadline))
+            return status;
+        WEFT_TRY(store_engine()->ops->await_writes(batch.steps->plan->table, batch.steps->key, error));
+        deadline = deadline ? deadline : deadline_after(CONTENTION_MS);
+    }
 }
 
 static weft_status run_modification(const void *body, const execution *run, weft_error *error) {
@@ -63,10 +93,10 @@ static const struct {
     const statement_class *class;
 } members[] = {{"INSERT", &insert_class}, {"UPDATE", &update_class}, {"DELETE", &delete_class}};
 
-weft_status cql_run_batch(request *self, batch_kind kind, const statement *const *statements,
-                          const bindings *values, size_t count, const run_options *options, result *out,
-                          weft_error *error) {
-    execution run = {self, NULL, options, out};
+weft_status cql_run_batch(request *self, const statement *const *statements, const client_request *asked,
+                          result *out, weft_error *error) {
+    execution run = {self, NULL, asked, out};
+    size_t count = asked->batch_count;
     write_step *steps = WEFT_ARENA_NEW(&self->arena, write_step, count);
     for (size_t i = 0; i < count; i++) {
         for (size_t m = 0; m < WEFT_COUNT(members) && !steps[i].plan; m++)
@@ -74,11 +104,12 @@ weft_status cql_run_batch(request *self, batch_kind kind, const statement *const
         if (!steps[i].plan)
             return cql_invalid(
                 error, "Invalid statement in batch: only UPDATE, INSERT and DELETE statements are allowed");
-        WEFT_TRY(statement_bind(statements[i], values[i], &run, error));
+        WEFT_TRY(statement_bind(statements[i], asked->batch[i], &run, error));
         steps[i].values = run.values;
     }
-    WEFT_TRY(check_batch(kind, steps, count, false, error));
-    return run_steps(&(write_batch){&run, steps, count, true}, NULL, error);
+    WEFT_TRY(check_batch(asked->batch_kind, steps, count, false, error));
+    return run_steps(&(write_batch){&run, steps, count, true, .is_logged = asked->batch_kind == BATCH_LOGGED},
+                     NULL, error);
 }
 
 typedef struct batch_statement {
@@ -130,7 +161,8 @@ static weft_status run_batch(const void *body, const execution *run, weft_error 
     write_step *steps = WEFT_ARENA_NEW(&run->request->arena, write_step, self->count);
     for (size_t i = 0; i < self->count; i++)
         steps[i] = (write_step){self->steps[i].plan, run->values};
-    return run_steps(&(write_batch){run, steps, self->count, true}, &self->using, error);
+    return run_steps(&(write_batch){run, steps, self->count, true, .is_logged = self->kind == BATCH_LOGGED},
+                     &self->using, error);
 }
 
 const statement_class batch_class = {ACCESS_WRITE, parse_batch, prepare_batch, run_batch};

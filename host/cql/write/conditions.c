@@ -98,16 +98,21 @@ static weft_status read_targets(decision *self, weft_arena *arena, weft_error *e
     slices[self->count] = slice_of_row(table, self->targets[0].step->key, true);
     WEFT_TRY(
         store_read(&self->view, table, slices, pages, self->count + table->has_statics, 0, arena, error));
+    if (store_engine()->leadership)
+        tell_guards(self, pages, arena);
     self->statics = pages[self->count].count ? pages[self->count].rows[0] : NULL;
-    for (size_t i = 0; i < self->count; i++)
+    for (size_t i = 0; i < self->count; i++) {
         self->targets[i].row = pages[i].count ? pages[i].rows[0] : NULL;
-    return WEFT_OK;
+        WEFT_TRY(reading_show(self->reading, &self->targets[i].row, arena, error));
+    }
+    return reading_show(self->reading, &self->statics, arena, error);
 }
 
 /* Every condition is tried, so that a wrong one is refused whatever is stored. */
 static weft_status check_target(decision *self, const target *aim, weft_arena *arena, weft_error *error) {
     const modification *plan = aim->step->plan;
-    scope in = {arena, error, aim->step->values, aim->row ? aim->row : self->statics};
+    scope in = {arena, error, aim->step->values, aim->row ? aim->row : self->statics,
+                .client = &self->batch->run->request->client};
     self->applied &=
         plan->existence == EXISTS_ANY || (plan->existence == EXISTS_REQUIRED) == (aim->row != NULL);
     for (size_t i = 0; i < plan->if_source.count; i++) {
@@ -129,8 +134,10 @@ static weft_status work_out_sums(const decision *self, weft_mutation *mutation, 
         native_call sum;
         if (each.op == EDIT_ADD && native_sum_of(each.column->type, &sum)) {
             engine_slice slice = slice_of_row(self->table, mutation->key, mutation->statics_only);
+            WEFT_TRY(reading_admit_edit(self->reading, each.column, error));
             if (!is_read)
-                WEFT_TRY(store_read(&self->view, self->table, &slice, &page, 1, 0, arena, error));
+                WEFT_TRY(
+                    reading_page(self->reading, &self->view, self->table, slice, 0, &page, arena, error));
             is_read = true;
             const weft_row *row = page.count ? page.rows[0] : self->statics;
             weft_bytes operands[] = {row ? row_value(row, each.column) : WEFT_NULL, each.value};
@@ -145,10 +152,46 @@ static weft_status work_out_sums(const decision *self, weft_mutation *mutation, 
     return WEFT_OK;
 }
 
+static int64_t later(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static int64_t latest_in(const weft_row *row) {
+    int64_t latest = later(row->range_deleted, later(row->marker.timestamp, row->tombstone.timestamp));
+    for (size_t i = 0; i < row->cell_count; i++)
+        latest = later(latest, row->cells[i].timestamp);
+    return row->statics ? later(latest, latest_in(row->statics)) : latest;
+}
+
+/* Clients stamp their own writes, by clocks that need not have gone back with the host's. A write that
+ * answers "applied" must win over what its rows hold all the same. Cassandra shows no tombstones, so it is
+ * also no earlier than the client's own time. */
+static weft_status outrank_stored(const decision *self, int64_t *timestamp, weft_arena *arena,
+                                  weft_error *error) {
+    *timestamp = later(*timestamp, self->batch->run->asked->timestamp);
+    const weft_table *table = self->table;
+    engine_slice *slices = WEFT_ARENA_NEW(arena, engine_slice, self->batch->count + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < self->batch->count; i++)
+        if (mutation_names_row(&self->batch->mutations[i]))
+            slices[count++] = slice_of_row(table, self->batch->mutations[i].key, false);
+    if (table->has_statics)
+        slices[count++] = slice_of_row(table, self->targets[0].step->key, true);
+    weft_page *pages = WEFT_ARENA_NEW(arena, weft_page, count);
+    WEFT_TRY(store_read(&self->view, table, slices, pages, count, ROW_CELLS | ROW_DEAD, arena, error));
+    for (size_t i = 0; i < count; i++) {
+        int64_t latest = pages[i].count ? latest_in(pages[i].rows[0]) : NO_TIMESTAMP;
+        if (latest < INT64_MAX - 2) /* By two, for the deletes that come just before. */
+            *timestamp = later(*timestamp, latest + 2);
+    }
+    return WEFT_OK;
+}
+
 static weft_status decide(void *context, request *asker, bool *apply, weft_error *error) {
     decision *self = context;
     self->view = asker->view;
     self->view.snapshot = NULL;
+    self->view.consistency = (engine_consistency){FOR_CONDITION, .statement = self->told};
     self->view.now = clock_seconds();
     WEFT_TRY(read_targets(self, &asker->arena, error));
     self->applied = true;
@@ -165,6 +208,8 @@ static weft_status decide(void *context, request *asker, bool *apply, weft_error
     /* Stamped under the lock, so that writes win in the order in which they were decided. As in
      * Cassandra, a delete of a range or a partition comes just before the rest of its batch. */
     int64_t timestamp = clock_timestamp();
+    if (clock_may_lag())
+        WEFT_TRY(outrank_stored(self, &timestamp, &asker->arena, error));
     for (size_t i = 0; i < self->batch->count; i++) {
         weft_mutation *mutation = &self->batch->mutations[i];
         WEFT_TRY(work_out_sums(self, mutation, &asker->arena, error));
@@ -194,6 +239,7 @@ weft_status write_conditionally(write_batch *batch, weft_error *error) {
     request *asker = batch->run->request;
     decision self = {batch, batch->steps[0].plan->table,
                      WEFT_ARENA_NEW(&asker->arena, target, batch->step_count)};
+    self.told = asker->view.consistency.statement;
     bool tests_statics = false;
     for (size_t i = 0; i < batch->step_count; i++) {
         const modification *plan = batch->steps[i].plan;
@@ -216,6 +262,8 @@ weft_status write_conditionally(write_batch *batch, weft_error *error) {
     if (tests_statics && self.targets[0].is_static && self.targets[0].step->plan->existence != EXISTS_ANY)
         return mixed_conditions(error);
 
+    WEFT_TRY(grants_admit_read(asker, self.table, error));
+    WEFT_TRY(reading_open(asker, self.table, WEFT_FOR_CONDITION, &self.reading, error));
     WEFT_TRY(store_write(asker, batch->mutations, batch->count, decide, &self, error));
     if (self.applied)
         report_applied(&self);

@@ -188,7 +188,8 @@ static weft_status add_where(write_batch *batch, const modification *plan, const
 
 weft_status add_mutations(write_batch *batch, write_step *step, weft_error *error) {
     const modification *plan = step->plan;
-    scope in = {&batch->run->request->arena, error, step->values};
+    request *asker = batch->run->request;
+    scope in = {&asker->arena, error, step->values, .client = &asker->client};
     weft_mutation model = {plan->table, plan->kind, .statics_only = plan->statics_only,
                            .timestamp = batch->timestamp};
     WEFT_TRY(using_timestamp(&plan->using, &in, &model.timestamp));

@@ -2,6 +2,8 @@
  * it. Cassandra shows only what it read: the columns that are tested, the statics if a conditional
  * statement writes one, and all others if any statement names a row. */
 #include "host/cql/write/decision.h"
+#include "host/model/quote.h"
+#include "host/store/cluster_query.h"
 #include "host/store/store.h"
 
 /* How far into a partition a refusal looks for a row to show. */
@@ -82,16 +84,62 @@ static bool choose_columns(const decision *self, report *found) {
     return reads_rows;
 }
 
+/* A cluster shows markers in no other way than this: a batch whose condition on a static column is false
+ * answers with [applied] and the key of the first row that has one. */
+static weft_status ask_for_marked_row(const decision *self, const weft_row **row, weft_error *error) {
+    const weft_table *table = self->table;
+    weft_arena *arena = &self->batch->run->request->arena;
+    const weft_column *tested = &table->columns[table->key_count];
+    while (tested->role != WEFT_STATIC)
+        tested++;
+    weft_buf text = {0};
+    weft_buf_add_str(&text, "BEGIN BATCH DELETE ");
+    quote_name(tested->name, &text);
+    weft_buf_add_str(&text, " FROM ");
+    quote_name(table->keyspace, &text);
+    weft_buf_add_str(&text, ".");
+    quote_name(table->name, &text);
+    for (size_t i = 0; i < table->partition_count; i++) {
+        weft_buf_add_str(&text, i ? " AND " : " WHERE ");
+        quote_name(table->columns[i].name, &text);
+        weft_buf_add_str(&text, "=?");
+    }
+    weft_buf_add_str(&text, " IF ");
+    quote_name(tested->name, &text);
+    weft_buf_add_str(&text, " IN () APPLY BATCH");
+    client_statement asked = {weft_arena_take(arena, &text), .values = self->targets[0].step->key,
+                              .value_count = table->partition_count};
+    client_reply reply;
+    WEFT_TRY(store_ask_cluster(asked, NULL, &reply, arena, error));
+    *row = NULL;
+    if (!reply.row_count || reply.column_count <= table->key_count || !reply.values[table->key_count].data)
+        return WEFT_OK;
+    engine_slice slice = engine_slice_of_row(table, reply.values + 1);
+    weft_page page;
+    WEFT_TRY(store_read(&self->view, table, &slice, &page, 1, 0, arena, error));
+    *row = page.count ? page.rows[0] : NULL;
+    return WEFT_OK;
+}
+
 /* Where the conditions name no row, the partition's first shows that it exists. Without its columns,
  * only a row with a marker does. */
 static weft_status add_first_row(const decision *self, bool reads_rows, report *found, weft_error *error) {
     engine_slice slice = {{self->targets[0].step->key, .limit = reads_rows ? 1 : SEARCHED_ROWS}};
     weft_page page = {0};
-    WEFT_TRY(store_read(&self->view, self->table, &slice, &page, 1, reads_rows ? 0 : ROW_CELLS,
-                        &self->batch->run->request->arena, error));
+    WEFT_TRY(reading_page(self->reading, &self->view, self->table, slice, reads_rows ? 0 : ROW_CELLS, &page,
+                          &self->batch->run->request->arena, error));
     for (size_t i = 0; i < page.count && !found->row_count; i++)
         if (!page.rows[i]->is_static && (reads_rows || cell_is_live(&page.rows[i]->marker, self->view.now)))
             found->rows[found->row_count++] = page.rows[i];
+    /* Under read advice the answer could tell of a hidden row. If the cluster gives none, the guess stands.
+     */
+    const weft_row *marked;
+    if (!reads_rows && found->row_count && found->rows[0]->marker.timestamp == UNKNOWN_TIMESTAMP &&
+        !self->reading && store_has_cluster() &&
+        ask_for_marked_row(self, &marked, &(weft_error){0}) == WEFT_OK) {
+        found->rows[0] = marked;
+        found->row_count = marked != NULL;
+    }
     return WEFT_OK;
 }
 
@@ -110,6 +158,8 @@ weft_status report_refusal(const decision *self, weft_error *error) {
     for (size_t i = table->key_count; i < table->column_count && self->statics && !found.row_count; i++)
         if (found.visible[i] && row_value(self->statics, &table->columns[i]).data)
             found.rows[found.row_count++] = self->statics;
+    for (size_t i = 0; self->reading && i < found.row_count; i++)
+        WEFT_TRY(grants_mask_row(self->reading->masks, &found.rows[i], arena, error));
     write_result(self, &found);
     return WEFT_OK;
 }

@@ -74,7 +74,7 @@ typedef struct write_batch {
     const execution *run;
     write_step *steps;
     size_t step_count;
-    bool is_batch, is_conditional;
+    bool is_batch, is_logged, is_conditional;
     int64_t timestamp; /* For steps that have none of their own. */
 
     weft_mutation *mutations;

@@ -4,10 +4,11 @@
 #define HOST_ENGINE_CASSANDRA_HOSTS_H
 
 #include "host/engine/cassandra/cassandra.h"
-#include "host/wire/client.h"
+#include "host/engine/cassandra/leader/commit.h"
 
 /* Chooses this host's address and its id for drivers, which follows from the address. */
-void hosts_open(const cassandra_options *options, const uint8_t run_id[16], uint8_t host_id[16]);
+void hosts_open(const cassandra_options *options, const leader_parts *parts, const uint8_t run_id[16],
+                uint8_t host_id[16]);
 
 /* Writes the record, and from then on keeps it up and reads the others. */
 weft_status hosts_start(weft_error *error);

@@ -1,15 +1,17 @@
 #include "host/engine/embedded/commit.h"
 
-#include "host/engine/embedded/chores.h"
+#include "host/engine/embedded/background.h"
 #include "host/engine/embedded/group.h"
 #include "host/engine/embedded/keys.h"
 #include "host/engine/embedded/row_codec.h"
 #include "host/model/clock.h"
 
 commit commit_begin(embedded *self, engine_write *write, weft_error *error) {
+    int64_t now = write->now / MICROSECONDS, sure = clock_sure_seconds();
     return (commit){.self = self,
                     .write = write,
-                    .now = write->now / MICROSECONDS,
+                    .now = now,
+                    .sure = sure < now ? sure : now,
                     .earliest_expiry = WEFT_NEVER,
                     .error = error};
 }
@@ -84,6 +86,15 @@ static void add_effects(commit *open, const effects *pending) {
     }
 }
 
+static void queue_put_off(commit *open) {
+    for (size_t i = 0; i < open->write->put_off_count; i++) {
+        const weft_mutation *touch = open->write->put_off[i];
+        open->key.len = 0;
+        key_of_row(touch->table, touch->key, touch->statics_only, &open->key);
+        queue_expiry(open, weft_buf_bytes(&open->key), open->now + PUT_OFF_SECONDS, true);
+    }
+}
+
 weft_status commit_write(commit *open, bool hold_back) {
     const effects *pending = open->write->effects;
     if (pending->fault) {
@@ -91,11 +102,12 @@ weft_status commit_write(commit *open, bool hold_back) {
         return pending->fault->status;
     }
     add_effects(open, pending);
+    queue_put_off(open);
     if (hold_back)
         open->write->ticket = group_join(open->self, &open->batch);
     else
         WEFT_TRY(group_commit(open->self, &open->batch, open->error));
-    chores_notice(open->self, open->earliest_expiry, open->deletes);
+    background_notice(open->self, open->earliest_expiry, open->deletes);
     open->earliest_expiry = WEFT_NEVER;
     open->deletes = 0;
     return WEFT_OK;

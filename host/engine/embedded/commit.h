@@ -7,7 +7,8 @@
 typedef struct commit {
     embedded *self;
     engine_write *write;
-    int64_t now; /* In seconds. */
+    int64_t now;  /* In seconds. */
+    int64_t sure; /* What has expired by then is removed and reported: see clock_sure_seconds. */
     write_batch batch;
     weft_buf key, value; /* Scratch. */
     int64_t earliest_expiry;

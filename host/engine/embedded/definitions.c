@@ -3,10 +3,53 @@
 #include "host/engine/embedded/fetch.h"
 #include "host/engine/embedded/group.h"
 #include "host/engine/embedded/keys.h"
+#include "host/engine/embedded/schema_copy.h"
 #include "host/model/catalog.h"
+#include "host/model/dropped.h"
 #include "host/model/schema_codec.h"
 
 static const uint8_t next_table_key = TAG_NEXT_TABLE;
+
+/* Each dropped column has a key of its own, so that an ALTER does not write the earlier ones again. */
+static weft_bytes drops_prefix(const weft_table *table, weft_arena *arena) {
+    return weft_arena_int(arena, (int64_t)TAG_DROPPED << 8 * TABLE_ID_WIDTH | (int64_t)table->id,
+                          1 + TABLE_ID_WIDTH);
+}
+
+static weft_status load_drops(embedded *self, weft_table *table, weft_arena *arena, weft_error *error) {
+    key_range range = key_range_of(drops_prefix(table, arena), arena);
+    weft_status status = WEFT_OK;
+    scan each = scan_begin(self, FAMILY_META, NULL, range.first, range.end, SCAN_ONCE);
+    while (status == WEFT_OK && scan_next(&each))
+        status = schema_decode_drop(each.value, table, arena, error);
+    return scan_end(&each, status, error);
+}
+
+static void put_drops(write_batch *batch, const weft_ddl *step, weft_arena *arena) {
+    const dropped_column *newest = (step->after ? step->after : step->before)->dropped;
+    const dropped_column *stored = step->after && step->before ? step->before->dropped : NULL;
+    for (const dropped_column *each = newest; each != stored && dropped_has_times(each); each = each->older) {
+        weft_buf key = {0}, value = {0};
+        weft_buf_add(&key, drops_prefix(step->after ? step->after : step->before, arena));
+        weft_buf_add_int(&key, each->column.id, 4);
+        if (step->after)
+            schema_encode_drop(each, &value);
+        batch_put(batch, FAMILY_META, weft_buf_bytes(&key), weft_bytes_of(value.data, value.len));
+        weft_buf_free(&key);
+        weft_buf_free(&value);
+    }
+}
+
+/* Dropped columns that have no timestamp stay in the table's own record. */
+static void encode_without_drops(weft_ddl step, weft_buf *out) {
+    weft_table table;
+    if (step.after) {
+        for (table = *step.after; dropped_has_times(table.dropped);)
+            table.dropped = table.dropped->older;
+        step.after = &table;
+    }
+    schema_encode(&step, out);
+}
 
 static weft_status load_tagged(embedded *self, enum key_tag tag, weft_arena *arena, weft_error *error) {
     key_range range = key_range_of(weft_arena_int(arena, tag, 1), arena);
@@ -15,6 +58,8 @@ static weft_status load_tagged(embedded *self, enum key_tag tag, weft_arena *are
     while (status == WEFT_OK && scan_next(&each)) {
         weft_ddl step = {0};
         status = schema_decode(each.value, &step, arena, error);
+        if (status == WEFT_OK && step.after)
+            status = load_drops(self, step.after, arena, error);
         if (status == WEFT_OK)
             catalog_apply(&step, 1);
     }
@@ -63,10 +108,12 @@ static void add_step(embedded *self, write_batch *batch, weft_ddl *step, weft_ar
     if (step->kind == WEFT_TRUNCATE)
         return;
 
+    if (step->before || step->after)
+        put_drops(batch, step, arena);
     weft_buf key = {0}, definition = {0};
     record_key(step, &key);
     if (step->kind != WEFT_DROP_KEYSPACE && step->kind != WEFT_DROP_TYPE && step->kind != WEFT_DROP_TABLE)
-        schema_encode(step, &definition);
+        encode_without_drops(*step, &definition);
     batch_put(batch, FAMILY_META, weft_buf_bytes(&key), weft_bytes_of(definition.data, definition.len));
     weft_buf_free(&key);
     weft_buf_free(&definition);
@@ -76,9 +123,12 @@ static void add_step(embedded *self, write_batch *batch, weft_ddl *step, weft_ar
 static void reclaim(embedded *self, const weft_table *table, weft_arena *arena) {
     key_range keys = keys_of_table(table, arena);
     char *ignored = NULL;
-    rocksdb_suggest_compact_range_cf(self->db, self->families[family_of(table)],
-                                     (const char *)keys.first.data, keys.first.len,
-                                     (const char *)keys.end.data, keys.end.len, &ignored);
+    weft_error closed;
+    if (database_enter(self, &closed) == WEFT_OK)
+        rocksdb_suggest_compact_range_cf(self->db, self->families[family_of(table)],
+                                         (const char *)keys.first.data, keys.first.len,
+                                         (const char *)keys.end.data, keys.end.len, &ignored);
+    database_leave(self);
     rocksdb_free(ignored);
     atomic_fetch_add(&self->deletes, MANY_DELETES);
 }
@@ -89,7 +139,10 @@ weft_status embedded_change_schema(engine *base, weft_ddl *steps, size_t count, 
     write_batch batch = {0};
     for (size_t i = 0; i < count; i++)
         add_step(self, &batch, &steps[i], &arena);
+    weft_bytes written = weft_arena_copy(&arena, weft_buf_bytes(&batch.steps));
     weft_status status = group_commit(self, &batch, error);
+    if (status == WEFT_OK)
+        schema_copy_add(self, written);
     for (size_t i = 0; status == WEFT_OK && i < count; i++)
         if (empties_table(&steps[i]))
             reclaim(self, steps[i].before, &arena);

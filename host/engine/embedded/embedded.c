@@ -1,10 +1,16 @@
 #include "host/engine/embedded/embedded.h"
 
-#include "host/engine/embedded/chores.h"
+#include "host/engine/embedded/background.h"
+#include "host/engine/embedded/clock_record.h"
 #include "host/engine/embedded/definitions.h"
+#include "host/engine/embedded/files/survey.h"
 #include "host/engine/embedded/group.h"
 #include "host/engine/embedded/logs.h"
 #include "host/engine/embedded/read.h"
+#include "host/engine/embedded/recovery.h"
+#include "host/engine/embedded/schema_copy.h"
+#include "host/engine/embedded/wal.h"
+#include "host/engine/embedded/wide_deletes.h"
 #include "host/engine/embedded/write.h"
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
@@ -29,65 +35,75 @@ static weft_status read_state(engine *base, weft_bytes first, weft_bytes end, si
     return scan_end(&each, WEFT_OK, error);
 }
 
-static const char *database_path(const char *folder, weft_arena *arena) {
-    return weft_arena_printf(arena, "%s/db", folder);
+static weft_status next_background_write(engine *base, bool unfinished, engine_write *write,
+                                         weft_arena *arena, weft_error *error) {
+    weft_status status = database_enter((embedded *)base, error);
+    status =
+        status == WEFT_OK ? embedded_next_background_write(base, unfinished, write, arena, error) : status;
+    database_leave((embedded *)base);
+    return status;
 }
 
-static weft_status checkpoint(embedded *self, const char *folder, weft_error *error) {
-    weft_arena arena = {0};
-    char *message = NULL;
-    rocksdb_checkpoint_t *maker = rocksdb_checkpoint_object_create(self->db, &message);
-    if (maker) {
-        rocksdb_checkpoint_create(maker, database_path(folder, &arena), 0, &message);
-        rocksdb_checkpoint_object_destroy(maker);
-    }
-    weft_arena_free(&arena);
-    return database_check(message, "copy the database", error);
+/* RocksDB gives no result for this. A failure shows as one of its background work. */
+static weft_status compact_family(embedded *self, family where, weft_error *error) {
+    uint64_t known = atomic_load(&self->background_errors);
+    WEFT_TRY(database_flush(self, where, true, error));
+    rocksdb_compact_range_cf(self->db, self->families[where], NULL, 0, NULL, 0);
+    WEFT_TRY(recovery_look(self, error));
+    return atomic_load(&self->background_errors) == known ? WEFT_OK
+                                                          : health_report(&self->health, true, error);
 }
 
-/* The label goes last, so that a backup which was cut short is refused and never taken for empty. */
-static weft_status backup(engine *base, const char *folder, weft_error *error) {
+static weft_status compact(engine *base, weft_error *error) {
     embedded *self = (embedded *)base;
-    data_directory copy = {.partitioner = self->directory.partitioner, .restored = true};
-    weft_status status = directory_make(folder, &copy, error);
-    if (status == WEFT_OK) {
-        status = checkpoint(self, folder, error);
-        status = status == WEFT_OK ? directory_label(&copy, error) : status;
-        directory_close(&copy);
-    }
-    return status == WEFT_OK ? status : weft_fail(error, status, "backup to %s: %s", folder, error->message);
+    WEFT_TRY(health_report(&self->health, false, error));
+    weft_status status = database_enter(self, error);
+    for (family each = 0; status == WEFT_OK && each < FAMILY_COUNT; each++)
+        status = compact_family(self, each, error);
+    database_leave(self);
+    recovery_attempt(self);
+    return status;
 }
 
-static void compact(engine *base) {
+static weft_status health(engine *base, weft_error *error) {
+    return health_report(&((embedded *)base)->health, true, error);
+}
+
+static weft_status finish(engine *base, weft_error *error) {
     embedded *self = (embedded *)base;
-    for (size_t i = 0; i < FAMILY_COUNT; i++)
-        rocksdb_compact_range_cf(self->db, self->families[i], NULL, 0, NULL, 0);
+    recovery_stop(self);
+    (void)recovery_look(self, error);
+    recovery_attempt(self);
+    WEFT_TRY(embedded_flush(base, error));
+    WEFT_TRY(database_flush_all(self, true, error));
+    WEFT_TRY(wal_note_files(self, error));
+    return health_report(&self->health, false, error);
 }
 
 static void close_engine(engine *base) {
     embedded *self = (embedded *)base;
-    database_close(self);
+    recovery_stop(self);
     logs_free(self);
-    directory_close(&self->directory);
-    weft_buf_free(&self->expiry_cursor);
-    free(self);
+    database_free(self);
 }
 
 static const engine_ops ops = {
     .read = embedded_read,
     .write = embedded_write,
-    .settle = embedded_settle,
+    .commit_pending = embedded_commit_pending,
     .flush = embedded_flush,
-    .snapshot = embedded_snapshot,
+    .snapshot = embedded_snapshot_of,
     .release_snapshot = embedded_release_snapshot,
     .change_schema = embedded_change_schema,
     .read_state = read_state,
     .open_log = embedded_open_log,
     .read_log = embedded_read_log,
     .trim_log = embedded_trim_log,
-    .next_chore = embedded_next_chore,
-    .backup = backup,
+    .next_background_write = next_background_write,
+    .backup = embedded_backup,
     .compact = compact,
+    .health = health,
+    .finish = finish,
     .close = close_engine,
 };
 
@@ -104,34 +120,70 @@ static weft_status load_host_id(embedded *self, weft_arena *arena, weft_error *e
     return group_commit(self, &batch, error);
 }
 
-static weft_status load(embedded *self, const embedded_options *options, weft_arena *arena,
-                        weft_error *error) {
-    catalog_set_partitioner(self->directory.partitioner);
-    WEFT_TRY(database_open(self, database_path(options->path, arena), options->cache_bytes, error));
-    WEFT_TRY(load_host_id(self, arena, error));
+static weft_status load_salvage_time(embedded *self, weft_arena *arena, weft_error *error) {
+    weft_bytes key = weft_arena_int(arena, TAG_SALVAGED, 1), stored;
+    WEFT_TRY(fetch_values(self, NULL, FAMILY_META, &key, &stored, 1, arena, error));
+    self->base.salvaged_at = weft_bytes_int(stored);
+    return WEFT_OK;
+}
+
+/* A crash may have cut an earlier attempt short. Nothing had been served then. */
+static weft_status create_database(embedded *self, weft_error *error) {
+    char *message = NULL;
+    rocksdb_options_t *options = rocksdb_options_create();
+    rocksdb_destroy_db(options, self->path, &message);
+    rocksdb_options_destroy(options);
+    WEFT_TRY(database_check(message, "remove a database that was never finished", error));
+    return database_connect(self, DATABASE_CREATE, error);
+}
+
+static weft_status open_database(embedded *self, survey *found, weft_error *error) {
+    if (!self->directory.is_new)
+        survey_take(found, self->folder, &self->directory, false);
+    if (found->flaw_count)
+        return weft_fail(error, WEFT_FAILED, "%s%s; nothing was changed: %s", found->flaws->text,
+                         found->flaw_count > 1 ? ", and there is more" : "",
+                         found->flaws->may_pass ? "mend that, and start again" : DAMAGE_ADVICE);
+    WEFT_TRY(directory_prepare(&self->directory, error));
+    WEFT_TRY(self->directory.is_new ? create_database(self, error)
+                                    : database_connect(self, DATABASE_WRITE, error));
+    self->sequence = rocksdb_get_latest_sequence_number(self->db);
+    self->wal.record = found->synced;
+    return wal_open(&self->wal, &self->directory, self->path, error);
+}
+
+static weft_status load(embedded *self, survey *found, weft_error *error) {
+    data_directory *directory = &self->directory;
+    catalog_set_partitioner(directory->partitioner);
+    WEFT_TRY(open_database(self, found, error));
+    WEFT_TRY(load_host_id(self, &found->arena, error));
+    self->base.directory_id =
+        weft_bytes_hash(weft_bytes_of(self->base.host_id, sizeof self->base.host_id), 0);
+    WEFT_TRY(load_salvage_time(self, &found->arena, error));
+    WEFT_TRY(clock_record_load(self, error));
     WEFT_TRY(definitions_load(self, error));
-    WEFT_TRY(logs_load(self, self->directory.restored, error));
+    WEFT_TRY(logs_load(self, directory->restored, error));
     WEFT_TRY(embedded_flush(&self->base, error));
-    if (!self->directory.restored)
-        return WEFT_OK;
-    self->directory.restored = false;
-    return directory_label(&self->directory, error);
+    WEFT_TRY(wal_note_files(self, error));
+    (void)schema_copy_write(self, directory);
+    if (directory->restored || !directory->has_synced) {
+        directory->restored = false;
+        directory->has_synced = true;
+        WEFT_TRY(directory_label(directory, error));
+    }
+    recovery_start(self, found->tables, found->table_count);
+    return WEFT_OK;
 }
 
 static weft_status open_engine(const embedded_options *options, engine **opened, weft_error *error) {
     data_directory directory;
     WEFT_TRY(directory_open(options->path, options->partitioner, &directory, error));
-    embedded *self = WEFT_NEW(embedded, 1);
-    self->base = (engine){.ops = &ops, .spread = 1};
-    self->directory = directory;
-    pthread_mutex_init(&self->commit_lock, NULL);
-    pthread_mutex_init(&self->join_lock, NULL);
-    pthread_mutex_init(&self->open_log_lock, NULL);
-    pthread_mutex_init(&self->wal.lock, NULL);
+    embedded *self = database_new(options->path, directory, options->cache_bytes);
+    self->base = (engine){.ops = &ops, .spread = 1, .keeps_cells = true};
 
-    weft_arena arena = {0};
-    weft_status status = load(self, options, &arena, error);
-    weft_arena_free(&arena);
+    survey found = {0};
+    weft_status status = load(self, &found, error);
+    survey_free(&found);
     if (status == WEFT_OK)
         *opened = &self->base;
     else

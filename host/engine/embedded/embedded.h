@@ -13,7 +13,8 @@ typedef struct embedded_options {
     size_t cache_bytes;
 } embedded_options;
 
-/* Opens the data directory, and makes it if it is new. Leaves one of a newer format untouched. */
+/* Opens the data directory, and makes it if it is new. One that is damaged, incomplete or of a newer format
+ * is refused untouched. */
 weft_status embedded_open(const embedded_options *options, engine **opened, weft_error *error);
 
 #endif

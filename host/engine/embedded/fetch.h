@@ -7,9 +7,16 @@
 
 typedef struct snapshot snapshot;
 
-/* The engine's calls. */
 void *embedded_snapshot(engine *base);
+
+/* Whether a wide delete may be half done in it. */
+bool snapshot_has_wide_deletes(const snapshot *moment);
+
+/* The engine's call. */
 void embedded_release_snapshot(engine *base, void *taken);
+
+/* With the database taken, before it is closed. Reads at the snapshots then fail. */
+void snapshots_revoke(embedded *self);
 
 /* Sets each of `values`, in `arena`; null if there is none. `moment` may be NULL. */
 weft_status fetch_values(embedded *self, const snapshot *moment, family where, const weft_bytes *keys,
@@ -19,6 +26,8 @@ weft_status fetch_values(embedded *self, const snapshot *moment, family where, c
 typedef struct scan {
     weft_bytes key, value; /* They live until the next step. */
     rocksdb_readoptions_t *options;
+    embedded *entered; /* Until it ends, on the same thread. */
+    const snapshot *moment;
     rocksdb_iterator_t *iterator;
     weft_bytes first;
     unsigned flags;
@@ -27,8 +36,8 @@ typedef struct scan {
 
 enum scan_flags {
     SCAN_REVERSE = 1 << 0,
-    SCAN_ONCE = 1 << 1,    /* What it reads is not worth a place in the cache. */
-    SCAN_SETTLED = 1 << 2, /* It need not see what has only joined a group. */
+    SCAN_ONCE = 1 << 1,      /* What it reads is not worth a place in the cache. */
+    SCAN_COMMITTED = 1 << 2, /* It need not see what has only joined a group. */
 };
 
 /* The keys from `first` to before `end`, both of which must outlive the scan. */

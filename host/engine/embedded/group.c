@@ -46,16 +46,21 @@ static void translate(embedded *self, const batch_step *step, rocksdb_writebatch
 }
 
 static weft_status write_steps(embedded *self, weft_bytes steps, weft_error *error) {
+    if (steps.len)
+        WEFT_TRY(health_admit_write(&self->health, error));
     rocksdb_writebatch_t *out = rocksdb_writebatch_create();
     for (batch_step step; batch_next(&steps, &step);)
         translate(self, &step, out);
     char *message = NULL;
     rocksdb_set_perf_level(PERF_COUNTERS_OFF); /* They are the thread's, and count each comparison. */
-    if (rocksdb_writebatch_count(out))
+    int count = rocksdb_writebatch_count(out);
+    if (count)
         rocksdb_write(self->db, self->unsynced, out, &message);
+    if (count && !message)
+        self->sequence = rocksdb_get_latest_sequence_number(self->db);
     rocksdb_writebatch_destroy(out);
     logs_conclude(self, !message);
-    return database_check(message, "write", error);
+    return database_check(message, "write", error) == WEFT_OK ? WEFT_OK : health_stop(&self->health, error);
 }
 
 /* With the commit lock held. A failure is left in `loss`. */
@@ -74,7 +79,7 @@ static weft_status commit_open_group(embedded *self) {
         pthread_mutex_unlock(&self->join_lock);
         self->lost = group;
     }
-    atomic_store(&self->settled, group);
+    atomic_store(&self->ended, group);
     return status;
 }
 
@@ -82,7 +87,7 @@ uint64_t group_join(embedded *self, write_batch *batch) {
     bool full;
     uint64_t group = join(self, batch, &full);
     if (full)
-        group_settle(self);
+        group_commit_now(self);
     return group;
 }
 
@@ -98,24 +103,24 @@ weft_status group_commit(embedded *self, write_batch *batch, weft_error *error) 
 }
 
 /* With the commit lock held. */
-static void settle_through(embedded *self, uint64_t group) {
-    if (atomic_load(&self->settled) < group)
+static void commit_through(embedded *self, uint64_t group) {
+    if (atomic_load(&self->ended) < group)
         (void)commit_open_group(self);
 }
 
-void group_settle(embedded *self) {
+void group_commit_now(embedded *self) {
     uint64_t group = atomic_load(&self->joined);
-    if (atomic_load(&self->settled) >= group)
+    if (atomic_load(&self->ended) >= group)
         return;
     pthread_mutex_lock(&self->commit_lock);
-    settle_through(self, group);
+    commit_through(self, group);
     pthread_mutex_unlock(&self->commit_lock);
 }
 
-uint64_t embedded_settle(engine *base, weft_error *error) {
+uint64_t embedded_commit_pending(engine *base, weft_error *error) {
     embedded *self = (embedded *)base;
     pthread_mutex_lock(&self->commit_lock);
-    settle_through(self, atomic_load(&self->joined));
+    commit_through(self, atomic_load(&self->joined));
     uint64_t lost = self->lost;
     if (lost)
         *error = self->loss;

@@ -14,9 +14,9 @@ uint64_t group_join(embedded *self, write_batch *batch);
 weft_status group_commit(embedded *self, write_batch *batch, weft_error *error);
 
 /* Returns once all that has joined is committed or lost. */
-void group_settle(embedded *self);
+void group_commit_now(embedded *self);
 
 /* The engine's call. */
-uint64_t embedded_settle(engine *base, weft_error *error);
+uint64_t embedded_commit_pending(engine *base, weft_error *error);
 
 #endif

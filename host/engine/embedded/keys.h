@@ -2,7 +2,7 @@
  *
  *     table id, SPACE_ROWS, token, partition key, PLACE_STATIC
  *     table id, SPACE_ROWS, token, partition key, PLACE_ROW, clustering values
- *     table id, SPACE_COVERS, token, partition key, and then as covers.h says
+ *     table id, SPACE_RANGE_TOMBSTONES, token, partition key, and then as range_tombstones.h says
  *
  * All before the place byte is the partition's prefix, and the rest is a place in the partition. */
 #ifndef HOST_ENGINE_EMBEDDED_KEYS_H
@@ -11,7 +11,7 @@
 #include "host/model/row.h"
 
 enum { TABLE_ID_WIDTH = 4, TABLE_PREFIX_WIDTH = 5 };
-enum key_space { SPACE_ROWS = 1, SPACE_COVERS = 2 };
+enum key_space { SPACE_ROWS = 1, SPACE_RANGE_TOMBSTONES = 2 };
 enum key_place { PLACE_STATIC = 1, PLACE_ROW = 2, PLACE_END = 3 };
 
 /* The keys from `first` to before `end`. */

@@ -2,7 +2,6 @@
 
 #include "host/engine/embedded/fetch.h"
 #include "host/engine/embedded/group.h"
-#include "host/engine/embedded/keys.h"
 #include "host/engine/embedded/wal.h"
 #include "host/model/clock.h"
 
@@ -169,7 +168,7 @@ void logs_conclude(embedded *self, bool written) {
 
 weft_status embedded_flush(engine *base, weft_error *error) {
     embedded *self = (embedded *)base;
-    group_settle(self);
+    group_commit_now(self);
     weft_arena arena = {0};
     uint64_t *written = NULL;
     size_t count = 0;
@@ -196,7 +195,7 @@ weft_status embedded_read_log(engine *base, engine_log *log, uint64_t after, siz
     uint8_t first[ENTRY_KEY], end[ENTRY_KEY];
     scan each =
         scan_begin((embedded *)base, FAMILY_QUEUES, NULL, entry_key(first, (embedded_log *)log, after + 1),
-                   entry_key(end, (embedded_log *)log, extent.durable + 1), SCAN_ONCE | SCAN_SETTLED);
+                   entry_key(end, (embedded_log *)log, extent.durable + 1), SCAN_ONCE | SCAN_COMMITTED);
     for (size_t bytes = 0; *count < limit && (!*count || bytes < byte_limit) && scan_next(&each);) {
         uint64_t offset;
         weft_entry entry = entry_decode(each.key, weft_arena_copy(arena, each.value), &offset);

@@ -1,6 +1,6 @@
 #include "host/engine/embedded/purge.h"
 
-#include "host/engine/embedded/covers.h"
+#include "host/engine/embedded/range_tombstones.h"
 #include "host/engine/embedded/row_codec.h"
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
@@ -17,30 +17,22 @@ static bool is_old_tombstone(const cell *candidate, int64_t horizon) {
     return candidate->timestamp != NO_TIMESTAMP && !candidate->value.data && candidate->expires < horizon;
 }
 
-/* Returns whether it took anything out. Expired values stay: the chores report them, and then make
- * them tombstones. A column that is newer than this version of the table stays too. */
-static bool purge_row(weft_row *row, int64_t horizon) {
-    size_t kept = 0, before = row->cell_count;
-    for (size_t i = 0; i < before; i++) {
-        uint32_t id = row->cells[i].column;
-        bool dropped = id < row->table->next_column_id && !table_column_by_id(row->table, id);
-        if (!dropped && !is_old_tombstone(&row->cells[i], horizon))
+/* Expired values stay: a background write reports them, and then makes them tombstones. */
+static void purge_row(weft_row *row, int64_t horizon) {
+    size_t kept = 0;
+    for (size_t i = 0; i < row->cell_count; i++)
+        if (!is_old_tombstone(&row->cells[i], horizon))
             row->cells[kept++] = row->cells[i];
-    }
     row->cell_count = kept;
 
-    bool purged = kept < before;
     cell *own[] = {&row->marker, &row->tombstone};
-    for (size_t i = 0; i < WEFT_COUNT(own); i++) {
-        if (is_old_tombstone(own[i], horizon)) {
+    for (size_t i = 0; i < WEFT_COUNT(own); i++)
+        if (is_old_tombstone(own[i], horizon))
             own[i]->timestamp = NO_TIMESTAMP;
-            purged = true;
-        }
-    }
-    return purged;
 }
 
-/* Returns whether the row has changed, and is now in `rewritten`. A damaged row is left as it is. */
+/* Returns whether the row is now in `rewritten`. Decoding leaves out what went with a dropped column. A
+ * damaged row is left as it is. */
 static bool rewrite(const weft_table *table, weft_bytes key, weft_bytes value, int64_t horizon,
                     weft_buf *rewritten) {
     if (!row_may_need_purge(value, table, horizon))
@@ -49,8 +41,9 @@ static bool rewrite(const weft_table *table, weft_bytes key, weft_bytes value, i
     weft_error ignored;
     size_t prefix_len;
     weft_row *row = key_decode_row(table, key, &prefix_len, &arena);
-    bool changed = row && row_decode(value, row, &arena, &ignored) == WEFT_OK && purge_row(row, horizon);
+    bool changed = row && row_decode(value, row, &arena, &ignored) == WEFT_OK;
     if (changed) {
+        purge_row(row, horizon);
         rewritten->len = 0;
         row_encode(row, rewritten);
     }
@@ -65,11 +58,11 @@ static unsigned char filter(void *state, int level, const char *key_data, size_t
     const weft_table *table = key.len > TABLE_PREFIX_WIDTH ? table_of(key) : NULL;
     if (!table)
         return false;
-    int64_t now = clock_seconds(), horizon = now - table->gc_grace;
+    int64_t now = clock_sure_seconds(), horizon = now - table->gc_grace;
     if (table->owner) /* With a minute's grace, for a query that began before the row expired. */
         return !row_may_be_live(value, now - 60);
-    if (key.data[TABLE_ID_WIDTH] == SPACE_COVERS)
-        return cover_made(value) < horizon;
+    if (key.data[TABLE_ID_WIDTH] == SPACE_RANGE_TOMBSTONES)
+        return tombstone_made(value) < horizon;
     weft_buf *rewritten = state; /* RocksDB copies a changed value only after this has returned. */
     if (!rewrite(table, key, value, horizon, rewritten))
         return false;

@@ -1,9 +1,11 @@
 #include "host/engine/embedded/read.h"
 
-#include "host/engine/embedded/covers.h"
 #include "host/engine/embedded/group.h"
+#include "host/engine/embedded/range_tombstones.h"
 #include "host/engine/embedded/row_codec.h"
+#include "host/engine/embedded/wide_deletes.h"
 #include "host/engine/prefix.h"
+#include "host/model/merge.h"
 
 enum { PAGE_BYTES = 1 << 20 };
 
@@ -13,6 +15,7 @@ typedef struct reading {
     weft_buf key;           /* Scratch. */
     weft_bytes statics_key; /* Of the static row that was last loaded: slices often share it. */
     const weft_row *statics;
+    tombstone_finder *tombstones; /* NULL unless it may meet rows that a wide delete has yet to remove. */
     weft_error *error;
 } reading;
 
@@ -43,7 +46,24 @@ static bool resolve(const engine_read *read, weft_row *row) {
         return true;
     return read->flags & ROW_DEAD &&
            (row->cell_count || row->marker.timestamp != NO_TIMESTAMP ||
-            row->tombstone.timestamp != NO_TIMESTAMP || row->covered != NO_TIMESTAMP);
+            row->tombstone.timestamp != NO_TIMESTAMP || row->range_deleted != NO_TIMESTAMP);
+}
+
+/* The timestamp of a delete that has yet to reach this stored row, or NO_TIMESTAMP. */
+static weft_status find_delete(reading *state, weft_bytes key, weft_bytes value, int64_t *timestamp,
+                               bool *outlasts) {
+    *timestamp = NO_TIMESTAMP;
+    if (state->tombstones)
+        WEFT_TRY(tombstone_finder_find(state->tombstones, state->read->table, key, timestamp, state->error));
+    *outlasts = *timestamp == NO_TIMESTAMP || row_outlasts(value, *timestamp, &(bool){0});
+    return WEFT_OK;
+}
+
+static weft_status apply_delete(reading *state, int64_t timestamp, weft_row **row) {
+    if (timestamp == NO_TIMESTAMP)
+        return WEFT_OK;
+    (*row)->range_deleted = timestamp;
+    return row_merge(*row, NULL, 0, state->read->now, row, state->read->arena, state->error);
 }
 
 /* Sets `*statics` to the static row of the partition, or NULL. */
@@ -61,7 +81,8 @@ static weft_status load_statics(reading *state, const weft_bytes *partition, con
     weft_row *row = row_new(read->table, partition, true, read->arena);
     WEFT_TRY(row_load(state->self, read->snapshot, key, row, read->arena, state->error));
     if (read->flags & ROW_DEAD)
-        WEFT_TRY(covers_find(state->self, key, key.len - 1, &row->covered, read->arena, state->error));
+        WEFT_TRY(range_tombstones_find(state->self, key, key.len - 1, &row->range_deleted, read->arena,
+                                       state->error));
     state->statics_key = key;
     *statics = state->statics = resolve(read, row) ? row : NULL;
     return WEFT_OK;
@@ -97,10 +118,17 @@ static weft_status finish_point(reading *state, const point *wanted, weft_bytes 
     weft_row *row = wanted->row;
     if (!value.data && !(read->flags & ROW_DEAD))
         return WEFT_OK;
+    int64_t deleted;
+    bool outlasts;
+    WEFT_TRY(find_delete(state, key, value, &deleted, &outlasts));
+    if (!outlasts)
+        return WEFT_OK;
     WEFT_TRY(row_decode(value, row, read->arena, state->error));
+    WEFT_TRY(apply_delete(state, deleted, &row));
     WEFT_TRY(load_statics(state, row->values, &row->statics));
     if (read->flags & ROW_DEAD && table_has_clustering(read->table))
-        WEFT_TRY(covers_find(state->self, key, wanted->prefix_len, &row->covered, read->arena, state->error));
+        WEFT_TRY(range_tombstones_find(state->self, key, wanted->prefix_len, &row->range_deleted, read->arena,
+                                       state->error));
     if (resolve(read, row))
         page_add(wanted->page, row, read->arena);
     return WEFT_OK;
@@ -203,24 +231,24 @@ static void enter_partition(const engine_read *read, partition_walk *walk, weft_
         page_add(page, walk->statics, read->arena);
 }
 
-static bool same_partition(const weft_row *a, const weft_row *b) {
-    for (size_t i = 0; i < a->table->partition_count; i++)
-        if (!weft_bytes_equal(a->values[i], b->values[i]))
-            return false;
-    return true;
-}
-
 static weft_status walk_rows(reading *state, scan *each, size_t limit, partition_walk *walk,
                              weft_page *page) {
     const engine_read *read = state->read;
     for (size_t bytes = 0; !page->more && scan_next(each);) {
         if (!(read->flags & ROW_DEAD) && !row_may_be_live(each->value, read->now))
             continue;
+        int64_t deleted;
+        bool outlasts;
+        WEFT_TRY(find_delete(state, each->key, each->value, &deleted, &outlasts));
+        if (!outlasts)
+            continue;
         weft_row *row;
         size_t prefix_len;
         WEFT_TRY(row_from_scan(read->table, each, &row, &prefix_len, read->arena, state->error));
+        WEFT_TRY(apply_delete(state, deleted, &row));
         bytes += each->key.len + each->value.len;
-        if (walk->statics && !same_partition(walk->statics, row))
+        if (walk->statics &&
+            partition_compare(walk->statics->table, walk->statics->values, row->table, row->values))
             leave_partition(read, walk, page);
         row->statics = walk->statics;
         if (page->count < limit && resolve(read, row)) {
@@ -273,19 +301,40 @@ static weft_status read_all(reading *state) {
     return WEFT_OK;
 }
 
-weft_status embedded_read(engine *base, const engine_read *read, weft_error *error) {
-    embedded *self = (embedded *)base;
+/* Writers read with ROW_DEAD, and need the rows as advice last saw them. */
+static bool minds_wide_deletes(const engine_read *read) {
+    return !read->table->owner && table_has_clustering(read->table) && !(read->flags & ROW_DEAD);
+}
 
-    /* What is under several keys, such as a row and its static values, must be of one moment. */
-    engine_read steady = *read;
-    if (!read->snapshot && (read->count > 1 || read->table->has_statics)) {
-        group_settle(self);
-        steady.snapshot = embedded_snapshot(base);
-    }
-    reading state = {self, &steady, .error = error};
+static weft_status read_as_given(embedded *self, const engine_read *read, weft_error *error) {
+    tombstone_finder tombstones = {self, read->snapshot};
+    reading state = {self, read, .error = error};
+    if (read->snapshot && snapshot_has_wide_deletes(read->snapshot) && minds_wide_deletes(read))
+        state.tombstones = &tombstones;
     weft_status status = read_all(&state);
     weft_buf_free(&state.key);
-    if (steady.snapshot != read->snapshot)
-        embedded_release_snapshot(base, steady.snapshot);
+    weft_arena_free(&tombstones.arena);
+    return status;
+}
+
+weft_status embedded_read(engine *base, const engine_read *read, weft_error *error) {
+    embedded *self = (embedded *)base;
+    if (read->snapshot)
+        return read_as_given(self, read, error);
+
+    /* What is under several keys, such as a row and its static values or its tombstone, must be of one
+     * moment. */
+    uint64_t mark = wide_deletes_mark();
+    bool minds = minds_wide_deletes(read);
+    if (read->count <= 1 && !read->table->has_statics && !(minds && wide_deletes_since(mark))) {
+        weft_status status = read_as_given(self, read, error);
+        if (!minds || !wide_deletes_since(mark))
+            return status;
+    }
+    engine_read steady = *read;
+    group_commit_now(self);
+    steady.snapshot = embedded_snapshot(base);
+    weft_status status = read_as_given(self, &steady, error);
+    embedded_release_snapshot(base, steady.snapshot);
     return status;
 }

@@ -1,5 +1,6 @@
 #include "host/engine/embedded/row_codec.h"
 
+#include "host/model/dropped.h"
 #include "host/model/sortable.h"
 
 enum record_flags {
@@ -101,13 +102,27 @@ static bool fits(const weft_column *column, unsigned flags) {
     return column_has_paths(column) ? flags & HAS_PATH || !(flags & HAS_VALUE) : !(flags & HAS_PATH);
 }
 
+/* The paths of one column point into the encoded row, in their order. */
+static int compare_cells(const void *left, const void *right) {
+    const cell *a = left, *b = right;
+    uintptr_t first = (uintptr_t)a->path.data, second = (uintptr_t)b->path.data;
+    return a->column != b->column ? (a->column < b->column ? -1 : 1) : (first > second) - (first < second);
+}
+
 weft_status row_decode(weft_bytes encoded, weft_row *row, weft_arena *arena, weft_error *error) {
     const weft_table *table = row->table;
     weft_reader reader = {encoded, false};
     cell record = {0};
+    bool inherited = false;
     while (reader.rest.len && !reader.failed) {
         unsigned flags = read_record(&reader, &record);
         const weft_column *column = table_column_by_id(table, record.column);
+        if (!column && !(flags & (IS_MARKER | IS_ROW_TOMBSTONE | IS_KEY))) {
+            if (!dropped_keeps(table, &record))
+                continue;
+            column = table_column_by_id(table, record.column);
+            inherited |= column != NULL;
+        }
         reader.failed |= !fits(column, flags);
         if (reader.failed)
             break;
@@ -122,6 +137,8 @@ weft_status row_decode(weft_bytes encoded, weft_row *row, weft_arena *arena, wef
     }
     if (reader.failed)
         return weft_fail(error, WEFT_FAILED, "a stored row of %s is damaged", table->full_name);
+    if (inherited)
+        qsort(row->cells, row->cell_count, sizeof(cell), compare_cells);
     return WEFT_OK;
 }
 
@@ -132,6 +149,16 @@ bool row_may_be_live(weft_bytes encoded, int64_t now) {
         if (!(read_record(&reader, &record) & IS_KEY) && cell_is_live(&record, now))
             return true;
     return reader.failed;
+}
+
+bool row_outlasts(weft_bytes encoded, int64_t timestamp, bool *loses) {
+    weft_reader reader = {encoded, false};
+    cell record = {0};
+    bool keeps = *loses = false;
+    while (reader.rest.len && !reader.failed)
+        if (!(read_record(&reader, &record) & IS_KEY))
+            *(record.timestamp > timestamp ? &keeps : loses) = true;
+    return keeps || reader.failed;
 }
 
 bool row_may_need_purge(weft_bytes encoded, const weft_table *table, int64_t horizon) {

@@ -13,6 +13,9 @@ weft_status row_decode(weft_bytes encoded, weft_row *row, weft_arena *arena, wef
 /* False only if nothing in the row is live at `now`. It allocates nothing. */
 bool row_may_be_live(weft_bytes encoded, int64_t now);
 
+/* Whether a delete with this timestamp leaves anything of the row; and whether it takes anything. */
+bool row_outlasts(weft_bytes encoded, int64_t timestamp, bool *loses);
+
 /* Whether the row has a tombstone made before `horizon`, or a cell that is not of the table. */
 bool row_may_need_purge(weft_bytes encoded, const weft_table *table, int64_t horizon);
 

@@ -2,7 +2,10 @@
 Cassandra, and compares rows as bytes, their order, column names and types, and error classes.
 
 With no addresses it starts both servers itself, once for each partitioner. Run it through
-`make test-cassandra REFEREE='OPTIONS'`."""
+`make test-cassandra REFEREE='OPTIONS'`.
+
+With --in-front Weft stands before that same Cassandra: first with no plugins, and then with the index plugin
+and one that selects each round's table."""
 
 import argparse
 import collections
@@ -16,17 +19,26 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import native
 import rounds
+import written
 from harness import Host
-from judge import CRASHES, Pair, difference, is_setup, shorten
+from judge import CRASHES, Pair, Servers, difference, is_setup, shorten
 from nodes import Nodes
-from rounds import FEATURES
+from weaving import built, install
 
 PARTITIONERS = {
     "murmur3": "Murmur3Partitioner",
     "random": "RandomPartitioner",
     "byte_ordered": "ByteOrderedPartitioner",
 }
+PLUGINS = {
+    "none": [],
+    "selecting": [{"name": "index"}, {"name": "observer", "pointcut": {"tables": ["referee_*_w.t"]}}],
+}
+NATIVE_SETTINGS = ["dynamic_data_masking_enabled: true", "user_defined_functions_enabled: true"]
+EVERY_FEATURE_FROM = 20000  # Statements. A shorter run in front of Cassandra need only have the native ones.
+UNREADABLE = {"dropped_columns"}  # They write to rows that Cassandra itself fails to read.
 AT_ONCE = 4  # Rounds. Each mostly waits for an answer.
 
 
@@ -43,9 +55,9 @@ class Tally:
     def judged(self):
         return self.succeeded + self.refused + self.differed
 
-    def verdict(self):
+    def verdict(self, features):
         print("\nStatements that succeeded on both, by feature:")
-        cells = [f"{feature:>22} {self.features[feature]:<6}" for feature in dict.fromkeys(FEATURES)]
+        cells = [f"{feature:>22} {self.features[feature]:<6}" for feature in dict.fromkeys(features)]
         for start in range(0, len(cells), 4):
             print("".join(cells[start : start + 4]).rstrip())
         print(
@@ -55,7 +67,7 @@ class Tally:
         )
         for message, count in self.exceptions.most_common():
             print(f"{count:>8} {message}")
-        faults = [f"No statement succeeded with {each}." for each in FEATURES if not self.features[each]]
+        faults = [f"No statement succeeded with {each}." for each in features if not self.features[each]]
         faults += ["That is more than one in a hundred."] * (self.exceptions.total() * 100 > self.judged)
         print(*faults, sep="\n")
         return not faults and not self.differed
@@ -69,14 +81,15 @@ def report(options, addresses, where, history, statement, found):
     print("\n".join([*lines, f"  Weft:      {ours}", f"  Cassandra: {theirs}\n"]), end="", flush=True)
 
 
-def play(options, addresses, partitioner, name):
-    where = f"--seed {options.seed} --partitioner {partitioner} --round {name}"
+def play(options, addresses, setting, name):
+    option = "--in-front --plugins" if options.in_front else "--partitioner"
+    where = f"--seed {options.seed} {option} {setting} --round {name}"
     tally, compress, history = Tally(), name.endswith(("1", "4", "7")), []
     with contextlib.closing(Pair(addresses, compress)) as pair:
-        for statement in rounds.statements(options.seed, name):
+        for statement in (native if name.startswith("native") else rounds).statements(options.seed, name):
             weft, cassandra = pair.ask(statement)
             found = difference(statement, weft, cassandra)
-            if cassandra.kind in CRASHES and weft.kind not in CRASHES:  # There is no ruling.
+            if cassandra.kind in CRASHES and (options.in_front or weft.kind not in CRASHES):  # No ruling.
                 tally.exceptions[re.sub("[0-9]+", "N", cassandra.message)[:100]] += 1
             elif found:
                 tally.differed += 1
@@ -107,23 +120,72 @@ def servers(options, partitioner):
             host = Host(folder / "weft", {"path": "data", "sync": "periodic", "partitioner": partitioner})
             stack.callback(host.stop)
             weft = host.configure(plugins=[{"name": "index"}]).start().address
-        yield weft, cassandra
+        yield Servers(weft, cassandra)
 
 
-def referee(options, partitioners):
-    total, names = Tally(), iter(options.round or rounds.names())
-    for done, partitioner in enumerate(partitioners, 1):
-        goal = math.ceil(options.statements * done / len(partitioners))
-        suitable = filter(functools.partial(rounds.suits, partitioner), names)
-        with servers(options, partitioner) as addresses, ThreadPoolExecutor(AT_ONCE) as pool:
+@contextlib.contextmanager
+def servers_in_front(options):
+    """Gives a context manager like `servers`, for a key of PLUGINS. All share one node and one host."""
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="weft-referee-")))
+        cassandra = options.cassandra
+        if not cassandra:
+            cassandra = stack.enter_context(Nodes(folder, settings=NATIVE_SETTINGS, heap="1G")).addresses[0]
+        host = Host(
+            folder / "weft", {"engine": "cassandra", "hosts": [cassandra], "keyspace": "weft_referee"}
+        )
+        stack.callback(host.stop)
+        install(host.start(), built("observer"), "observer")
+
+        def with_plugins(name):
+            host.reload(plugins=PLUGINS[name])
+            return contextlib.nullcontext(Servers(host.address, cassandra, True))
+
+        yield with_plugins
+
+
+def referee(options, settings, servers_for, names_for):
+    """Shares the statements out among the settings: partitioners, or keys of PLUGINS."""
+    total = Tally()
+    for done, setting in enumerate(settings, 1):
+        goal, suitable = math.ceil(options.statements * done / len(settings)), names_for(setting)
+        with servers_for(setting) as addresses, ThreadPoolExecutor(AT_ONCE) as pool:
             while total.differed < options.differences and total.judged < goal:
                 count = min(4 * AT_ONCE, math.ceil((goal - total.judged) / rounds.LENGTH))
                 if not (chosen := list(itertools.islice(suitable, count))):
                     break
-                for tally in pool.map(functools.partial(play, options, addresses, partitioner), chosen):
+                for tally in pool.map(functools.partial(play, options, addresses, setting), chosen):
                     total.add(tally)
-        print(f"{partitioner}: {total.judged} statements so far, {total.differed} differences", flush=True)
+        print(f"{setting}: {total.judged} statements so far, {total.differed} differences", flush=True)
     return total
+
+
+def referee_alone(options):
+    """Returns the tally, and the features that it must have; as does referee_in_front."""
+    attached = options.cassandra or options.weft or options.round
+    partitioners = [options.partitioner or "murmur3"] if options.partitioner or attached else [*PARTITIONERS]
+    names = iter(options.round or rounds.names())
+
+    def names_for(partitioner):
+        return filter(functools.partial(rounds.suits, partitioner), names)
+
+    return referee(options, partitioners, functools.partial(servers, options), names_for), rounds.FEATURES
+
+
+def referee_in_front(options):
+    is_long = options.statements >= EVERY_FEATURE_FROM
+
+    def names(plugins):
+        if is_long:
+            yield from (name for name in written.ROUNDS if plugins == "none" or name not in UNREADABLE)
+        for number in itertools.count(1):
+            yield from [f"native{number}"] * (number % 4 == 1)
+            yield str(number)
+
+    with servers_in_front(options) as with_plugins:
+        settings = [options.plugins] if options.plugins else [*PLUGINS]
+        total = referee(options, settings, with_plugins, lambda each: iter(options.round or names(each)))
+    return total, native.FEATURES + rounds.FEATURES * is_long
 
 
 def main():
@@ -134,6 +196,8 @@ def main():
     parser.add_argument("--seed", default="1")
     parser.add_argument("--round", nargs="+", help="only these rounds, by name or number")
     parser.add_argument("--partitioner", choices=PARTITIONERS, help="only this one")
+    parser.add_argument("--in-front", action="store_true", help="judge Weft in front of Cassandra")
+    parser.add_argument("--plugins", choices=PLUGINS, help="with --in-front: only this half")
     parser.add_argument("--cassandra", metavar="ADDRESS:PORT", help="a running node, in place of a new one")
     parser.add_argument("--weft", metavar="ADDRESS:PORT", help="a running host with the index plugin")
     parser.add_argument("--differences", type=int, default=10, help="stop soon after this many")
@@ -141,11 +205,11 @@ def main():
         "--tries", type=int, default=30, help="replays to spend on shortening each difference"
     )
     options = parser.parse_args()
+    if options.in_front and (options.weft or options.partitioner):
+        parser.error("--in-front starts its own host, on the node's partitioner")
 
-    attached = options.cassandra or options.weft or options.round
-    partitioners = [options.partitioner or "murmur3"] if options.partitioner or attached else [*PARTITIONERS]
-    total = referee(options, partitioners)
-    passed = not total.differed if options.round else total.verdict()
+    total, features = (referee_in_front if options.in_front else referee_alone)(options)
+    passed = not total.differed if options.round else total.verdict(features)
     return 0 if passed else 1
 
 

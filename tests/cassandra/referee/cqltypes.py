@@ -141,10 +141,13 @@ def inet(rng):
     return quoted(str(address), address.packed)
 
 
+def unsigned_vint(number):
+    more = next(count for count in range(9) if number >> 7 * (count + 1) == 0 or count == 8)
+    return (number | (0xFF00 >> more & 0xFF) << 8 * more).to_bytes(more + 1, "big")
+
+
 def vint(number):
-    zigzag = number << 1 ^ number >> 63
-    more = next(count for count in range(9) if zigzag >> 7 * (count + 1) == 0 or count == 8)
-    return (zigzag | (0xFF00 >> more & 0xFF) << 8 * more).to_bytes(more + 1, "big")
+    return unsigned_vint(number << 1 ^ number >> 63)
 
 
 def duration(rng):
@@ -189,6 +192,7 @@ MAKERS = {
 }
 NUMBERS = ["tinyint", "smallint", "int", "bigint", "varint", "decimal", "float", "double"]
 COLLECTIONS = ("list", "set", "map")
+FIXED_WIDTH = ("bigint", "boolean", "double", "float", "int", "timestamp", "uuid", "timeuuid")
 
 
 @dataclass
@@ -197,6 +201,7 @@ class Type:
     parameters: list = field(default_factory=list)
     frozen: bool = True
     name: str = None  # Of a user type, whose fields are named f0, f1, ...
+    dimension: int = 0  # Of a vector.
     descending: bool = False  # Of a clustering column.
     never_empty: bool = False  # Of a partition key, where no bytes would be a mistake.
     pool: list = field(default_factory=list)
@@ -204,8 +209,14 @@ class Type:
     def __str__(self):
         if not self.parameters:
             return self.kind
+        if self.kind == "vector":
+            return f"vector<{self.parameters[0]}, {self.dimension}>"
         text = self.name or f"{self.kind}<{', '.join(map(str, self.parameters))}>"
         return f"frozen<{text}>" if self.frozen and self.kind != "tuple" else text
+
+    @property
+    def has_fixed_width(self):
+        return self.parameters[0].has_fixed_width if self.kind == "vector" else self.kind in FIXED_WIDTH
 
     def walk(self):
         for parameter in self.parameters:
@@ -223,6 +234,8 @@ class Type:
     def fresh(self, rng):
         if not self.parameters:
             return MAKERS[self.kind](rng)
+        if self.kind == "vector":
+            return self.compose([self.parameters[0].value(rng) for _ in range(self.dimension)])
         if self.kind in COLLECTIONS:
             count = rng.choice([0, 1, 1, 2, 3])
             entries = [[each.value(rng) for each in self.parameters] for _ in range(count)]
@@ -235,6 +248,10 @@ class Type:
         wire = b"".join(framed(item.wire) for item in items)
         if self.kind in COLLECTIONS:
             wire = struct.pack(">i", len(items) // len(self.parameters)) + wire
+        if self.kind == "vector":
+            wire = b"".join(
+                unsigned_vint(len(item.wire)) * (not self.has_fixed_width) + item.wire for item in items
+            )
         if self.kind == "map":
             pairs = list(zip(items[::2], items[1::2], strict=True))
             keys = [key.json if key.json[0] == '"' else json.dumps(key.json) for key in items[::2]]
@@ -245,7 +262,9 @@ class Type:
             texts = [f'"f{i}": {item.json}' for i, item in enumerate(items) if item is not NULL]
         else:
             literals, texts = [item.literal for item in items], [item.json for item in items]
-        literal = {"list": "[%s]", "tuple": "(%s)"}.get(self.kind, "{%s}") % ", ".join(literals)
+        literal = {"list": "[%s]", "vector": "[%s]", "tuple": "(%s)"}.get(self.kind, "{%s}") % ", ".join(
+            literals
+        )
         text = ("{%s}" if self.kind in ("map", "udt") else "[%s]") % ", ".join(texts)
         unsorted = any(item.unsorted for item in items)
         bindable = all(item.bindable for item in items) if self.kind in COLLECTIONS else not unsorted
@@ -262,7 +281,12 @@ def any_type(rng, names, ordered=False, frozen=True, nesting=0.4, kind=None):
     """`names` yields the names for user types."""
     if not kind and rng.random() >= nesting:
         return scalar(rng, ordered)
-    kind = kind or rng.choice([*COLLECTIONS, *COLLECTIONS, "tuple", "udt"])
+    kind = kind or rng.choice([*COLLECTIONS, *COLLECTIONS, "tuple", "udt", "vector"])
+    if kind == "vector":
+        element = any_type(rng, names, ordered, nesting=nesting / 3) if rng.random() < 0.7 else Type("float")
+        if any(part.kind == "udt" for part in element.walk()):  # Cassandra's ALTER TYPE does not reach it.
+            element = Type("float")
+        return Type(kind, [element], dimension=rng.randint(1, 3))
     count = {"list": 1, "set": 1, "map": 2}.get(kind) or rng.randint(2, 3)
     parameters = [
         any_type(rng, names, ordered or (kind in ("set", "map") and not i), nesting=nesting / 3)

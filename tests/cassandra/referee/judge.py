@@ -6,11 +6,13 @@ import itertools
 import os
 import re
 import time
+from typing import NamedTuple
 
+from native import Direct
 from protocol import Connection, Reader
 
 PATIENCE = 60
-MOST_PAGES = 10000
+MOST_PAGES, MOST_PREPARES = 10000, 5
 CRASHES = ("ServerError", "ReadFailure", "WriteFailure")
 NAN = {"float": bytes.fromhex("7fc00000"), "double": bytes.fromhex("7ff8000000000000")}
 _keyspaces = itertools.count()
@@ -40,13 +42,21 @@ def ask_once(connection, statement, text):
     return reply
 
 
+def ask_as_a_driver(connection, statement, text):
+    """A server may forget a prepared statement at any time. Drivers then prepare it again."""
+    for _ in range(MOST_PREPARES):
+        if (reply := ask_once(connection, statement, text)).kind != "Unprepared":
+            break
+    return reply
+
+
+def may_await_index(reply):
+    return not reply.ok and (reply.kind != "Invalid" or "not complete" in reply.message)
+
+
 def ask(connection, statement, text):
-    end = time.monotonic() + PATIENCE
-    while (
-        not (reply := ask_once(connection, statement, text)).ok
-        and statement.patient
-        and time.monotonic() < end
-    ):
+    end = time.monotonic() + PATIENCE * statement.patient
+    while may_await_index(reply := ask_as_a_driver(connection, statement, text)) and time.monotonic() < end:
         time.sleep(0.05)
     return reply
 
@@ -86,7 +96,7 @@ def difference(statement, weft, cassandra):
     for aspect in ("columns", "markers", "detail"):
         if getattr(weft, aspect) != getattr(cassandra, aspect):
             return aspect, getattr(weft, aspect), getattr(cassandra, aspect)
-    if statement.page_size and weft.fullest > statement.page_size:
+    if statement.page_size and weft.fullest > max(statement.page_size, cassandra.fullest):
         return "page sizes", weft.fullest, cassandra.fullest
     ours, theirs = (
         [[comparable(*pair) for pair in zip(reply.columns, row, strict=True)] for row in reply.rows]
@@ -109,31 +119,58 @@ def difference(statement, weft, cassandra):
     )
 
 
-class Pair:
-    """Connections to Weft and to Cassandra, in a keyspace of their own."""
+class Servers(NamedTuple):
+    weft: str
+    cassandra: str
+    in_front: bool = False  # Weft keeps its data in that Cassandra.
 
-    def __init__(self, addresses, compress):
-        self.keyspace = f"referee_{os.getpid()}_{next(_keyspaces)}"
-        self.connections = [Connection(address, compress) for address in addresses]
+
+def renamed(item, old, new):
+    """A reply, or a part of one, with another name of the same length for a keyspace."""
+    if isinstance(item, str):
+        return item.replace(old, new)
+    if isinstance(item, bytes):
+        return item.replace(old.encode(), new.encode())
+    if dataclasses.is_dataclass(item):
+        return type(item)(*renamed(list(vars(item).values()), old, new))
+    return type(item)(renamed(each, old, new) for each in item) if isinstance(item, list | tuple) else item
+
+
+class Pair:
+    """Connections to Weft and to Cassandra, in a keyspace of their own: one each, if they share a node."""
+
+    def __init__(self, servers, compress):
+        stem = f"referee_{os.getpid()}_{next(_keyspaces)}"
+        self.keyspaces = [f"{stem}_w", f"{stem}_c"] if servers.in_front else [stem, stem]
+        self.connections = [Connection(address, compress) for address in (servers.weft, servers.cassandra)]
         replication = "{'class': 'SimpleStrategy', 'replication_factor': 1}"
-        self.both(f"CREATE KEYSPACE {self.keyspace} WITH replication = {replication}")
-        self.both(f"USE {self.keyspace}")
+        self.both(f"CREATE KEYSPACE {{keyspace}} WITH replication = {replication}")
+        self.both("USE {keyspace}")
 
     def both(self, text):
-        for connection in self.connections:
-            reply = connection.query(text)
+        for connection, keyspace in zip(self.connections, self.keyspaces, strict=True):
+            reply = connection.query(text.replace("{keyspace}", keyspace))
             assert reply.ok, f"{text}: {reply.kind} {reply.message}"
 
+    def ask_side(self, side, statement):
+        connection = self.connections[1 if isinstance(statement, Direct) else side]
+        text = statement.text.replace("{wefts}", self.keyspaces[0])
+        text = text.replace("{keyspace}", self.keyspaces[side])
+        reply = ask(connection, statement, text)
+        # After some pages of a GROUP BY Cassandra cannot read its own paging state, and another round's
+        # schema change ends the pages of a DESCRIBE. It is then asked for all at once.
+        if reply.message.startswith(("Invalid value for the paging state", "The schema has changed since")):
+            reply = ask(connection, dataclasses.replace(statement, page_size=None), text)
+        return reply
+
     def ask(self, statement):
-        text = statement.text.replace("{keyspace}", self.keyspace)
-        weft, cassandra = (ask(connection, statement, text) for connection in self.connections)
-        if cassandra.message == "Invalid value for the paging state":
-            # After some pages of a GROUP BY it cannot read its own, so it is asked for all rows at once.
-            cassandra = ask(self.connections[1], dataclasses.replace(statement, page_size=None), text)
-        return weft, cassandra
+        weft, cassandra = (self.ask_side(side, statement) for side in (0, 1))
+        if isinstance(statement, Direct):  # Weft catches up with the cluster before any schema statement.
+            self.both("DROP TYPE IF EXISTS nothing")
+        return renamed(weft, *self.keyspaces) if len(set(self.keyspaces)) > 1 else weft, cassandra
 
     def close(self):
-        self.both(f"DROP KEYSPACE {self.keyspace}")
+        self.both("DROP KEYSPACE {keyspace}")
         for connection in self.connections:
             connection.close()
 

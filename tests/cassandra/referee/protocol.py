@@ -115,7 +115,13 @@ class Reader:
             reply.rows = [tuple(self.value() for _ in range(count)) for _ in range(self.int())]
         else:
             while self.at < len(self.data):
-                reply.detail += (self.string(),)
+                if (
+                    len(reply.detail) == 4
+                ):  # A function's name is followed by a count of its parameters' types.
+                    self.short()
+                    reply.detail += ("(",)
+                else:
+                    reply.detail += (self.string(),)
         return reply
 
 

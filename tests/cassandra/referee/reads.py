@@ -296,8 +296,14 @@ class Read(Builder):
     def through_index(self, column, target, **options):
         self.uses(f"index on {target or 'a column'}")
         text = f"SELECT * FROM t WHERE {self.membership(column, target)}"
+        keys = self.equal(self.table.partition, 0) if "patient" not in options and self.chance(0.5) else []
+        in_partition = len(keys) == len(self.table.partition)  # Only Weft's indexes take a part of the key.
+        if in_partition:
+            text += "".join(f" AND {each}" for each in keys)
+            text += self.limit("PER PARTITION LIMIT") if self.chance(0.1) else ""
+            text += self.limit("LIMIT") if self.chance(0.5) else ""
         return self.finish(
-            text, changes=False, unordered=True, page_size=self.rng.choice([None, 2]), **options
+            text, changes=False, unordered=not in_partition, page_size=self.rng.choice([None, 2]), **options
         )
 
 

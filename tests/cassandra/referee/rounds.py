@@ -18,7 +18,7 @@ LENGTH = 400
 FEATURES = [
     *MAKERS,
     *COLLECTIONS,
-    *["tuple", "udt", "frozen", "static"],
+    *["tuple", "udt", "vector", "frozen", "static"],
     *["CREATE TABLE", "CREATE TYPE", "CREATE INDEX", "ALTER TYPE", "TRUNCATE", "DESCRIBE"],
     *["ALTER TABLE ADD", "ALTER TABLE DROP", "ALTER TABLE RENAME", "ALTER TABLE WITH"],
     *["table options", "system_schema"],

@@ -22,6 +22,7 @@ WRONG_OPTIONS = [
     "default_time_to_live = -5",
     "crc_check_chance = 2",
 ]
+UNINDEXED = ("duration", "udt", "vector")  # Cassandra's index on a vector answers only ANN queries.
 OPTION_COLUMNS = (
     "comment, gc_grace_seconds, default_time_to_live, bloom_filter_fp_chance, caching, crc_check_chance"
 )
@@ -122,7 +123,7 @@ class Table:
     def create_indexes(self):
         for column in self.others:
             kind = column.type.kind
-            if column.static or any(part.kind in ("duration", "udt") for part in column.type.walk()):
+            if column.static or any(part.kind in UNINDEXED for part in column.type.walk()):
                 continue
             targets = ["KEYS", "VALUES", "ENTRIES"] if kind == "map" else ["VALUES"]
             for target in [""] if kind not in COLLECTIONS else ["FULL"] if column.type.frozen else targets:

@@ -11,9 +11,11 @@ from cassandra import InvalidRequest, Unauthorized
 from cassandra.auth import PlainTextAuthProvider
 from cassandra.query import BatchStatement
 from cluster import leads, only
+from frames import Wire
 from harness import wait_until, weft
 from indexing import on, plugins, verify, wait_for
 from nodes import Nodes
+from test_overload import COUNT, ENDLESS, count_in, in_flight, send
 from weaving import built, events, install
 
 pytest_plugins = ["sinks"]
@@ -56,6 +58,43 @@ def test_hosts_list_each_other_and_status_shows_who_leads_and_whose_yaml_differs
     assert done.returncode == 1 and "differ from the leader's" in done.stdout
     second.stop()
     wait_until(lambda: not first.rows("SELECT * FROM system.peers"), "the peer to leave")
+
+
+def test_forwarded_scans_end_when_their_client_has_gone_and_no_others_do(pair):
+    first, second = pair()
+    for host in first, second:
+        install(host, built("observer"), "observer")
+        host.reload(plugins=[{"name": "observer", "reads": True}])
+    first.execute("CREATE TABLE ks.wide (k int, c int, v int, PRIMARY KEY (k, c))")
+    for k in range(20):
+        first.execute(f"UPDATE ks.wide SET v = 1 WHERE k = {k} AND c IN ({', '.join(map(str, range(1000)))})")
+    wait_until(
+        lambda: second.rows("SELECT * FROM system_schema.tables WHERE table_name = 'wide' ALLOW FILTERING")
+    )
+    filtered = " WHERE v = 1 ALLOW FILTERING"
+    with Wire(second) as staying:
+        with Wire(second) as leaving:
+            send(leaving, *[ENDLESS + filtered] * 100)
+            wait_until(lambda: in_flight(first) >= 50, "the scans to reach the leader")
+            send(staying, COUNT + filtered)
+        assert count_in(staying.read()) == 20000
+    wait_until(lambda: in_flight(first) == 0, "the scans to end", deadline=20)
+    assert second.rows(COUNT + filtered) == [(20000,)]
+
+
+def test_an_index_on_a_table_that_cannot_be_read_leaves_the_schema_alone(host, cassandra):
+    host.new_keyspace("ks")
+    host.execute("CREATE TABLE ks.t (k int PRIMARY KEY, v int)")
+    host.execute("INSERT INTO ks.t (k, v) VALUES (1, 1)")
+    replicas = "ALTER KEYSPACE ks WITH replication = {{'class': 'SimpleStrategy', 'replication_factor': {}}}"
+    host.execute(replicas.format(3))
+    host.reload(plugins=INDEXED)
+    wait_until(lambda: "it will be tried again" in host.log(), "the build to fail")
+    assert host.command("status").returncode == 1
+    host.execute(replicas.format(1))
+    wait_for(host, "by_v")
+    assert host.rows("SELECT k FROM ks.t WHERE v = 1") == [(1,)]
+    assert "must be built again" not in host.log()
 
 
 def test_everything_works_through_a_follower(pair):

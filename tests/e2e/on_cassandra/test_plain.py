@@ -1,4 +1,4 @@
-"""Plain reads and writes, for whose answers no thread of the host waits."""
+"""Reads and writes that are one request to Cassandra: passed on, or only checked by a plugin."""
 
 import os
 import subprocess
@@ -13,8 +13,14 @@ from weaving import built, events, install
 pytest_plugins = ["relay", "sinks"]
 
 
-@pytest.fixture
-def rig(relayed):
+only_in_weft = pytest.mark.parametrize("rig", ["in Weft"], indirect=True)
+
+
+@pytest.fixture(params=["in Weft", "passed on"])
+def rig(relayed, request):
+    if request.param == "in Weft":
+        install(relayed.host, built("observer"), "observer")
+        relayed.host.reload(plugins=[{"name": "observer", "plain": True, "schema": True}])
     relayed.run("CREATE TABLE t (k text PRIMARY KEY, v int)", "INSERT INTO t (k, v) VALUES ('a', 0)")
     return relayed
 
@@ -53,6 +59,7 @@ def test_a_read_costs_one_request(rig, relay, restriction):
     assert relay.count == 1
 
 
+@only_in_weft
 def test_a_truncate_waits_for_a_plain_write_that_began_before_it(rig, relay):
     write = held_write(rig, relay)
     with ThreadPoolExecutor() as pool:
@@ -64,6 +71,7 @@ def test_a_truncate_waits_for_a_plain_write_that_began_before_it(rig, relay):
     assert rig.source() == []
 
 
+@pytest.mark.parametrize("rig", ["passed on"], indirect=True)
 def test_a_write_is_finished_though_the_workers_become_fewer_than_those_that_wait_for_it(rig, relay):
     writes = [held_write(rig, relay)]
     writes += [rig.session.execute_async("UPDATE t SET v = 2 WHERE k = 'needle'") for _ in range(10)]
@@ -74,6 +82,7 @@ def test_a_write_is_finished_though_the_workers_become_fewer_than_those_that_wai
         write.result()
 
 
+@only_in_weft
 def test_a_condition_waits_for_a_plain_write_to_its_partition(rig, relay):
     write = held_write(rig, relay)
     relay.holding = None

@@ -77,9 +77,8 @@ def test_changes_made_straight_on_the_cluster_are_noticed(new_host, cassandra):
     tables = "SELECT table_name FROM system_schema.tables WHERE keyspace_name = 'ks'"
     wait_until(lambda: not cassandra.rows(tables), "the index's own table to be dropped")
     cassandra.execute("DROP KEYSPACE ks")
-    wait_until(
-        lambda: "Keyspace 'ks' does not exist" in refusal(host, "SELECT * FROM ks.t"), "the keyspace to go"
-    )
+    listed = "SELECT * FROM system_schema.keyspaces WHERE keyspace_name = 'ks'"
+    wait_until(lambda: not host.rows(listed), "the keyspace to go")
 
 
 def test_a_change_made_while_no_host_ran_has_the_index_built_again(host, cassandra):
@@ -95,11 +94,11 @@ def test_a_change_made_while_no_host_ran_has_the_index_built_again(host, cassand
     assert host.rows("SELECT * FROM ks.t WHERE v = 'a'") == [(1, "a")]
 
 
-def test_what_weft_cannot_represent_is_refused_by_name(new_host, cassandra):
+def test_what_weft_cannot_represent_is_listed_and_left_to_the_cluster(new_host, cassandra):
     host = new_host()
     cassandra.new_keyspace("ks")
     cassandra.execute("CREATE TABLE ks.plain (k int PRIMARY KEY, v int)")
-    cassandra.execute("CREATE TABLE ks.vectors (k int PRIMARY KEY, e vector<float, 3>)")
+    cassandra.execute("CREATE TABLE ks.custom (k int PRIMARY KEY, e 'LexicalUUIDType')")
     cassandra.execute("CREATE TABLE ks.old (k int PRIMARY KEY, v int) WITH COMPACT STORAGE")
     cassandra.execute(
         "CREATE MATERIALIZED VIEW ks.seen AS SELECT * FROM ks.plain"
@@ -107,20 +106,25 @@ def test_what_weft_cannot_represent_is_refused_by_name(new_host, cassandra):
     )
     host.start()
     reasons = {
-        "vectors": "its column e is of the type vector<float, 3>",
+        "custom": "its column e is of the type 'org.apache",
         "old": "it has COMPACT",
         "seen": "it is a mat",
     }
+
+    def unserved():
+        return {name: reason for name, reason in host.rows("SELECT name, reason FROM weft.unserved")}
+
     for name, reason in reasons.items():
-        assert f"Weft cannot serve ks.{name}: {reason}" in refusal(host, f"SELECT * FROM ks.{name}")
+        assert unserved()[f"ks.{name}"].startswith(reason) and host.rows(f"SELECT k FROM ks.{name}") == []
+    assert host.command("status").returncode == 0
     with pytest.raises(AlreadyExists):
-        host.execute("CREATE TABLE ks.vectors (k int PRIMARY KEY)")
+        host.execute("CREATE TABLE ks.custom (k int PRIMARY KEY)")
 
     assert host.rows("SELECT * FROM ks.plain") == []
-    cassandra.execute("ALTER TABLE ks.plain ADD e vector<float, 3>")
-    cassandra.execute("ALTER TABLE ks.vectors DROP e")
-    wait_until(lambda: answers(host, "SELECT * FROM ks.vectors") == [], "the table to be served")
-    assert "Weft cannot serve ks.plain" in refusal(host, "SELECT * FROM ks.plain")
+    cassandra.execute("ALTER TABLE ks.plain ADD e 'LexicalUUIDType'")
+    cassandra.execute("ALTER TABLE ks.custom DROP e")
+    wait_until(lambda: set(unserved()) == {"ks.plain", "ks.old", "ks.seen"}, "the two changes")
+    assert host.rows("SELECT k FROM ks.plain") == []
 
 
 def test_entries_are_a_native_table_of_sixteen_buckets_and_verify_mends_a_write_around(host, cassandra):

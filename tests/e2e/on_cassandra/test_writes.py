@@ -16,8 +16,6 @@ from indexing import load, on, plugins, verify, wait_for
 
 pytest_plugins = ["relay", "sinks"]
 
-WRITE = "UPDATE t SET v = 2, l = l + [2] WHERE k = '{key}'"
-
 
 def follow(rig, receiver, column="v", *others):
     triggers = {"name": "trigger", "triggers": {"hook": receiver.trigger(rig.table)}}
@@ -67,15 +65,20 @@ def history(receiver, key):
     return [{**change["after"], "k": None} for change in changes]
 
 
-@pytest.mark.parametrize(("crashes", "delivered"), [(True, True), (False, True), (False, False)])
-def test_a_write_lands_whole_and_once_or_not_at_all(relayed, relay, receiver, crashes, delivered):
-    relayed.run("CREATE TABLE t (k text PRIMARY KEY, v int, l list<int>)")
+@pytest.mark.parametrize(
+    ("kind", "crashes", "delivered"),
+    [("set", True, True), ("set", False, False), ("list", True, True), ("list", False, True)],
+)
+def test_a_write_lands_whole_and_once_or_not_at_all(relayed, relay, receiver, kind, crashes, delivered):
+    relayed.run(f"CREATE TABLE t (k text PRIMARY KEY, v int, l {kind}<int>)")
     follow(relayed, receiver)
     old, new = {"k": None, "v": 1, "l": [1]}, {"k": None, "v": 2, "l": [1, 2]}
-    first = "INSERT INTO t (k, v, l) VALUES ('{key}', 1, [1])"
-    for key, acknowledged in cut_at_each_request(relayed, relay, first, WRITE, crashes, delivered):
+    one, two = ("[1]", "[2]") if kind == "list" else ("{{1}}", "{{2}}")
+    first = f"INSERT INTO t (k, v, l) VALUES ('{{key}}', 1, {one})"
+    write = f"UPDATE t SET v = 2, l = l + {two} WHERE k = '{{key}}'"
+    for key, acknowledged in cut_at_each_request(relayed, relay, first, write, crashes, delivered):
         (row,) = relayed.session.execute("SELECT * FROM t WHERE k = %s", [key])
-        assert (row.v, row.l) == (2, [1, 2]) or ((row.v, row.l) == (1, [1]) and not acknowledged)
+        assert (row.v, list(row.l)) == (2, [1, 2]) or ((row.v, list(row.l)) == (1, [1]) and not acknowledged)
         assert history(receiver, key) == [old, new][: row.v]
         assert acknowledged or crashes
     assert verify(relayed.host, "by_v")[0] == 0
@@ -103,6 +106,7 @@ def test_a_wide_delete_that_a_crash_cuts_short_is_finished(relayed, relay, recei
     relayed.settle("hook")
     relay.set_trap(b"row1500", stays_down=True)
     assert not attempt(relayed, relay, "DELETE FROM t WHERE k = 'wide'", crashes=True)
+    assert relayed.host.rows(f"SELECT c FROM {relayed.table} WHERE v = 2499") == []  # It waits for a leader.
     relayed.settle("hook")
     assert relayed.source() == relayed.source("by_v") == []
     assert [change["kind"] for change in receiver.changes()] == ["insert"] * 2500 + ["delete"] * 2500
@@ -180,7 +184,7 @@ def test_an_expiry_keeps_the_entry_of_a_row_whose_marker_was_renewed_unseen(rig,
 
 
 @pytest.mark.parametrize("columns", [["c"], ["c", "v"]], ids=str)
-def test_expiries_keep_the_entry_of_a_row_that_is_too_large_for_a_shadow(rig, receiver, columns):
+def test_expiries_keep_the_entry_of_a_row_that_is_too_large_for_an_image(rig, receiver, columns):
     rig.run("CREATE TABLE t (k text, c int, v int, w int, body text, PRIMARY KEY (k, c))")
     follow(rig, receiver, *columns)
     rig.run("INSERT INTO t (k, c) VALUES ('a', 1)")

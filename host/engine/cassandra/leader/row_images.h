@@ -1,0 +1,61 @@
+/* Cassandra says nothing when a cell expires, and shows no row marker. So a watched row with anything
+ * that will expire has an image: a copy as it was last reported, and a place in a queue by time. When
+ * that time comes, the row is read and compared with it.
+ *
+ * Two other kinds of row can change at a time that nobody knows, and are read again ever less often: one that
+ * only a marker of unknown TTL keeps alive, and one that a write in doubt may yet reach. */
+#ifndef HOST_ENGINE_CASSANDRA_LEADER_ROW_IMAGES_H
+#define HOST_ENGINE_CASSANDRA_LEADER_ROW_IMAGES_H
+
+#include "host/engine/cassandra/data/row_pairs.h"
+#include "host/engine/cassandra/leader/journal.h"
+
+typedef struct row_images row_images;
+
+row_images *row_images_new(const metadata *meta, lease *fence, journal *commits);
+void row_images_free(row_images *self);
+
+/* For each term, with the journal newly open. */
+weft_status row_images_open(row_images *self, weft_error *error);
+
+/* Reads the `image` of each pair, and gives its `before` the marker and times that it knows. */
+weft_status row_images_load(row_images *self, row_pairs seen, weft_arena *arena, weft_error *error);
+
+/* Ends a read with ROW_AS_REPORTED: where something has expired in a row, its image takes its place. */
+weft_status row_images_stand_in(row_images *self, const engine_read *read, weft_error *error);
+
+/* Whether `before` is no longer its image, since something has expired or a write has landed late. */
+bool row_image_differs(const row_pair *seen, weft_cause *cause, weft_arena *arena);
+
+/* `row` may be NULL. */
+bool row_hangs_on_unknown_marker(const weft_row *row);
+
+/* Whether row_images_commit has anything to record. */
+bool row_images_change(row_pairs seen);
+
+/* journal_commit, which also makes each pair's `after` its image. */
+weft_status row_images_commit(row_images *self, row_pairs seen, intent *open, weft_bytes body,
+                              effects *pending, weft_error *error);
+
+/* Disowns the images of a table that has been emptied. */
+weft_status row_images_forget(row_images *self, const weft_table *table, weft_error *error);
+
+/* The same for a table that is no longer followed, whose images are then also removed, in the background. */
+weft_status row_images_discard(row_images *self, const weft_table *table, weft_error *error);
+
+/* A stretch of the queue whose time has come. */
+typedef struct due_rows {
+    mutation_list touches; /* For each row, an update without edits. */
+    row_list records;      /* Records to commit once those have been looked at. */
+    weft_bytes reached;    /* The key of the queue that follows them, or null if there are none... */
+    bool is_behind;        /* ...though there may be some further on. */
+} due_rows;
+
+/* For one thread, which calls row_images_advance after the commit. */
+weft_status row_images_due(row_images *self, due_rows *due, weft_arena *arena, weft_error *error);
+void row_images_advance(row_images *self, const due_rows *due);
+
+/* On that thread: adds the record that queues one of those rows again. */
+void row_images_put_off(row_images *self, const weft_mutation *touch, effects *pending);
+
+#endif

@@ -1,0 +1,207 @@
+/* What a worker does with a request: find its statements, run them, and hand the result to its transport. */
+#include "host/exec/job.h"
+
+#include "host/exec/forward.h"
+#include "host/exec/pass_on.h"
+#include "host/exec/scheduler.h"
+#include "host/model/catalog.h"
+
+bool job_is_abandoned(const job *self) {
+    return self->abandoned || self->lane->abandoned;
+}
+
+void job_cut_short(job *self) {
+    self->cut_short = true;
+    if (self->lane->abandoned)
+        self->lane->cut_short = true;
+}
+
+static const client_statement *asked_statement(const job *self, size_t index) {
+    return self->asked.verb == CLIENT_BATCH ? &self->asked.batch[index] : &self->asked.statement;
+}
+
+static weft_status find_statements(job *self, weft_error *error) {
+    size_t count = self->asked.verb == CLIENT_BATCH ? self->asked.batch_count : 1;
+    self->statements = WEFT_ARENA_NEW(&self->request.arena, const statement *, count);
+    self->cached = WEFT_ARENA_NEW(&self->request.arena, const prepared *, count);
+    for (size_t i = 0; i < count; self->statement_count = ++i) {
+        const client_statement *source = asked_statement(self, i);
+        if (source->text.data) {
+            WEFT_TRY(cql_prepare(&self->request, source->text, (statement **)&self->statements[i], error));
+        } else {
+            WEFT_TRY(prepared_find(&self->request, source->id, self->asked.skip_metadata, &self->cached[i],
+                                   error));
+            self->statements[i] = self->cached[i]->statement;
+        }
+    }
+    return WEFT_OK;
+}
+
+static void release_statements(job *self) {
+    pass_on_end(self);
+    for (size_t i = 0; i < self->statement_count; i++) {
+        if (self->cached[i])
+            prepared_release(self->cached[i]);
+        else
+            statement_release((statement *)self->statements[i]);
+    }
+    self->statement_count = 0;
+}
+
+static void end_request(job *self) {
+    release_statements(self);
+    request_end(&self->request);
+}
+
+static void answer(job *self, result *outcome) {
+    outcome->paging_state = pass_on_mark_page(self, outcome->paging_state);
+    const keyspace *used = outcome->kind == RESULT_KEYSPACE ? catalog_keyspace(outcome->keyspace) : NULL;
+    self->keyspace = used ? used->name : NULL;
+    self->transport->answer(self, outcome);
+}
+
+static void fail(job *self, const weft_error *error) {
+    self->failed = true;
+    self->timed_out = error->status == WEFT_TIMEOUT;
+    self->transport->fail(self, error);
+}
+
+/* A client can do without the columns only if PREPARE described them, and that still holds. */
+static bool knows_columns(const job *self) {
+    const prepared *known =
+        self->asked.skip_metadata && self->asked.verb == CLIENT_RUN ? self->cached[0] : NULL;
+    return known && !known->reshaped && statement_describe(known->statement)->column_count;
+}
+
+static weft_status run_statements(job *self, weft_error *error) {
+    const client_request *asked = &self->asked;
+    result outcome = {0};
+    weft_status status = asked->verb == CLIENT_BATCH
+                             ? cql_run_batch(&self->request, self->statements, asked, &outcome, error)
+                             : cql_run(&self->request, self->statements[0], asked, &outcome, error);
+    outcome.columns_are_known = knows_columns(self);
+    if (status == WEFT_OK)
+        answer(self, &outcome);
+    weft_buf_free(&outcome.rows);
+    return status;
+}
+
+static weft_status prepare(job *self, weft_error *error) {
+    const prepared *added;
+    WEFT_TRY(prepared_add(&self->request, self->asked.statement.text, &added, error));
+    answer(self, &(result){RESULT_PREPARED, .id = weft_bytes_of(added->id, sizeof added->id),
+                           .shape = statement_describe(added->statement)});
+    prepared_release(added);
+    return WEFT_OK;
+}
+
+static bool needs_plugins(const job *self) {
+    for (size_t i = 0; i < self->statement_count; i++)
+        if (statement_needs_plugins(self->statements[i], &self->request))
+            return true;
+    return false;
+}
+
+/* Unless the plugins run here, it sets `*forward` for a request that needs them, and for one that it
+ * cannot prepare: the host that has them may know more functions, or a later schema. */
+static weft_status attempt(job *self, bool has_plugins, bool *forward, weft_error *error) {
+    WEFT_TRY(self->transport->decode(self, &self->asked, &self->request.arena, error));
+    self->request.view.consistency = (engine_consistency){FOR_CLIENT, self->asked.consistency};
+    self->request.may_call_cluster |= self->from_host;
+    if (self->from_host)
+        WEFT_TRY(forward_adopt(&self->request, &self->asked, has_plugins, error));
+    bool prepares = self->asked.verb == CLIENT_PREPARE, may_pass = pass_on_applies(self);
+    weft_status status = prepares && !may_pass ? WEFT_OK : find_statements(self, error);
+    if (may_pass)
+        WEFT_TRY(pass_on_route(self, status, error));
+    /* Looking for the cluster's functions takes requests, which what is passed on anyway is spared. */
+    if (may_pass && status == WEFT_INVALID && !self->request.may_call_cluster &&
+        pass_on_meets_plugins(self)) {
+        release_statements(self);
+        self->request.may_call_cluster = true;
+        return attempt(self, has_plugins, forward, error);
+    }
+    if (pass_on_is_chosen(self))
+        return WEFT_OK;
+    if (prepares) {
+        status = prepare(self, error);
+        *forward = !has_plugins && status != WEFT_OK;
+        return status;
+    }
+    if (status == WEFT_OK && self->statement_count)
+        WEFT_TRY(supervise(self, statement_subject_of(self->statements[0]), error));
+    *forward = !has_plugins && (status != WEFT_OK || needs_plugins(self));
+    return *forward || status != WEFT_OK ? status : run_statements(self, error);
+}
+
+static void conclude(job *self, weft_status status, const weft_error *error) {
+    if (self->awaits_answer)
+        return;
+    if (status != WEFT_OK && !self->postponed)
+        fail(self, error);
+    request_note(&self->request, status, error);
+    self->link.awaits = self->request.awaits;
+    self->awaits_disk = self->link.awaits.ticket || self->link.awaits.sync;
+    self->awaits_report = self->request.unreported_count || (self->awaits_disk && self->request.slot_count);
+    if (!self->awaits_report)
+        end_request(self);
+}
+
+/* Sets `*again` if no host has taken the request, and one may soon. */
+static weft_status run_elsewhere(job *self, int64_t *deadline, bool *again, weft_error *error) {
+    request_leave_generation(&self->request);
+    result outcome = {0};
+    weft_status status = forward_request(self, &outcome, deadline, again, error);
+    if (status == WEFT_OK && outcome.kind == RESULT_PREPARED) /* EXECUTE is routed by its text. */
+        prepared_release(
+            prepared_add_known(&self->request, self->asked.statement.text, (cluster_statement){0}));
+    if (status == WEFT_OK)
+        answer(self, &outcome);
+    weft_buf_free(&outcome.rows);
+    return status;
+}
+
+void job_execute(job *self) {
+    weft_error error;
+    for (int64_t deadline = 0;; end_request(self)) {
+        bool has_plugins = forward_keep_plugins(), forward = false, again = false;
+        request_begin(&self->request, self->client);
+        weft_status status = attempt(self, has_plugins, &forward, &error);
+        if (has_plugins)
+            forward_release_plugins();
+        if (forward)
+            status = run_elsewhere(self, &deadline, &again, &error);
+        if (!again && !self->postponed && pass_on_is_due(self, status, &error))
+            status = pass_on_send(self, &deadline, &again, &error);
+        if (!again) {
+            conclude(self, status, &error);
+            return;
+        }
+        request_note(&self->request, status, &error);
+    }
+}
+
+void job_resume(job *self) {
+    weft_error error;
+    self->run = job_execute;
+    conclude(self, pass_on_finish(self, &error), &error);
+}
+
+void job_report(job *self) {
+    if (!supervise_report(self))
+        return;
+    self->awaits_report = false;
+    request_report(&self->request);
+    end_request(self);
+}
+
+void job_lose(job *self, const weft_error *failure) {
+    fail(self, failure);
+    if (!self->awaits_report)
+        return;
+    request_note(&self->request, failure->status, failure);
+    self->request.unreported_count = 0;
+    self->awaits_report = self->request.slot_count > 0; /* request.end advice needs a worker. */
+    if (!self->awaits_report)
+        end_request(self);
+}

@@ -1,0 +1,53 @@
+/* Rows as documents of a search index. Each row is one, and so are each partition's static values,
+ * which would otherwise have to be rewritten in all of its rows. */
+#ifndef HTTP_DOCUMENT_H
+#define HTTP_DOCUMENT_H
+
+#include <jansson.h>
+#include <weft/plugin.h>
+#include <weft/sink.h>
+
+/* The fields that a document has beside its columns. */
+#define FIELD_TRIGGER "weft_trigger"
+#define FIELD_STREAM "weft_stream"
+#define FIELD_POSITION "weft_position"
+#define FIELD_VERSION "weft_version"
+#define FIELD_SORT "weft_sort"
+
+typedef struct document {
+    const weft_event *event; /* Without `after`, the document is to be deleted. */
+    bool is_static;
+    weft_bytes id;
+} document;
+
+/* The documents that these changes of rows touch, in order and in `arena`. Returns how many. */
+size_t documents_of(const weft_event *const *events, size_t count, document **documents, weft_arena *arena);
+
+/* The id of a row's document, or of its partition's. Two ids are equal only if CQL finds their keys so. */
+weft_bytes document_id(const weft_shape *of, const weft_bytes *key, bool is_static, weft_arena *arena);
+
+/* Appends the columns as the members of a JSON object, in the forms that the `properties` of the
+ * index's mapping take. Returns NULL, or the name of a column whose value its field would round. */
+const char *document_members(const document *self, const json_t *properties, weft_buf *out);
+
+/* The field for a column, or for a user type's or tuple's part: as a rule, its name. */
+const char *field_of_column(const char *name, weft_arena *arena);
+const char *field_of_part(const weft_type *type, size_t index, weft_arena *arena);
+
+/* Whether a cluster would sort the type otherwise than CQL, so that FIELD_SORT holds a key for it. */
+bool needs_sort_key(const weft_type *type);
+
+/* Appends UTF-8 text as a JSON string. */
+void add_json_text(weft_bytes text, weft_buf *out);
+
+/* The string under `key`, or "". */
+static inline const char *text_at(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static inline bool text_is(const json_t *object, const char *key, const char *text) {
+    return strcmp(text_at(object, key), text) == 0;
+}
+
+#endif

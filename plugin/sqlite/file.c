@@ -1,0 +1,293 @@
+/* Opening the file, and noticing when another takes its place.
+ *
+ * The latest commits are in a second file, the WAL, and SQLite lays that over whatever database it finds
+ * beside it. An older copy then has the newest position and lacks rows. So the WAL is emptied every few
+ * seconds, and a file that may have met another's is distrusted: it is checked for damage, and its mirrors
+ * lose their positions, which has them copied again. */
+#include "database.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { BUSY_PAUSE_MS = 2, BUSY_LIMIT_MS = 10000, STEPS_BETWEEN_CHECKS = 100000, WAL_PAGES = 1000 };
+
+weft_status database_failure(database *self, weft_error *error) {
+    int code = sqlite3_errcode(self->connection);
+    self->distrusted |= code == SQLITE_CORRUPT;
+    if (code == SQLITE_CONSTRAINT || code == SQLITE_TOOBIG || code == SQLITE_MISMATCH)
+        return weft_fail(error, WEFT_INVALID, "SQLite: %s", sqlite3_errmsg(self->connection));
+    int cause = code == SQLITE_CANTOPEN || code == SQLITE_IOERR ? sqlite3_system_errno(self->connection) : 0;
+    return weft_fail(error, WEFT_FAILED, "%s: %s%s%s", self->path, sqlite3_errmsg(self->connection),
+                     cause ? ": " : "", cause ? strerror(cause) : "");
+}
+
+weft_status database_execute(database *self, const char *statements, weft_error *error) {
+    return sqlite3_exec(self->connection, statements, NULL, NULL, NULL) == SQLITE_OK
+               ? WEFT_OK
+               : database_failure(self, error);
+}
+
+int database_select(sqlite3 *connection, const char *query, int64_t *number) {
+    sqlite3_stmt *prepared = NULL;
+    int result = sqlite3_prepare_v2(connection, query, -1, &prepared, NULL);
+    if (result == SQLITE_OK && sqlite3_step(prepared) == SQLITE_ROW)
+        *number = sqlite3_column_int64(prepared, 0);
+    return result == SQLITE_OK ? sqlite3_finalize(prepared) : result;
+}
+
+/* Waits for another writer of the file, which may be another trigger. */
+static int wait_while_busy(void *context, int tries) {
+    const database *self = context;
+    (void)sqlite3_sleep(BUSY_PAUSE_MS);
+    return tries < BUSY_LIMIT_MS / BUSY_PAUSE_MS && !weft->task->cancelled(self->task);
+}
+
+static int is_cancelled(void *context) {
+    return weft->task->cancelled(((const database *)context)->task);
+}
+
+/* Zeros for a file that is not there. */
+static struct stat facts_of(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 ? facts : (struct stat){0};
+}
+
+static int64_t nanoseconds(struct timespec time) {
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static bool same_file(const struct stat *a, const struct stat *b) {
+    return a->st_ino && a->st_ino == b->st_ino && a->st_dev == b->st_dev;
+}
+
+static bool same_content(const struct stat *a, const struct stat *b) {
+    return a->st_size == b->st_size && nanoseconds(a->st_mtim) == nanoseconds(b->st_mtim);
+}
+
+/* With links resolved. */
+static const char *real_path(const database *self) {
+    return sqlite3_db_filename(self->connection, "main");
+}
+
+static const char *wal_path(const database *self) {
+    return sqlite3_filename_wal(real_path(self));
+}
+
+/* Reads the time of the latest change that is in the file itself, or 0. False if it cannot be read, as
+ * while somebody is writing it. */
+static bool read_file_time(const database *self, int64_t *time) {
+    weft_buf uri = {0};
+    weft_buf_add_str(&uri, "file:");
+    for (const char *c = real_path(self); *c; c++)
+        weft_buf_printf(&uri, isalnum((unsigned char)*c) || *c == '/' ? "%c" : "%%%02x", (unsigned char)*c);
+    weft_buf_add_str(&uri, "?immutable=1"); /* Which leaves out the WAL. */
+    sqlite3 *alone = NULL;
+    int result = sqlite3_open_v2(weft_buf_str(&uri), &alone, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL);
+    *time = 0;
+    if (result == SQLITE_OK)
+        result = database_select(alone, "SELECT max(committed) FROM weft_mirrors", time);
+    (void)sqlite3_close(alone);
+    weft_buf_free(&uri);
+    return result == SQLITE_OK || result == SQLITE_ERROR; /* The latter, for no such table. */
+}
+
+/* From the WAL's index, whose layout is part of SQLite's file format. That is read where SQLite has mapped
+ * it, since closing a descriptor of our own would give up the process's locks. */
+static checkpoint_mark read_mark(const database *self) {
+    enum { REGION_BYTES = 32768, SALTS = 8, FRAMES_MOVED = 24, FRAMES_ATTEMPTED = 32 }; /* In words. */
+    sqlite3_file *file = NULL;
+    volatile void *region = NULL;
+    (void)sqlite3_file_control(self->connection, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    if (!self->wal.st_ino || !file || !file->pMethods ||
+        file->pMethods->xShmMap(file, 0, REGION_BYTES, false, &region) != SQLITE_OK || !region)
+        return (checkpoint_mark){0};
+    const volatile uint32_t *words = region;
+    checkpoint_mark mark = {.frames_moved = words[FRAMES_MOVED]};
+    mark.at_rest = words[FRAMES_ATTEMPTED] == mark.frames_moved;
+    file->pMethods->xShmBarrier(file);
+    mark.salts[0] = words[SALTS];
+    mark.salts[1] = words[SALTS + 1];
+    return mark;
+}
+
+static bool may_have_been_checkpointed(const database *self) {
+    checkpoint_mark then = self->mark, now = read_mark(self);
+    return !then.at_rest || !now.at_rest || now.frames_moved != then.frames_moved ||
+           memcmp(now.salts, then.salts, sizeof now.salts) != 0;
+}
+
+/* Others write the file too, but only by a checkpoint, and that never takes it back in time. */
+static bool is_overwritten(database *self, checkpoint_mark mark, const struct stat *now) {
+    int64_t time = self->file_time;
+    bool has_changed = !same_content(now, &self->file);
+    if (has_changed && !may_have_been_checkpointed(self))
+        return true;
+    if (has_changed && !read_file_time(self, &time)) {
+        struct stat after = facts_of(self->path);
+        bool stays_so = same_content(now, &self->unreadable) && same_content(now, &after);
+        self->unreadable = *now;
+        return stays_so;
+    }
+    if (time < self->file_time)
+        return true;
+    self->mark = mark;
+    self->file = *now;
+    self->file_time = time;
+    return false;
+}
+
+weft_status file_check(database *self, weft_error *error) {
+    checkpoint_mark mark = read_mark(self);
+    struct stat now = facts_of(self->path);
+    if (!self->distrusted && same_file(&now, &self->file) && !is_overwritten(self, mark, &now))
+        return WEFT_OK;
+    self->distrusted = true;
+    return weft_fail(error, WEFT_FAILED, "%s has been removed or replaced", self->path);
+}
+
+static void note_content(database *self) {
+    self->mark = read_mark(self);
+    struct stat now = facts_of(self->path);
+    if (same_file(&now, &self->file))
+        self->file = now;
+    (void)read_file_time(self, &self->file_time);
+}
+
+/* Moves the WAL into the file, as far as that needs no waiting. */
+static void checkpoint(database *self, int mode) {
+    (void)sqlite3_busy_handler(self->connection, NULL, NULL);
+    (void)sqlite3_wal_checkpoint_v2(self->connection, NULL, mode, NULL, NULL);
+    (void)sqlite3_busy_handler(self->connection, wait_while_busy, self);
+}
+
+/* In place of SQLite's own checkpoints, which would hide that the file was overwritten. */
+static int after_commit(void *context, sqlite3 *connection, const char *name, int pages) {
+    database *self = context;
+    weft_error ignored; /* The next transaction finds the same. */
+    if (file_check(self, &ignored) == WEFT_OK && pages >= WAL_PAGES) {
+        checkpoint(self, SQLITE_CHECKPOINT_PASSIVE);
+        note_content(self);
+    }
+    return SQLITE_OK;
+}
+
+weft_status file_probe(void *context, weft_error *error) {
+    database *self = context;
+    WEFT_TRY(file_check(self, error));
+    self->wal = facts_of(wal_path(self));
+    if (self->wal.st_size) {
+        checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE);
+        note_content(self);
+    }
+    return WEFT_OK;
+}
+
+static void remove_wal_index(const database *self) {
+    char *path = weft_allocated(sqlite3_mprintf("%s-shm", real_path(self)));
+    (void)unlink(path);
+    sqlite3_free(path);
+}
+
+/* It may hold tables of the user's, so it is kept. */
+static weft_status set_damaged_file_aside(database *self, weft_error *error) {
+    char *kept = weft_allocated(sqlite3_mprintf("%s.damaged-%lld", real_path(self), (long long)time(NULL)));
+    char *kept_wal = weft_allocated(sqlite3_mprintf("%s-wal", kept));
+    (void)rename(wal_path(self), kept_wal);
+    remove_wal_index(self);
+    if (rename(real_path(self), kept) == 0) {
+        weft_error_set(error, WEFT_FAILED, "%s is damaged; it is kept as %s, and a new one is made",
+                       self->path, kept);
+        weft->plugin->say(self->plugin, WEFT_ERROR, "%s", error->message);
+    } else {
+        weft_error_set(error, WEFT_FAILED, "%s is damaged, and cannot be renamed: %s; remove it", self->path,
+                       strerror(errno));
+    }
+    sqlite3_free(kept_wal);
+    sqlite3_free(kept);
+    return WEFT_FAILED;
+}
+
+static weft_status examine(database *self, weft_error *error) {
+    int64_t sound = 0, has_mirrors = 0;
+    int result = database_select(self->connection,
+                                 "SELECT integrity_check = 'ok' FROM pragma_integrity_check", &sound);
+    struct stat now = facts_of(self->path);
+    if ((result == SQLITE_CORRUPT || (result == SQLITE_OK && !sound)) && same_file(&now, &self->file))
+        return set_damaged_file_aside(self, error);
+    if (result != SQLITE_OK ||
+        database_select(self->connection, "SELECT 1 FROM sqlite_schema WHERE name = 'weft_mirrors'",
+                        &has_mirrors) != SQLITE_OK)
+        return database_failure(self, error);
+    return has_mirrors ? database_execute(self, "UPDATE weft_mirrors SET position = 0", error) : WEFT_OK;
+}
+
+static weft_status use_wal(database *self, weft_error *error) {
+    /* SQLite does not call the busy handler when two connections turn to WAL at once. */
+    weft_status status = WEFT_OK;
+    for (int tries = 0; (status = database_execute(self, "PRAGMA journal_mode = WAL", error)) != WEFT_OK;
+         tries++)
+        if (sqlite3_errcode(self->connection) != SQLITE_BUSY || tries > 10 || !wait_while_busy(self, tries))
+            return status;
+    /* The read makes the WAL, if there is none. */
+    return database_execute(
+        self, "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384; PRAGMA schema_version", error);
+}
+
+weft_status file_open(void *context, weft_link *link, weft_error *error) {
+    database *self = context;
+    self->task = link->task;
+    self->wal = self->file = (struct stat){0};
+    /* A new file is as private as the data directory, and its WAL takes after it. This opens none: closing
+     * it would give up the locks of other triggers. */
+    (void)mknod(self->path, S_IFREG | S_IRUSR | S_IWUSR, 0);
+    bool is_new = !facts_of(self->path).st_ino; /* Behind a link, or where mknod cannot be used. */
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(self->path, &self->connection, flags, NULL) != SQLITE_OK)
+        return database_failure(self, error);
+    if (is_new)
+        (void)chmod(self->path, S_IRUSR | S_IWUSR);
+    (void)sqlite3_busy_handler(self->connection, wait_while_busy, self);
+    sqlite3_progress_handler(self->connection, STEPS_BETWEEN_CHECKS, is_cancelled, self);
+    (void)sqlite3_set_authorizer(self->connection, guard_authorize, NULL);
+
+    self->file = facts_of(self->path);
+    struct stat left = facts_of(wal_path(self)); /* By a crash, perhaps, and the file may have come since. */
+    self->distrusted |= left.st_size && nanoseconds(self->file.st_ctim) > nanoseconds(left.st_mtim);
+    if (self->distrusted)
+        WEFT_TRY(examine(self, error));
+    self->distrusted = false;
+    WEFT_TRY(use_wal(self, error));
+    (void)sqlite3_wal_hook(self->connection, after_commit, self);
+    self->wal = facts_of(wal_path(self));
+    note_content(self);
+    return WEFT_OK;
+}
+
+/* The WAL of a file that has been moved or removed goes into that file, and out of its successor's way. */
+static void take_wal_away(database *self) {
+    int moved = 0;
+    struct stat wal = facts_of(wal_path(self));
+    (void)sqlite3_file_control(self->connection, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (!moved || !same_file(&wal, &self->wal))
+        return;
+    (void)sqlite3_exec(self->connection, "ROLLBACK", NULL, NULL, NULL);
+    checkpoint(self, SQLITE_CHECKPOINT_PASSIVE);
+    (void)unlink(wal_path(self));
+    remove_wal_index(self);
+}
+
+void file_close(void *context) {
+    database *self = context;
+    weft_error ignored;
+    if (self->wal.st_ino) {
+        (void)file_check(self, &ignored);
+        take_wal_away(self);
+    }
+    if (self->distrusted && self->connection)
+        (void)sqlite3_db_config(self->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    (void)sqlite3_close(self->connection);
+    self->connection = NULL;
+    weft_buf_free(&self->text);
+}

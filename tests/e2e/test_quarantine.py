@@ -65,6 +65,7 @@ WORK = {
     "batch.judge": insert("guarded", "{unique}"),
     "row.change": insert("guarded", "{unique}"),
     "mutation.post": "UPDATE ks.guarded SET v = '{unique}' WHERE k = 0 AND c = 0",
+    "request.end": insert("guarded"),
     "expiry": insert("guarded", suffix="USING TTL 2"),
     "wide delete": "DELETE FROM ks.guarded WHERE k = -1",
     "query.plan": "SELECT k FROM ks.guarded WHERE v = 'plain' ALLOW FILTERING",
@@ -111,6 +112,7 @@ def crash_twice(host, at):
         ("batch.judge", "abort"),
         ("row.change", "abort"),
         ("mutation.post", "overflow"),
+        ("request.end", "segv"),
         ("expiry", "overflow"),
         ("wide delete", "segv"),
         ("query.plan", "abort"),
@@ -135,6 +137,7 @@ def crash_twice(host, at):
 )
 def test_a_second_crash_quarantines_a_guard_until_it_is_readmitted(scene, name, at, does):
     assert_serves_other(scene)
+    scene.execute(work("mutation.post"))  # The row that the reads find.
     if at == "wide delete":
         fill_wide_partition(scene)
     # A sanitizer is so slow to report a crash that the host would go on as after a hang.
@@ -214,10 +217,11 @@ def test_a_crash_in_the_very_first_configure_is_remembered(new_host):
     "at",
     [
         *["mutation.pre", "row.pre", "row.claim", "batch.judge", "row.change", "mutation.post"],
-        *["query.plan", "read.pre", "schema.pre", "schema.post"],
+        *["query.plan", "read.pre", "read.row", "request.end", "schema.pre", "schema.post"],
     ],
 )
 def test_advice_that_hangs_is_named_and_the_other_tables_are_served(scene, name, at):
+    scene.execute(work("mutation.post"))  # The row that the reads find.
     scene.reload(plugins=[guard(name, at=at, does="hang")])
     arm(scene)
     with asked(scene, work(at)) as client:

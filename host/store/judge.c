@@ -4,14 +4,17 @@
 
 weft_status judge_batch(weft_write *write, weft_error *error) {
     chain judges = generation_chain(write->request->view.generation, JOIN_BATCH_JUDGE);
-    for (write->judge = judges.items; write->judge < judges.items + judges.count; write->judge++) {
+    weft_status status = WEFT_OK;
+    for (size_t i = 0; status == WEFT_OK && i < judges.count; i++) {
+        write->judge = &judges.items[i];
         size_t first = 0;
         while (first < write->table_count && !write_selects(write, &write->tables[first], write->judge))
             first++;
         if (first < write->table_count)
-            WEFT_TRY(advice_decide(write->judge, write->tables[first].table, write, error));
+            status = advice_decide(write->judge, write->tables[first].table, write, error);
     }
-    return WEFT_OK;
+    write->judge = NULL;
+    return status;
 }
 
 typedef struct visitor {

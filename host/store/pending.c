@@ -1,6 +1,7 @@
 #include "host/store/pending.h"
 
 #include "host/model/merge.h"
+#include "host/store/doubted_expiry.h"
 #include "host/store/state.h"
 #include "host/store/write_state.h"
 
@@ -244,6 +245,8 @@ weft_status pending_read(const weft_view *view, const weft_table *table, const e
         if (!slices[i].rows.partition)
             return weft_fail(error, WEFT_INVALID, "a read of %s through a write's view must name a partition",
                              table->full_name);
+    if (view->pending->write && view->pending->write->judge)
+        WEFT_TRY(doubted_expiry_check(NULL, view, table, slices, count, arena, error));
     unsigned flags = table->owner ? 0 : ROW_CELLS;
     weft_status status = store_read(view, table, slices, pages, count, flags, arena, error);
     const weft_table *present = table->source ? NULL : table_present(table);

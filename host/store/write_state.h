@@ -34,7 +34,7 @@ struct weft_write {
     unsigned depth;      /* Of those that are being added. */
     bool lacks_locks;    /* Another write has the partition of one of them. */
 
-    const advice *judge;   /* The batch.judge advice that is running. */
+    const advice *judge;   /* The batch.judge advice that is running, or NULL. */
     advice_thread *helper; /* Of a background write. */
 };
 

@@ -1,12 +1,15 @@
 """A system clock that jumps, or is wrong at a start, destroys nothing and reorders no writes."""
 
+import contextlib
 import mmap
 import os
 import time
 
 import pytest
+from cassandra import InvalidRequest, Unavailable
 from harness import ROOT, build_plugin, wait_until
 from indexing import beside, column, new_table, on, verify, weave
+from recipes import recipe, succeeds
 from test_damage import mirrored
 from weaving import built, install
 
@@ -149,6 +152,30 @@ def test_a_start_with_the_clock_ahead_destroys_nothing(clock, table):
     assert clock.set(0).problem is None
     assert column(host, f"SELECT k FROM {table} WHERE v = 1") == [1]
     assert abs(clock.error_of_stamps(table)) < 60
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize("wrong", [True, False], ids=["wrong", "right"])
+def test_no_write_is_decided_on_an_expiry_that_is_in_doubt(clock, wrong):
+    host = clock.host
+    table = new_table(host, "(k int PRIMARY KEY, email text)")
+    host.reload(plugins=[recipe(host, "unique", table=table, pointcut={"tables": [table]})])
+    insert = f"INSERT INTO {table} (k, email) VALUES"
+    wait_until(lambda: succeeds(host, f"{insert} (1, 'a') USING TTL {DAY}"), "the e-mails to be listed")
+    host.execute(f"{insert} (2, 'b') USING TTL {DAY}")
+    host.execute(f"{insert} (3, 'c') USING TTL {9 * DAY}")
+    clock.restart(2 * DAY)
+    by_condition, by_judge = f"{insert} (1, 'z') IF NOT EXISTS", f"{insert} (4, 'b')"
+    for statement in by_condition, by_judge:
+        with pytest.raises(Unavailable, match="only if the system clock is right"):
+            host.execute(statement)
+    assert not host.execute(f"{insert} (3, 'y') IF NOT EXISTS").was_applied
+    assert host.execute(f"{insert} (5, 'e') IF NOT EXISTS").was_applied
+
+    clock.set(0) if wrong else host.execute("CALL weft.trust_clock()")
+    assert host.execute(by_condition).was_applied != wrong
+    with pytest.raises(InvalidRequest, match="is taken") if wrong else contextlib.nullcontext():
+        host.execute(by_judge)
 
 
 @pytest.mark.embedded

@@ -13,16 +13,9 @@ from cassandra.auth import PlainTextAuthProvider
 from cassandra.cluster import NoHostAvailable
 from cassandra.connection import ConnectionException
 from harness import SEED, scaled, wait_until, weft
-from recipes import batch, recipe
+from recipes import batch, recipe, succeeds
 
 ORDER = "day, id, customer, amount"
-
-
-def succeeds(host, statement):
-    try:
-        return host.execute(statement) is not None
-    except Unavailable:
-        return False
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,7 @@
 #include "host/model/clock.h"
 #include "host/model/elements.h"
 #include "host/model/value.h"
+#include "host/store/doubted_expiry.h"
 #include "host/store/store.h"
 
 static weft_status compile_subject(const compiler *c, const relation *source, weft_expr **subject,
@@ -96,8 +97,9 @@ static weft_status read_targets(decision *self, weft_arena *arena, weft_error *e
     for (size_t i = 0; i < self->count; i++)
         slices[i] = slice_of_row(table, self->targets[i].step->key, self->targets[i].is_static);
     slices[self->count] = slice_of_row(table, self->targets[0].step->key, true);
-    WEFT_TRY(
-        store_read(&self->view, table, slices, pages, self->count + table->has_statics, 0, arena, error));
+    size_t count = self->count + table->has_statics;
+    WEFT_TRY(doubted_expiry_check(self->reading, &self->view, table, slices, count, arena, error));
+    WEFT_TRY(store_read(&self->view, table, slices, pages, count, 0, arena, error));
     if (store_engine()->leadership)
         tell_guards(self, pages, arena);
     self->statics = pages[self->count].count ? pages[self->count].rows[0] : NULL;

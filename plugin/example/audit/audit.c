@@ -75,13 +75,17 @@ static void note_change(void *self, const weft_change *change) {
     enter(self, weft->change->batch(change), weft->change->request(change), table, entry, arena);
 }
 
-/* This also makes the plugin a guard: while it is not running, the writes that it would miss are refused. */
-static weft_status need_trail(void *context, weft_mutation *mutation, weft_error *error) {
+static weft_status has_trail(void *context, weft_error *error) {
     const audit *self = context;
     if (weft->table->find(self->full_name) == self->trail)
         return WEFT_OK;
     return weft_fail(error, WEFT_UNAVAILABLE, "the trail %s is gone: make its keyspace, and restart",
                      self->full_name);
+}
+
+/* This also makes the plugin a guard: while it is not running, the writes that it would miss are refused. */
+static weft_status need_trail(void *self, weft_mutation *mutation, weft_error *error) {
+    return has_trail(self, error);
 }
 
 static weft_status note_statement(const audit *self, weft_request *request, const weft_table *table,
@@ -98,7 +102,7 @@ static weft_status note_schema(void *context, weft_ddl *ddl, weft_error *error) 
     weft_ddl_kind kind = weft->ddl->kind(ddl);
     if (kind >= WEFT_COUNT(statements) || !statements[kind])
         return WEFT_OK;
-    WEFT_TRY(need_trail(context, NULL, error));
+    WEFT_TRY(has_trail(context, error));
     const weft_table *table = weft->ddl->before(ddl) ? weft->ddl->before(ddl) : weft->ddl->after(ddl);
     *weft->request->slot(weft->ddl->request(ddl), self->plugin) = (void *)table;
     return note_statement(self, weft->ddl->request(ddl), table, statements[kind], error);
@@ -143,4 +147,4 @@ static void *configure(weft_plugin *plugin, const weft_node *settings) {
     return self;
 }
 
-WEFT_PLUGIN(.version = "1.0", .configure = configure, .start = start, .destroy = free);
+WEFT_PLUGIN(.version = "1.0", .configure = configure, .start = start, .destroy = free, .health = has_trail);

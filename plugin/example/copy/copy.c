@@ -18,6 +18,16 @@ static const weft_column *source_of(const weft_table *from, const weft_table *to
     return weft->table->column_named(from, weft->column->name(weft->table->column(to, position)), error);
 }
 
+static bool is_same_type(const weft_column *one, const weft_column *other) {
+    weft_buf a = {0}, b = {0};
+    weft->type->encode(weft->column->type(one), &a);
+    weft->type->encode(weft->column->type(other), &b);
+    bool same = weft_bytes_equal(weft_buf_bytes(&a), weft_buf_bytes(&b));
+    weft_buf_free(&a);
+    weft_buf_free(&b);
+    return same;
+}
+
 static weft_status check_fit(const weft_table *from, const weft_table *to, weft_error *error) {
     size_t keys = 0;
     for (size_t i = 0; i < weft->table->column_count(to); i++) {
@@ -25,8 +35,7 @@ static weft_status check_fit(const weft_table *from, const weft_table *to, weft_
         if (!column)
             return error->status;
         if (weft->column->role(column) == WEFT_STATIC || weft->column->role(own) == WEFT_STATIC ||
-            !weft->type->is_frozen(weft->column->type(column)) ||
-            weft->type->kind(weft->column->type(column)) != weft->type->kind(weft->column->type(own)))
+            !weft->type->is_frozen(weft->column->type(column)) || !is_same_type(column, own))
             return weft_fail(error, WEFT_INVALID,
                              "%s cannot be copied: it is static, not frozen, or of another type",
                              weft->column->name(column));
@@ -107,14 +116,21 @@ static weft_status guard_schema(void *context, weft_ddl *ddl, weft_error *error)
     const weft_table *before = weft->ddl->before(ddl), *after = weft->ddl->after(ddl);
     const weft_table *to = weft->table->find(self->to);
     bool is_source = is_named(before, self->from), is_copy = is_named(before, self->to);
-    if ((is_source || is_copy) && (!after || weft->ddl->kind(ddl) == WEFT_TRUNCATE))
+    if (!to || !(is_source || is_copy))
+        return WEFT_OK;
+    if (!after || weft->ddl->kind(ddl) == WEFT_TRUNCATE)
         return weft_fail(error, WEFT_INVALID, "%s is a copy of %s: remove that plugin first", self->to,
                          self->from);
-    if (is_copy && weft->table->column_count(after) > weft->table->column_count(before))
+    for (size_t i = 0; i < weft->table->key_count(after); i++)
+        if (source_of(before, after, i, NULL) != weft->table->column(before, i))
+            return weft_fail(error, WEFT_INVALID, "%s is copied by name: no column can be renamed",
+                             self->from);
+    size_t had = weft->table->column_count(before), has = weft->table->column_count(after);
+    if (is_copy && has > had)
         return weft_fail(error, WEFT_INVALID, "%s is a copy, and its rows would lack a new column", self->to);
-    if (is_copy && weft->table->find(self->from))
-        return check_fit(weft->table->find(self->from), after, error);
-    return is_source && to ? check_fit(after, to, error) : WEFT_OK;
+    if (is_source && has < had && weft->table->key_count(to) == weft->table->key_count(after))
+        return weft_fail(error, WEFT_INVALID, "rows could go with the column, and stay in %s", self->to);
+    return is_source ? check_fit(after, to, error) : WEFT_OK;
 }
 
 static void *configure(weft_plugin *plugin, const weft_node *settings) {

@@ -86,6 +86,19 @@ static weft_status keep_columns(void *context, weft_ddl *ddl, weft_error *error)
     return weft_fail(error, WEFT_INVALID, "%s needs that: remove its plugin first", self->into_name);
 }
 
+/* A row goes with its last value, and passes no row.change if that was in a dropped column. */
+static void recount(void *context, const weft_ddl *ddl) {
+    const totals *self = context;
+    const weft_table *before = weft->ddl->before(ddl), *after = weft->ddl->after(ddl);
+    if (!after || weft->table->column_count(after) >= weft->table->column_count(before))
+        return;
+    weft_error error;
+    weft_batch *batch = weft->batch->begin(self->follower.plugin);
+    weft->watch->mark_gap(batch, self->follower.watch);
+    if (weft->batch->commit(batch, true, &error) != WEFT_OK)
+        weft->plugin->say(self->follower.plugin, WEFT_WARNING, "%s", error.message);
+}
+
 static weft_status make_tables(totals *self, weft_error *error) {
     const weft_type *bigint = weft->type->scalar(WEFT_BIGINT);
     weft_derived_column columns[] = {{self->by_name, weft->column->type(self->by), WEFT_PARTITION_KEY},
@@ -126,6 +139,7 @@ static void *configure(weft_plugin *plugin, const weft_node *settings) {
     weft->advise->row_claim(plugin, claim, WEFT_WATCHED | WEFT_ON_EXPIRY);
     weft->advise->row_change(plugin, keep, WEFT_WATCHED | WEFT_ON_EXPIRY);
     weft->advise->schema_pre(plugin, keep_columns, WEFT_WATCHED);
+    weft->advise->schema_post(plugin, recount, WEFT_WATCHED);
     return self;
 }
 

@@ -5,7 +5,7 @@
 
 ENGINE_TESTS ?= tests/e2e/on_cassandra $(wildcard $(addprefix tests/e2e/test_, \
                 index_*.py trigger*.py mirrors.py reload.py guards.py quarantine.py \
-                claims.py cookbook.py read_advice.py sessions.py stored_values.py))
+                abi.py claims.py cookbook*.py read_advice.py sessions.py stored_values.py))
 ENGINE_SCALE ?= 0.2
 NODE_PYTEST   = $(TEST_ENV) $(VENV)/bin/python -m pytest -c tests/pytest.ini -o 'pythonpath=e2e bench'
 
@@ -27,6 +27,7 @@ $(BUILD)/released/build/weft:
 
 test-cassandra-faults: cassandra-tools $(RELEASED) ## Several nodes, through an upgrade, kills, cuts and a lost data center
 	@WEFT_RELEASED=$(RELEASED) $(NODE_PYTEST) -vs tests/cassandra/test_faults.py tests/cassandra/test_data_centers.py
+	@WEFT_RELEASED=$(RELEASED) WEFT_ENGINE=cassandra WEFT_SCALE=$(ENGINE_SCALE) $(NODE_PYTEST) -q tests/e2e/on_cassandra
 
 test-cassandra-build: cassandra-tools ## Index a million rows that Cassandra already has
 	@$(NODE_PYTEST) -vs tests/cassandra/test_scale.py -k indexed_online

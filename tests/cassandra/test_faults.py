@@ -4,7 +4,6 @@ written by release 0.1.0, whose binary is in WEFT_RELEASED."""
 import collections
 import contextlib
 import itertools
-import os
 import random
 import signal
 import time
@@ -20,6 +19,7 @@ from harness import SEED, WEFT, Host, build_plugin, scaled, wait_until
 from indexing import meanwhile, on, plugins, verify, wait_for
 from nodes import Nodes
 from relay import Relay
+from release import released_binary
 from sinks import PostgresMirror, plain, unordered
 
 pytest_plugins = ["sinks"]
@@ -137,7 +137,7 @@ class Scene:
 
     def write_with_the_release(self, host):
         """It is killed with intents open, rows due to expire, and changes that the mirror has not had."""
-        host.binary = Path(os.environ["WEFT_RELEASED"]).resolve()
+        host.binary = released_binary()
         self.start(host)
         assert "weft 0.1.0" in host.log()
         for name in "by_v", "by_tag":

@@ -1,7 +1,8 @@
 """Fixtures: hosts that are stopped, and must stop cleanly, when their test ends.
 
 With WEFT_ENGINE=cassandra they keep their data in a Cassandra node that is started for the run, or in
-the throwaway one whose ADDRESS:PORT is in WEFT_CASSANDRA.
+the throwaway one whose ADDRESS:PORT is in WEFT_CASSANDRA. If WEFT_RELEASED names the binary of a release,
+that release makes and writes Weft's keyspace before each host starts.
 """
 
 import contextlib
@@ -40,6 +41,10 @@ def make_host(stack, cassandra, folder, **settings):
     own_storage = cassandra and "storage" not in settings
     made = Host(folder, stack.enter_context(cassandra.storage()) if own_storage else None)
     stack.callback(made.stop)
+    if own_storage and "WEFT_RELEASED" in os.environ:
+        from release import write_with_release
+
+        write_with_release(cassandra, folder / "release", made.settings["storage"])
     return made.configure(**settings)
 
 

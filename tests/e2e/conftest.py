@@ -44,7 +44,7 @@ def make_host(stack, cassandra, folder, **settings):
     if own_storage and "WEFT_RELEASED" in os.environ:
         from release import write_with_release
 
-        write_with_release(cassandra, folder / "release", made.settings["storage"])
+        write_with_release(cassandra, folder.with_name(f"{folder.name}-release"), made.settings["storage"])
     return made.configure(**settings)
 
 

@@ -1,5 +1,7 @@
 """What becomes of indexes, mirrors and Weft's own records when a table changes, or is no longer followed."""
 
+import os
+
 import pytest
 from cassandra import InvalidRequest
 from harness import wait_until, weft
@@ -120,7 +122,8 @@ def test_uninstall_removes_what_weft_made_and_nothing_else(rig, lite, cassandra)
     refused = weft("uninstall", "-c", rig.host.config, "--yes")
     assert refused.returncode == 1 and "stop every one" in refused.stderr
     rig.host.stop()
-    assert weft("uninstall", "-c", rig.host.config).stdout.count("DROP ") == 2
+    indexes = 2 if "WEFT_RELEASED" in os.environ else 1  # The release leaves one of its own.
+    assert weft("uninstall", "-c", rig.host.config).stdout.count("DROP ") == indexes + 1
     assert tables() == made
 
     assert weft("uninstall", "-c", rig.host.config, "--yes").returncode == 0

@@ -50,15 +50,28 @@ static void drop_nulls(json_t *object) {
     }
 }
 
+static bool has_pipeline(const search_index *self, const char *setting) {
+    const char *name = text_at(JSON_AT(self->description, "settings"), setting);
+    return *name && strcmp(name, "_none") != 0;
+}
+
 /* A user's pipeline or mapping can make the cluster store something other than it was sent. */
 static bool stores_what_is_sent(const search_index *self) {
-    const json_t *settings = JSON_AT(self->description, "settings");
-    return !JSON_AT(settings, "index.default_pipeline") && !JSON_AT(settings, "index.final_pipeline") &&
+    return !has_pipeline(self, "index.default_pipeline") && !has_pipeline(self, "index.final_pipeline") &&
            !JSON_AT(self->description, "mappings", "_source");
 }
 
-static bool is_as_written(const search_index *self, const document *row, json_t *source) {
+/* Anyone else's write moves a document's version on from the one that it names. */
+static bool is_untouched(const json_t *fetched) {
+    const json_t *named = JSON_AT(fetched, "_source", FIELD_VERSION);
+    return !named || json_equal(named, JSON_AT(fetched, "_version"));
+}
+
+static bool is_as_written(const search_index *self, const document *row, const json_t *fetched) {
     static const char *const own[] = {FIELD_TRIGGER, FIELD_STREAM, FIELD_POSITION, FIELD_VERSION};
+    if (!stores_what_is_sent(self))
+        return is_untouched(fetched);
+    json_t *source = JSON_AT(fetched, "_source");
     weft_buf text = {0};
     weft_buf_add_str(&text, "{");
     (void)document_members(row, index_properties(self), &text);
@@ -90,8 +103,7 @@ static weft_status compare_rows(search_index *self, const weft_verification *ste
             return cluster_fail(self->service, WEFT_UNAVAILABLE, self->service->code,
                                 JSON_AT(fetched, "error"), error);
         if (documents[i].event == reported ||
-            (json_is_true(found) &&
-             (!stores_what_is_sent(self) || is_as_written(self, &documents[i], JSON_AT(fetched, "_source")))))
+            (json_is_true(found) && is_as_written(self, &documents[i], fetched)))
             continue;
         reported = documents[i].event;
         step->report(step, json_is_true(found) ? WEFT_ROW_DIFFERS : WEFT_ROW_MISSING, reported, NULL);

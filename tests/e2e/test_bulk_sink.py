@@ -64,8 +64,10 @@ class Cluster:
         return {"items": items}
 
     def mget(self, body):
-        found = (self.documents.get(key) for key in body["ids"])
-        return {"docs": [{"found": bool(each), "_version": 1, "_source": each} for each in found]}
+        found = (self.documents.get(key, {}) for key in body["ids"])
+        return {
+            "docs": [{"found": bool(d), "_version": d.get("weft_version", 1), "_source": d} for d in found]
+        }
 
     def own(self, query):
         return {

@@ -82,6 +82,7 @@ class Cluster:
     def close(self):
         self("DELETE", f"/{self.prefix}*?expand_wildcards=all")
         self("DELETE", f"/_index_template/{self.prefix}", allow=[404])
+        self("DELETE", f"/_ingest/pipeline/{self.prefix}", allow=[404])
         self("DELETE", f"/_snapshot/{self.prefix}", allow=[404])
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from harness import wait_until, weft
 
 SIMPLE = "CREATE TABLE t (id int PRIMARY KEY, v double)"
@@ -261,13 +262,33 @@ def test_a_truncate_of_more_rows_than_one_request_deletes_leaves_none(rig, index
     assert index.ids() == []
 
 
-def test_a_value_that_is_edited_in_place_is_repaired_in_the_background(rig, index):
+@pytest.mark.parametrize("pipeline", [None, "default_pipeline", "final_pipeline"])
+def test_a_value_that_is_edited_in_place_is_repaired_in_the_background(rig, index, pipeline):
+    index("PUT", body={"settings": {pipeline: "_none"} if pipeline else {}})
     rig.run("CREATE TABLE t (id int PRIMARY KEY, v decimal)", "INSERT INTO t (id, v) VALUES (0, 1.5)")
     rig.weave(options={"verify_every": "100ms"}, es=index.trigger(rig.table))
-    index.put("0", index.get("0") | {"v": 7})
+    edited = index.get("0") | {"v": 7}  # Under the same version, so that only its value shows the edit.
+    index("PUT", f"/_doc/0?refresh&version_type=external_gte&version={edited['weft_version']}", edited)
     wait_until(lambda: index.documents() == documents(rig), "the edit to be undone")
     wait_until(lambda: rig.host.command("status").returncode == 0, "status to be good again")
     assert (rig.status("es").resyncs, rig.status("es").last_error) == (0, None)
+
+
+@pytest.mark.parametrize("by_pipeline", [False, True])
+def test_an_edit_is_found_where_the_cluster_stores_other_values_than_it_is_sent(
+    rig, cluster, index, by_pipeline
+):
+    cluster("PUT", f"/_ingest/pipeline/{cluster.prefix}", {"processors": [{"remove": {"field": "id"}}]})
+    piped, trimmed = {"default_pipeline": cluster.prefix}, {"_source": {"excludes": ["id"]}}
+    index("PUT", body={"settings": piped} if by_pipeline else {"mappings": trimmed})
+    rig.run(SIMPLE)
+    fill(rig, [0])
+    rig.weave(es=index.trigger(rig.table))
+    assert rig.host.command("trigger", "verify", "es").returncode == 0
+    index.put("0", index.get("0") | {"id": 0, "v": 7})
+    assert "different" in rig.host.command("trigger", "verify", "es", "--repair").stdout
+    assert index.documents() == {"0": {"v": 1}}
+    assert rig.host.command("trigger", "verify", "es").returncode == 0
 
 
 def test_verify_finds_each_difference_and_repairs_it(rig, index):

@@ -107,7 +107,9 @@ typedef enum standing {
 static bool holds_as_well(const json_t *there, const json_t *wanted) {
     if (strcmp(type_of(there), "long") == 0)
         return is_among(type_of(wanted), (const char *[]){"byte", "short", "integer", "long", NULL});
-    return strcmp(type_of(there), type_of(wanted)) == 0 && !json_object_get(there, "format");
+    const json_t *longest = json_object_get(there, "ignore_above");
+    return strcmp(type_of(there), type_of(wanted)) == 0 && !json_object_get(there, "format") &&
+           (!longest || json_integer_value(longest) >= LONGEST_KEYWORD);
 }
 
 static json_t *member_made(json_t *object, const char *key) {
@@ -225,7 +227,10 @@ void mapping_fit(json_t *mapping, json_t *authors, const weft_shape *shape, json
     const char *name;
     json_t *wanted;
     json_object_foreach(own, name, wanted) {
-        fit(member_made(mapping, "properties"), name, wanted, FIELD_STAYS);
+        /* These are nobody else's. A mark is one word, which any field for text can find. */
+        standing how = text_is(wanted, "type", "keyword") ? FIELD_STAYS : FIELD_GIVES_WAY;
+        if (fit(member_made(mapping, "properties"), name, wanted, how))
+            json_array_append_new(retyped, json_string(name));
     }
 }
 

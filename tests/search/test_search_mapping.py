@@ -172,3 +172,23 @@ def test_an_index_that_the_first_release_wrote_from_other_data_is_refused(rig, c
     rig.weave(wait=False, es=index.trigger(rig.table))
     assert "trigger claim es" in rig.wait_for("es", state="retrying").last_error
     assert (index("GET"), index.documents()) == before
+
+
+@pytest.mark.parametrize("strings", [None, {"type": "text"}, {"type": "keyword", "ignore_above": 4}])
+def test_an_index_that_was_reindexed_without_its_mapping_sorts_as_before(rig, cluster, index, strings):
+    alias, second = cluster.index("alias"), cluster.index("second")
+    index("PUT", body={"aliases": {alias.name: {}}})
+    rules = [{"strings": {"match_mapping_type": "string", "mapping": strings}}] if strings else []
+    second("PUT", body={"mappings": {"dynamic_templates": rules}})
+    rig.run("CREATE TABLE t (id int PRIMARY KEY, price decimal)")
+    rig.insert("id, price", [(1, Decimal("10.75")), (2, Decimal("10.5")), (3, Decimal("9.5"))])
+    rig.weave(es=alias.trigger(rig.table))
+    index("POST", "/_refresh")
+    cluster("POST", "/_reindex?refresh", {"source": {"index": index.name}, "dest": {"index": second.name}})
+    moves = [
+        {"remove": {"index": index.name, "alias": alias.name}},
+        {"add": {"index": second.name, "alias": alias.name}},
+    ]
+    cluster("POST", "/_aliases", {"actions": moves})
+    rig.wait_for("es", state="following", pending=0, failed=0, resyncs=1)
+    assert alias.ids(sort=["weft_sort.price", "id"]) == ["3", "2", "1"]

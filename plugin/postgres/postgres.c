@@ -116,6 +116,19 @@ static weft_status add_functions(void *self, const weft_type *const *types, size
     "attrelid = (SELECT oid FROM pg_class WHERE oid = to_regclass(quote_ident(given.c1)) "                   \
     "AND relpersistence <> 't') AND attnum > 0 AND NOT attisdropped"
 
+/* By a foreign key, a trigger or a rule, on the table or on a partition or heir of it. A generated column may
+ * be made of any other. */
+static const char followed_columns[] =
+    "SELECT attname FROM given, pg_attribute AS own WHERE " OF_GIVEN_TABLE " AND EXISTS ("
+    "WITH RECURSIVE family (member) AS "
+    "(SELECT own.attrelid UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = member) "
+    "SELECT FROM family JOIN pg_constraint ON confrelid = member "
+    "JOIN pg_attribute AS part ON part.attrelid = member AND part.attnum = ANY (confkey) "
+    "WHERE part.attname = own.attname OR part.attgenerated <> '' "
+    "UNION ALL SELECT FROM family JOIN pg_trigger ON tgrelid = member "
+    "WHERE NOT tgisinternal AND NOT starts_with(tgname, 'weft_') "
+    "UNION ALL SELECT FROM family JOIN pg_rewrite ON ev_class = member)";
+
 static const weft_sql_dialect dialect = {
     .size = sizeof dialect,
     .longest_name = 63,
@@ -139,10 +152,7 @@ static const weft_sql_dialect dialect = {
         "FROM given, pg_attribute JOIN pg_type ON pg_type.oid = atttypid WHERE " OF_GIVEN_TABLE,
     .suits = values_suit,
     .can_retype = true,
-    .referrers =
-        "SELECT 1 FROM given, pg_constraint WHERE confrelid = to_regclass(quote_ident(given.c1)) "
-        "UNION ALL SELECT 1 FROM given, pg_trigger WHERE tgrelid = to_regclass(quote_ident(given.c1)) "
-        "AND NOT tgisinternal AND NOT starts_with(tgname, 'weft_')",
+    .referrers = followed_columns,
     .fits = fits,
     .has_search = search_find,
     .add_guard = guard_add,

@@ -167,10 +167,11 @@ static const weft_sql_dialect dialect = {
                     "<> 'BINARY'), '') "
                     "FROM given, pragma_table_xinfo(given.c1) AS found",
     .suits = suits,
-    /* The sink's connection enforces no foreign key, so only a trigger can pass a delete on. */
-    .referrers =
-        "SELECT 1 FROM given, sqlite_schema WHERE type = 'trigger' AND tbl_name = given.c1 COLLATE NOCASE "
-        "AND name NOT LIKE 'weft_guard_%' AND name NOT LIKE given.c1 || '_search_%'",
+    /* The sink's connection enforces no foreign key, so only a trigger can pass a change on. */
+    .referrers = "SELECT own.name FROM given, pragma_table_xinfo(given.c1) AS own, sqlite_schema AS other "
+                 "WHERE other.type = 'trigger' AND tbl_name = given.c1 COLLATE NOCASE "
+                 "AND other.name NOT LIKE 'weft_guard_%' AND other.name COLLATE NOCASE NOT IN "
+                 "(given.c1 || '_search_insert', given.c1 || '_search_update', given.c1 || '_search_delete')",
     .has_search = search_find,
     .add_guard = guard_add,
     .find_guard = guard_find,

@@ -102,35 +102,44 @@ static weft_status delete_rows(mirror *self, const weft_shape *of, weft_sql_stat
     return self->spelled ? spelling_release(self, keys, error) : WEFT_OK;
 }
 
-/* Whether rows can be deleted and put back with nothing lost: in columns of the user's, or other tables. */
-static weft_status may_put_back(mirror *self, bool *may, weft_error *error) {
-    weft_sql_statement columns, referrers;
-    *may = false;
-    if (!self->sql->referrers)
-        return WEFT_OK;
-    WEFT_TRY(sql_ask(self, self->sql->referrers, self->table, &referrers, error));
+static bool lists(const mirror *self, const weft_sql_statement *names, const char *name) {
+    for (size_t i = 0; i < names->result_count; i++)
+        if (layout_same_name(self, name, names->results[i]))
+            return true;
+    return false;
+}
+
+static weft_status clear_values(mirror *self, const weft_sql_statement *followed, weft_sql_statement *keys,
+                                weft_error *error) {
+    layout cleared = {0};
+    for (size_t i = self->layout.key_count; i < self->layout.count; i++)
+        if (!lists(self, followed, self->layout.columns[i].name))
+            WEFT_ARENA_PUSH(&self->scratch, cleared.columns, cleared.count, self->layout.columns[i]);
+    const char *update = weft_arena_printf(&self->scratch, "UPDATE %s SET %s", self->quoted_table,
+                                           sql_each(self, &cleared, 0, cleared.count, "@ = NULL", ", "));
+    return cleared.count ? run_on_keys(self, update, "", keys, error) : WEFT_OK;
+}
+
+/* Deletes none if the user has columns, whose values would not be put back. */
+static weft_status clear_rows(mirror *self, weft_sql_statement *keys, weft_error *error) {
+    weft_sql_statement columns;
     WEFT_TRY(sql_column_names(self, self->table, &columns, error));
     size_t ours = self->layout.count;
     for (const char *const *name = self->sql->reserved_names; self->search_count && name && *name; name++)
-        for (size_t i = 0; i < columns.result_count; i++) /* The column that search adds, if it does. */
-            ours += strcmp(*name, columns.results[i]) == 0;
-    *may = !referrers.result_count && columns.result_count == ours;
-    return WEFT_OK;
+        ours += lists(self, &columns, *name); /* The column that search adds, if it does. */
+    return columns.result_count == ours ? run_on_keys(self, delete_verb(self), "", keys, error) : WEFT_OK;
 }
 
+/* What follows a column into another table would take on the null or the delete, and never come back. */
 static weft_status clear(mirror *self, clearing how, weft_sql_statement rows, weft_error *error) {
-    const layout *columns = &self->layout;
-    rows.width = columns->key_count;
-    if (how == CLEAR_VALUES && columns->key_count < columns->count)
-        return run_on_keys(
-            self,
-            weft_arena_printf(&self->scratch, "UPDATE %s SET %s", self->quoted_table,
-                              sql_each(self, columns, columns->key_count, columns->count, "@ = NULL", ", ")),
-            "", &rows, error);
-    bool may = false;
-    if (how == CLEAR_ROWS)
-        WEFT_TRY(may_put_back(self, &may, error));
-    return may ? run_on_keys(self, delete_verb(self), "", &rows, error) : WEFT_OK;
+    weft_sql_statement followed;
+    if (how == CLEAR_NOTHING || !self->sql->referrers)
+        return WEFT_OK;
+    WEFT_TRY(sql_ask(self, self->sql->referrers, self->table, &followed, error));
+    rows.width = self->layout.key_count;
+    if (how == CLEAR_VALUES)
+        return clear_values(self, &followed, &rows, error);
+    return followed.result_count ? WEFT_OK : clear_rows(self, &rows, error);
 }
 
 /* A row that the mirror has may be of another spelling, which has left the table. */

@@ -5,17 +5,17 @@
 #include "mirror.h"
 #include "shape.h"
 
-static bool same_name(const mirror *self, const char *a, const char *b) {
+bool layout_same_name(const mirror *self, const char *a, const char *b) {
     return (self->sql->names_ignore_case ? strcasecmp(a, b) : strcmp(a, b)) == 0;
 }
 
 /* Of names that differ only by case, the one that sorts last, as lower case does, keeps its own. */
 static bool can_keep_name(const mirror *self, const weft_shape *of, const char *name) {
     for (const char *const *reserved = self->sql->reserved_names; reserved && *reserved; reserved++)
-        if (same_name(self, name, *reserved))
+        if (layout_same_name(self, name, *reserved))
             return false;
     for (size_t i = 0; i < of->column_count; i++)
-        if (same_name(self, name, of->names[i]) && strcmp(name, of->names[i]) < 0)
+        if (layout_same_name(self, name, of->names[i]) && strcmp(name, of->names[i]) < 0)
             return false;
     return strlen(name) <= self->sql->longest_name;
 }
@@ -124,7 +124,7 @@ static weft_status find_columns(mirror *self, found_columns *found, weft_error *
 /* The type of the table's column of this one's name, or NULL if there is none. */
 static const char *found_type(const mirror *self, const found_columns *found, const layout_column *column) {
     for (size_t i = 0; i < found->result.result_count; i += found->width)
-        if (same_name(self, column->name, found->result.results[i]))
+        if (layout_same_name(self, column->name, found->result.results[i]))
             return found->width > 1 ? found->result.results[i + 1] : column->type;
     return NULL;
 }

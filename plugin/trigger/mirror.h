@@ -157,7 +157,9 @@ const char *spelling_condition(mirror *self, const weft_shape *of, weft_sql_stat
 /* `keys` have been through spelling_condition. */
 weft_status spelling_release(mirror *self, weft_sql_statement *keys, weft_error *error);
 
-/* layout.c. Each is called within a transaction. */
+/* layout.c. All but the first are called within a transaction. */
+
+bool layout_same_name(const mirror *self, const char *a, const char *b);
 
 weft_status layout_load(mirror *self, weft_error *error);
 

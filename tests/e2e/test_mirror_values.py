@@ -7,6 +7,7 @@ import uuid
 
 import pytest
 from harness import SEED, wait_until
+from sinks import PostgresMirror
 from sql_extremes import REFUSED, TYPES, VALUES, expected, held
 
 pytest_plugins = ["sinks"]
@@ -175,6 +176,31 @@ def test_a_swap_never_costs_the_rows_that_refer_to_the_mirror(rig, pg):
     rig.insert("id, v", [(1, "b"), (2, "a")])
     rig.wait_for("pg", pending=0, failed=2)
     assert (len(pg.rows()), pg.rows("notes")) == (2, [{"id": 1}])
+
+
+def test_a_swap_passes_no_null_on_to_what_follows_a_column(rig, postgres, lite):
+    refers = "ALTER TABLE mine ADD FOREIGN KEY ({0}) REFERENCES {1} ({0}) ON UPDATE CASCADE"
+    follow = "UPDATE mine SET v = new.v WHERE v = old.v"
+    followers = {
+        "bystander": refers.format("v", "t"),
+        "swapped": refers.format("u", "t"),
+        "lite": f"CREATE TRIGGER t_search_of_mine AFTER UPDATE ON t BEGIN {follow}; END",
+    }
+    mirrors = {name: lite if name == "lite" else PostgresMirror(postgres) for name in followers}
+    rig.run("CREATE TABLE t (id int PRIMARY KEY, u text, v text)")
+    rig.insert("id, u, v", [(1, "a", "x"), (2, "b", "y")])
+    for mirror in mirrors.values():
+        mirror.query("CREATE TABLE t (id int PRIMARY KEY, u text UNIQUE, v text UNIQUE)")
+    rig.weave(**{name: mirror.trigger(rig.table) for name, mirror in mirrors.items()})
+    before = rig.source()
+    for name, mirror in mirrors.items():
+        mirror.query("CREATE TABLE mine AS SELECT * FROM t")
+        mirror.query(followers[name])
+    rig.insert("id, u", [(1, "b"), (2, "a")])
+    wait_until(lambda: mirrors["bystander"].rows() == rig.source(), "the swap to go through")
+    rig.settle(*mirrors)
+    assert [mirror.rows("mine") for mirror in mirrors.values()] == [before] * len(mirrors)
+    assert [rig.status(name).failed for name in ("swapped", "lite")] == [2, 2]
 
 
 def test_search_is_added_although_a_row_has_too_many_words_and_that_row_is_named(rig, pg):

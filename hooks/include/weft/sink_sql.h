@@ -82,8 +82,10 @@ typedef struct weft_sql_dialect {
     bool (*suits)(const char *wanted, const char *found);
     bool can_retype; /* It knows ALTER COLUMN ... TYPE ... USING. */
 
-    /* As `column_names`, but selects a row if deleting rows of the table, and putting them back, could
-     * change another table. Without it, no row is ever put back. */
+    /* As `column_names`, but only those that something follows, so that changing one or deleting its row
+     * could change another table: all of them, if the user has a trigger there. To let rows swap unique
+     * values, the others may be null for a moment; and if there are none, rows may be deleted and put back.
+     * Without it, neither is done. */
     const char *referrers;
 
     /* As `holds`, for what depends on the sink's settings. */

@@ -24,6 +24,7 @@ typedef struct native_object {
     const char *table;  /* Its base. */
     const char *column; /* Of an index. NULL for a view. */
     bool has_own_rules; /* The index matches values otherwise than a filter does: without case, say. */
+    bool is_sai;
 } native_object;
 
 typedef struct engine_passing {
@@ -51,6 +52,9 @@ typedef struct engine_passing {
 
     /* The native objects of a keyspace, in `arena`. Returns how many. */
     size_t (*native_objects)(const char *keyspace_name, native_object **objects, weft_arena *arena);
+
+    /* Whether a keyspace has a function or an aggregate of this name. */
+    bool (*has_function)(const char *keyspace_name, const char *name);
 
     /* Whether clients must not see a table, or with a NULL `name` a keyspace: it is the engine's own. */
     bool (*is_hidden)(const char *keyspace_name, const char *name);

@@ -108,6 +108,22 @@ static bool meets_native_rules(const routing *self, qualified_name name) {
     return false;
 }
 
+/* Cassandra combines only SAI indexes. */
+static bool has_native_indexes(const routing *self, qualified_name name) {
+    const char **columns = NULL;
+    size_t count = query_equalities(self->subject->compiled, &columns, &self->request->arena), served = 0;
+    native_object *objects = NULL;
+    size_t object_count = native_objects(self, name.keyspace, &objects);
+    for (size_t i = 0; i < count; i++) {
+        bool found = false;
+        for (const native_object *each = objects; !found && each < objects + object_count; each++)
+            found = each->column && (each->is_sai || count == 1) && strcmp(each->table, name.name) == 0 &&
+                    strcmp(each->column, columns[i]) == 0;
+        served += found;
+    }
+    return count && served == count;
+}
+
 static destination route_select(routing *self) {
     if (!self->outline->table_count || !self->outline->tables->keyspace)
         return TO_CLUSTER;
@@ -132,6 +148,8 @@ static destination route_select(routing *self) {
     if (is_guarded || needs.own_cql || statement_calls_plugins(compiled) ||
         (is_serial && !needs.plan && selected & SELECTED_WRITES))
         return TO_WEFT;
+    if (needs.token_order && has_native_indexes(self, name))
+        return TO_CLUSTER;
     return needs.plan && selected & SELECTED_PLANS ? TO_WEFT_FIRST : TO_CLUSTER;
 }
 
@@ -190,6 +208,13 @@ static destination route_view_or_trigger(routing *self) {
     return route_native(self, is_view ? native_named(self, self->outline->object, false) : NULL);
 }
 
+static bool has_vectors(const weft_table *table) {
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].type->kind == WEFT_VECTOR)
+            return true;
+    return false;
+}
+
 /* Whether only the cluster can index the column, or must say if the index that it has will do. */
 static bool leaves_index_to_cluster(const routing *self) {
     const outline *subject = self->outline;
@@ -198,7 +223,10 @@ static bool leaves_index_to_cluster(const routing *self) {
     if (!table || !self->subject->compiled)
         return true;
     const weft_column *column = subject->column ? table_column_named(table, subject->column, NULL) : NULL;
-    if (column && column->type->kind == WEFT_VECTOR)
+    if (column && (column->type->kind == WEFT_VECTOR || column->role == WEFT_STATIC))
+        return true;
+    /* A search by ANN can be restricted only through the cluster's own SAI. */
+    if (column && has_vectors(table) && index_is_plain_sai(self->subject->compiled))
         return true;
     native_object *objects = NULL;
     bool may_repeat = column && (subject->tolerant || !subject->object.name);

@@ -9,6 +9,7 @@
 #include "host/model/options.h"
 
 #include <search.h>
+#include <strings.h>
 
 static pthread_mutex_t lasting_lock = PTHREAD_MUTEX_INITIALIZER;
 static weft_arena lasting;
@@ -234,4 +235,8 @@ const weft_column *table_column_written(const weft_table *table, const char *tex
     column = table_column_named(table, weft_buf_str(&name), error);
     weft_buf_free(&name);
     return column;
+}
+
+bool index_class_is_sai(const char *class_name) {
+    return strcasecmp(class_name, "sai") == 0 || strcasestr(class_name, "StorageAttachedIndex");
 }

@@ -131,6 +131,9 @@ static inline const weft_column *table_column_by_id(const weft_table *table, uin
     return NULL;
 }
 
+/* Whether the class that an index is USING is Cassandra's storage-attached index. */
+bool index_class_is_sai(const char *class_name);
+
 static inline bool table_has_clustering(const weft_table *table) {
     return table->key_count > table->partition_count;
 }

@@ -35,6 +35,10 @@ weft_status store_ask_cluster_as(const client_info *asker, client_verb verb, cli
     return ask(who, (client_request){verb, asked}, reply, arena, error);
 }
 
+bool store_has_function(const char *keyspace_name, const char *name) {
+    return store_has_cluster() && store_engine()->passing->has_function(keyspace_name, name);
+}
+
 bool store_hides(const char *keyspace_name, const char *name) {
     return store_engine()->passing->is_hidden(keyspace_name, name);
 }

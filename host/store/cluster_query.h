@@ -17,6 +17,9 @@ weft_status store_ask_cluster(client_statement asked, const char *keyspace_name,
 weft_status store_ask_cluster_as(const struct client_info *asker, client_verb verb, client_statement asked,
                                  client_reply *reply, weft_arena *arena, weft_error *error);
 
+/* Whether there is a cluster, and a function or an aggregate of this name in that keyspace of it. */
+bool store_has_function(const char *keyspace_name, const char *name);
+
 /* Whether a keyspace, or with a `name` a table, is the engine's own. */
 bool store_hides(const char *keyspace_name, const char *name);
 

@@ -284,6 +284,20 @@ def test_equal_values_spelt_otherwise_are_one_value_and_two_partitions(shared_ho
     assert verify(shared_host) == (0, [])
 
 
+def test_paging_by_token_misses_and_repeats_no_row(shared_host):
+    table = new_table(shared_host, "(k int PRIMARY KEY, v int)")
+    weave(shared_host, by_v=on(table, "v"))
+    for k in range(40):
+        shared_host.execute(f"INSERT INTO {table} (k, v) VALUES ({k}, {k % 2})")
+    found, query = (
+        [(-(2**63), None)],
+        f"SELECT token(k), k FROM {table} WHERE v = 1 AND token(k) > %s LIMIT 3",
+    )
+    while page := shared_host.rows(query, [found[-1][0]]):
+        found += page
+    assert found[1:] == [row for row in shared_host.rows(f"SELECT token(k), k FROM {table}") if row[1] % 2]
+
+
 def test_columns_named_like_the_plugins_own_do_not_clash(shared_host):
     table = new_table(shared_host, '(bucket int PRIMARY KEY, "Zip Code" text, x int, x_is_set boolean)')
     weave(shared_host, odd=on(table, "x_is_set", "x", '"Zip Code"'))

@@ -56,6 +56,9 @@ const table_index *index_named(qualified_name name, const weft_table **table, we
 /* The name of an index whose targets mention the column, or NULL. */
 const char *index_on_column(const weft_table *table, const char *column, weft_arena *arena);
 
+/* Whether a statement is CREATE INDEX with SAI, and has only options that Cassandra knows. */
+bool index_is_plain_sai(const statement *prepared);
+
 /* Whether a name has only the letters, digits and underscores that Cassandra allows in a file's. */
 bool name_is_plain(const char *name, size_t limit);
 

@@ -231,6 +231,19 @@ static weft_status plan_create(const ddl_statement *ddl, ddl_plan *plan, weft_er
 const ddl_form create_index_form = {parse_create, plan_create};
 const ddl_form create_custom_index_form = {parse_create, plan_create};
 
+bool index_is_plain_sai(const statement *prepared) {
+    static const char *const known[] = {"case_sensitive", "normalize", "ascii"};
+    const ddl_statement *ddl = statement_body(prepared, &create_class);
+    if (!ddl || ddl->form->parse != parse_create)
+        return false;
+    const index_syntax *syntax = ddl->details;
+    size_t known_count = 0;
+    for (size_t i = 0; i < WEFT_COUNT(known); i++)
+        known_count += text_map_get(&syntax->options, known[i]) != NULL;
+    return syntax->class_name && index_class_is_sai(syntax->class_name) &&
+           known_count == syntax->options.count;
+}
+
 static weft_status plan_drop(const ddl_statement *ddl, ddl_plan *plan, weft_error *error) {
     qualified_name name = ddl->name;
     const weft_table *table;

@@ -103,6 +103,17 @@ static weft_status make_aggregate(const compiler *c, weft_expr *made) {
     return WEFT_OK;
 }
 
+static weft_status compile_remote_call(const compiler *c, const term *call, weft_expr **expr) {
+    WEFT_TRY(expr_compile_cluster_call(c, call, expr));
+    if (*expr)
+        return WEFT_OK;
+    const char *space = call->name.keyspace ? call->name.keyspace : c->table->keyspace;
+    return cql_invalid(c->error, "Unknown function %s.%s called: %s", space, call->name.name,
+                       store_has_cluster()
+                           ? "Weft runs this statement, and can call only the cluster's scalar functions"
+                           : "user-defined functions in CQL are not supported by Weft");
+}
+
 static weft_status compile_native(const compiler *c, const term *call, const char *name, receiver target,
                                   weft_expr **expr) {
     weft_expr *made = *expr = expr_new(c, EXPR_NATIVE, NULL, NULL, call->count);
@@ -120,6 +131,8 @@ static weft_status compile_native(const compiler *c, const term *call, const cha
     }
     native_call *native = WEFT_ARENA_NEW(c->arena, native_call, 1);
     WEFT_TRY(native_resolve(name, arguments, call->count, target.type, native, c->arena, c->error));
+    if (native_is_lacking(native) && c->prep && c->table && store_has_cluster())
+        return compile_remote_call(c, call, expr);
     made->native = native;
     made->type = native->result;
 
@@ -243,17 +256,20 @@ static weft_status compile_plugin_call(const compiler *c, const term *call, weft
     return WEFT_OK;
 }
 
-static weft_status compile_user_call(const compiler *c, const term *call, weft_expr **expr) {
-    WEFT_TRY(expr_compile_cluster_call(c, call, expr));
-    if (*expr)
-        return WEFT_OK;
-    return cql_invalid(c->error, "Unknown function %s.%s called: %s", call->name.keyspace, call->name.name,
-                       store_has_cluster()
-                           ? "Weft runs this statement, and can call only the cluster's scalar functions"
-                           : "user-defined functions in CQL are not supported by Weft");
+static bool is_parts(const term *call) {
+    return is_named(call, "full") || name_index(call, collection_part_names, PART_COUNT) < PART_COUNT;
 }
 
-/* A plugin's function comes before the cluster's. */
+static bool is_cassandras_own(const term *call) {
+    return function_is_built_in(call->name.name) && !is_parts(call);
+}
+
+/* A user's function in the cluster comes before a plugin's, wherever Cassandra allows the call. */
+static bool is_clusters_call(const compiler *c, const term *call) {
+    return c->prep && c->table && (c->selecting || !call->names_column) && !is_cassandras_own(call) &&
+           store_has_function(c->table->keyspace, call->name.name);
+}
+
 static weft_status compile_other_call(const compiler *c, const term *call, weft_expr **expr) {
     *expr = NULL;
     if (c->prep && !generation_function(c->prep->request->view.generation, call->name.name))
@@ -261,17 +277,13 @@ static weft_status compile_other_call(const compiler *c, const term *call, weft_
     return *expr ? WEFT_OK : compile_plugin_call(c, call, expr);
 }
 
-static bool is_parts(const term *call) {
-    return is_named(call, "full") || name_index(call, collection_part_names, PART_COUNT) < PART_COUNT;
-}
-
 weft_status expr_compile_call(const compiler *c, const term *source, receiver target, weft_expr **expr) {
     if (source->kind == TERM_CAST)
         return compile_cast(c, source, expr);
     if (source->kind == TERM_OPERATION)
         return compile_native(c, source, weft_arena_printf(c->arena, "%c", source->symbol), target, expr);
-    if (source->name.keyspace && strcmp(source->name.keyspace, "system") != 0)
-        return compile_user_call(c, source, expr);
+    if (source->name.keyspace ? strcmp(source->name.keyspace, "system") != 0 : is_clusters_call(c, source))
+        return compile_remote_call(c, source, expr);
 
     cell_time time = name_index(source, cell_time_names, TIME_COUNT);
     if (time < TIME_COUNT)

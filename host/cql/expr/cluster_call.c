@@ -112,6 +112,26 @@ weft_status expr_compile_cluster_call(const compiler *c, const term *call, weft_
     return compile_operands(c, call, reply.markers, made);
 }
 
+bool expr_read_on_cluster(const compiler *c, const term *source, weft_expr *constant) {
+    weft_kind kind = constant->type->kind;
+    if (!c->prep || !c->prep->request->may_call_cluster || source->constant != LEX_STRING ||
+        (kind != WEFT_TIMESTAMP && kind != WEFT_INET))
+        return false;
+    weft_buf query = {0};
+    weft_buf_printf(&query, "SELECT (%s)", type_text(constant->type, c->arena));
+    term_write(source, &query);
+    weft_buf_add_str(&query, " FROM system.local WHERE key = 'local'");
+    client_statement asked = {weft_arena_take(c->arena, &query)};
+    client_reply reply;
+    weft_error refusal; /* Weft's own says how to write the value. */
+    if (store_ask_cluster_as(&c->prep->request->client, CLIENT_RUN, asked, &reply, c->arena, &refusal) !=
+            WEFT_OK ||
+        reply.row_count != 1)
+        return false;
+    constant->value = reply.values[0];
+    return true;
+}
+
 weft_status expr_call_cluster(const weft_expr *expr, const weft_bytes *operands, const scope *in,
                               weft_bytes *value) {
     const cluster_call *remote = expr->remote;

@@ -56,7 +56,9 @@ static weft_status compile_constant(const compiler *c, const term *source, recei
         return WEFT_OK;
     weft_status status = constant_value(term_constant_kind(source), source->text, target.type,
                                         &(*expr)->value, c->arena, c->error);
-    return status == WEFT_OK ? status : weft_fail(c->error, status, "%s: %s", target.name, c->error->message);
+    if (status == WEFT_OK || expr_read_on_cluster(c, source, *expr))
+        return WEFT_OK;
+    return weft_fail(c->error, status, "%s: %s", target.name, c->error->message);
 }
 
 static weft_status compile_marker(const compiler *c, const term *source, receiver target, weft_expr **expr) {

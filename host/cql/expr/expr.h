@@ -89,6 +89,9 @@ weft_status expr_compile_call(const compiler *c, const term *source, receiver ta
 /* Leaves `*expr` NULL if the cluster has no such scalar function, or the request may not call it. */
 weft_status expr_compile_cluster_call(const compiler *c, const term *call, weft_expr **expr);
 
+/* Has the cluster read a string that Weft cannot, such as a time in a named zone. False if it does not. */
+bool expr_read_on_cluster(const compiler *c, const term *source, weft_expr *constant);
+
 /* Whether CQL has a function of this lower-case name, which no other function can then have. */
 bool function_is_built_in(const char *name);
 

@@ -52,6 +52,10 @@ static weft_status transcend(const native_call *call, const weft_bytes *argument
     return WEFT_OK;
 }
 
+bool native_is_lacking(const native_call *call) {
+    return call->body == transcend && !scalar_of(call->result->kind)->width;
+}
+
 const family math_families[] = {
     {"abs", {NUMBERS}, RESULT_OF_ARGUMENT, absolute},
     {"round", {NUMBERS}, RESULT_OF_ARGUMENT, round_number},

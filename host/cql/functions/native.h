@@ -42,6 +42,9 @@ struct native_call {
 
 bool native_exists(const char *name);
 
+/* Whether Cassandra has this overload, and applying it here fails. */
+bool native_is_lacking(const native_call *call);
+
 /* Chooses among the functions of a lower-case name as Cassandra does. The operators are named
  * "+", "-", "*", "/" and "%"; "-" with one argument negates. `receiver` is the type that the result
  * is wanted as, or NULL; it guides the choice, and the caller still checks native_assignable. */

@@ -5,6 +5,8 @@
 query_needs query_needs_of(const statement *prepared) {
     const select_plan *plan = statement_body(prepared, &select_class);
     query_needs needs = {plan && (plan->order_fault || plan->where.filter_fault)};
+    needs.token_order = needs.plan && !plan->order_source.count && !plan->where.names_partitions &&
+                        (plan->limit || plan->where.restricts_token);
     for (size_t i = 0; needs.plan && plan->allows_filtering && i < plan->where.count; i++) {
         const restriction *each = &plan->where.items[i];
         needs.own_cql |= each->op == WEFT_PREFIX || each->target == ON_CALL;
@@ -21,4 +23,18 @@ bool query_filters_on(const statement *prepared, const char *column) {
             return true;
     }
     return false;
+}
+
+size_t query_equalities(const statement *prepared, const char ***columns, weft_arena *arena) {
+    const select_plan *plan = statement_body(prepared, &select_class);
+    size_t count = 0;
+    for (size_t i = 0; plan && i < plan->where.count; i++) {
+        const restriction *each = &plan->where.items[i];
+        if (!each->filters)
+            continue;
+        if (each->op != WEFT_EQ || each->subject->kind != EXPR_COLUMN)
+            return 0;
+        WEFT_ARENA_PUSH(arena, *columns, count, each->subject->column->name);
+    }
+    return count;
 }

@@ -157,8 +157,12 @@ static bool narrows_partitions(const weft_query *query) {
     return next == plan->table->key_count;
 }
 
-/* Partitions that are named are read by their key, so that an offer changes neither the rows, their order
- * nor the cost. It then only spares the query its ALLOW FILTERING. */
+/* Partitions that are named, by key or by token, are read as without the offer, so that it changes neither
+ * the rows, their order nor the cost. It then only spares the query its ALLOW FILTERING. */
+static bool picks_partitions(const select_plan *plan) {
+    return plan->where.names_partitions || plan->where.restricts_token;
+}
+
 static bool prefers_cursor(const weft_query *query) {
     const select_plan *plan = query->plan;
     if (!query->chosen || needs_partitions(plan))
@@ -166,7 +170,7 @@ static bool prefers_cursor(const weft_query *query) {
     if (query->resumed.position.data)
         return query->resumed.offer.data;
     if (!plan->order_source.count)
-        return !plan->where.names_partitions;
+        return !picks_partitions(plan);
     return gives_order(query, query->chosen) && !plan->sorts &&
            (plan->order_fault || narrows_partitions(query));
 }
@@ -209,7 +213,7 @@ static weft_status choose(weft_query *query) {
         return refuse(query, plan->order_fault);
 
     bool served = query->chosen && !left_to_filter(query, query->chosen) &&
-                  (query->uses_cursor || plan->where.names_partitions);
+                  (query->uses_cursor || picks_partitions(plan));
     return served || plan->allows_filtering ? WEFT_OK : refuse(query, plan->where.filter_fault);
 }
 

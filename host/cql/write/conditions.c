@@ -2,6 +2,7 @@
 #include "host/cql/write/decision.h"
 #include "host/model/clock.h"
 #include "host/model/elements.h"
+#include "host/model/scalar.h"
 #include "host/model/value.h"
 #include "host/store/doubted_expiry.h"
 #include "host/store/store.h"
@@ -60,9 +61,19 @@ static weft_status compare(const condition *self, weft_bytes stored, weft_bytes 
     return WEFT_OK;
 }
 
+/* In a bound list Cassandra reads no bytes as null, unless the type is a string. Drivers send null so. */
+static void read_empty_as_null(const weft_type *type, weft_values list) {
+    bool is_string = type->kind == WEFT_TEXT || type->kind == WEFT_ASCII || type->kind == WEFT_BLOB;
+    for (size_t i = 0; !is_string && scalar_of(type->kind) && i < list.count; i++)
+        if (!list.items[i].len)
+            list.items[i] = WEFT_NULL;
+}
+
 static weft_status condition_holds(const condition *self, const scope *in, bool *holds) {
     weft_values stored = {0}, wanted;
     WEFT_TRY(comparand_values(&self->value, in, &wanted));
+    if (self->value.is_list)
+        read_empty_as_null(self->subject->type, wanted);
     WEFT_TRY(expr_values(self->subject, in, &stored));
     if (!stored.count)
         stored = (weft_values){WEFT_ARENA_NEW(in->arena, weft_bytes, 1), 1};

@@ -63,6 +63,7 @@ const engine_passing *passing_open(const cassandra_options *options) {
         .has_lease = selection_lease_is_held,
         .await_hosts = selection_lease_await_hosts,
         .native_objects = native_objects_list,
+        .has_function = native_has_function,
         .is_hidden = native_is_hidden,
         .has_login = has_login,
     };

@@ -5,7 +5,7 @@ import os
 import pytest
 from cassandra import InvalidRequest
 from harness import wait_until, weft
-from indexing import on, wait_for
+from indexing import on, verify, wait_for
 
 pytest_plugins = ["sinks"]
 
@@ -56,6 +56,34 @@ def test_a_table_that_cannot_be_followed_is_suspended_and_not_dropped(rig, lite,
 
     cassandra.execute(f"DROP TABLE {rig.table}")
     wait_until(lambda: not lite.rows(), "the mirror to be emptied")
+
+
+@pytest.mark.parametrize("remade", ["column", "table"])
+def test_what_is_dropped_and_made_again_unseen_leaves_the_mirror_and_the_index(rig, lite, cassandra, remade):
+    create = f"CREATE TABLE {rig.table} (k int PRIMARY KEY, v text)"
+    rig.run(create, "INSERT INTO t (k, v) VALUES (1, 'a')")
+    follow(rig, lite, by_v=on(rig.table, "v"))
+    [(table_id,)] = cassandra.rows(
+        f"SELECT id FROM system_schema.tables WHERE keyspace_name = '{rig.keyspace}' AND table_name = 't'"
+    )
+    own = rig.host.settings["storage"]["keyspace"]
+    lineages = f"SELECT key FROM {own}.records WHERE shelf = 'lineage' AND part = 0x"
+    wait_until(lambda: cassandra.rows(lineages), "the leader's next look at the schema")
+    rig.host.stop()
+    for statement in {
+        "column": [f"ALTER TABLE {rig.table} DROP v", f"ALTER TABLE {rig.table} ADD v text"],
+        "table": [f"DROP TABLE {rig.table}", f"{create} WITH ID = {table_id}"],
+    }[remade]:
+        cassandra.execute(statement)
+    rig.host.start()
+    left = [{"k": 1, "v": None}] if remade == "column" else []
+    wait_until(lambda: lite.rows() == left, "the mirror to be copied again")
+    wait_for(rig.host, "by_v")
+    assert verify(rig.host) == (0, [])
+
+    rig.run("ALTER TABLE t ADD w int", "ALTER TABLE t DROP w", "ALTER TABLE t ADD w int")
+    rig.host.restart()
+    assert rig.host.log().count("dropped and made again") == 1
 
 
 def test_a_dropped_trigger_leaves_no_row_in_wefts_keyspace(rig, lite, cassandra):

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
-static weft_buf known; /* Of native_object. */
+static weft_buf known, functions; /* Of native_object. A function has only its names. */
 
 static const char *option_of(const native_schema *snapshot, size_t index, const char *name) {
     weft_reader reader = {native_value(&snapshot->indexes, index, "options")};
@@ -34,7 +34,7 @@ static const char *column_of(const char *target) {
 
 static bool has_own_rules(const native_schema *snapshot, size_t index) {
     const char *class_name = option_of(snapshot, index, "class_name");
-    if (*class_name && strcasecmp(class_name, "sai") != 0 && !strcasestr(class_name, "StorageAttachedIndex"))
+    if (*class_name && !index_class_is_sai(class_name))
         return true;
     return strcasecmp(option_of(snapshot, index, "case_sensitive"), "false") == 0 ||
            strcasecmp(option_of(snapshot, index, "normalize"), "true") == 0 ||
@@ -48,8 +48,20 @@ static native_object named_by(const native_schema *snapshot, const native_rows *
                            name_seal(native_text(snapshot, rows, index, table))};
 }
 
+static void add_functions(const native_schema *snapshot, const native_rows *rows, const char *name,
+                          weft_buf *out) {
+    for (size_t i = 0; i < rows->count; i++) {
+        native_object function = named_by(snapshot, rows, i, name, name);
+        weft_buf_add(out, weft_bytes_of(&function, sizeof function));
+    }
+}
+
 void native_objects_follow(const native_schema *snapshot) {
-    weft_buf found = {0};
+    weft_buf found = {0}, found_functions = {0};
+    if (snapshot) {
+        add_functions(snapshot, &snapshot->functions, "function_name", &found_functions);
+        add_functions(snapshot, &snapshot->aggregates, "aggregate_name", &found_functions);
+    }
     for (size_t i = 0; snapshot && i < snapshot->views.count; i++) {
         native_object view = named_by(snapshot, &snapshot->views, i, "view_name", "base_table_name");
         weft_buf_add(&found, weft_bytes_of(&view, sizeof view));
@@ -58,11 +70,14 @@ void native_objects_follow(const native_schema *snapshot) {
         native_object index = named_by(snapshot, &snapshot->indexes, i, "index_name", "table_name");
         index.column = column_of(option_of(snapshot, i, "target"));
         index.has_own_rules = has_own_rules(snapshot, i);
+        index.is_sai = index_class_is_sai(option_of(snapshot, i, "class_name"));
         weft_buf_add(&found, weft_bytes_of(&index, sizeof index));
     }
     pthread_rwlock_wrlock(&lock);
     weft_buf_free(&known);
+    weft_buf_free(&functions);
     known = found;
+    functions = found_functions;
     pthread_rwlock_unlock(&lock);
 }
 
@@ -75,6 +90,16 @@ size_t native_objects_list(const char *keyspace_name, native_object **objects, w
             WEFT_ARENA_PUSH(arena, *objects, count, all[i]);
     pthread_rwlock_unlock(&lock);
     return count;
+}
+
+bool native_has_function(const char *keyspace_name, const char *name) {
+    bool found = false;
+    pthread_rwlock_rdlock(&lock);
+    const native_object *all = (const native_object *)functions.data;
+    for (size_t i = 0; !found && i < functions.len / sizeof *all; i++)
+        found = strcmp(all[i].name, name) == 0 && strcmp(all[i].keyspace, keyspace_name) == 0;
+    pthread_rwlock_unlock(&lock);
+    return found;
 }
 
 /* It goes by the form of the name, since another host may only just have made the derived table. */

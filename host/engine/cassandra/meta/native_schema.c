@@ -30,11 +30,11 @@ static int compare_rows(const void *left, const void *right) {
     return order ? order : weft_bytes_compare(a[1], b[1]);
 }
 
-static weft_status read_rows(client *link, const char *table, native_rows *into, weft_arena *arena,
-                             weft_error *error) {
+static weft_status read_rows(client *link, const char *table, const char *selection, native_rows *into,
+                             weft_arena *arena, weft_error *error) {
     client_reply reply;
-    WEFT_TRY(cluster_ask(link, weft_arena_printf(arena, "SELECT * FROM system_schema.%s", table), &reply,
-                         arena, error));
+    const char *query = weft_arena_printf(arena, "SELECT %s FROM system_schema.%s", selection, table);
+    WEFT_TRY(cluster_ask(link, query, &reply, arena, error));
     if (!reply.columns || reply.column_count < 2)
         return weft_fail(error, WEFT_FAILED, "Cassandra's system_schema.%s is not as expected", table);
     *into = (native_rows){reply.columns, reply.column_count};
@@ -49,15 +49,27 @@ static weft_status read_rows(client *link, const char *table, native_rows *into,
 }
 
 weft_status native_read(native_schema *self, weft_arena *arena, weft_error *error) {
-    static const char *const names[] = {"keyspaces", "types",        "tables", "views",
-                                        "columns",   "column_masks", "indexes"};
-    native_rows *targets[] = {&self->keyspaces, &self->types, &self->tables, &self->views,
-                              &self->columns,   &self->masks, &self->indexes};
+    const struct {
+        const char *table, *selection;
+        native_rows *into;
+    } reads[] = {
+        {"keyspaces", "*", &self->keyspaces},
+        {"types", "*", &self->types},
+        {"tables", "*", &self->tables},
+        {"views", "*", &self->views},
+        {"columns", "*", &self->columns},
+        {"columns", "keyspace_name, table_name, writetime(kind) AS time", &self->written},
+        {"dropped_columns", "*", &self->dropped},
+        {"column_masks", "*", &self->masks},
+        {"indexes", "*", &self->indexes},
+        {"functions", "keyspace_name, function_name", &self->functions},
+        {"aggregates", "keyspace_name, aggregate_name", &self->aggregates},
+    };
     self->arena = arena;
     client *link = nodes_pick_steady();
     weft_status status = link ? WEFT_OK : cluster_is_down(error);
-    for (size_t i = 0; status == WEFT_OK && i < WEFT_COUNT(names); i++)
-        status = read_rows(link, names[i], targets[i], arena, error);
+    for (size_t i = 0; status == WEFT_OK && i < WEFT_COUNT(reads); i++)
+        status = read_rows(link, reads[i].table, reads[i].selection, reads[i].into, arena, error);
     client_close(link);
     return status;
 }
@@ -209,4 +221,24 @@ weft_status native_table(const native_schema *self, size_t index, weft_table *dr
     qsort(columns, draft->column_count, sizeof *columns, compare_columns);
     draft->columns = columns;
     return WEFT_OK;
+}
+
+int64_t native_creation_time(const native_schema *self, const weft_table *table) {
+    const native_rows *rows = &self->written;
+    int64_t earliest = INT64_MAX;
+    for (size_t i = seek(rows, table->keyspace, table->name); is_of(rows, i, table->keyspace, table->name);
+         i++) {
+        int64_t time = weft_bytes_int(native_value(rows, i, "time"));
+        earliest = time < earliest ? time : earliest;
+    }
+    return earliest;
+}
+
+int64_t native_drop_time(const native_schema *self, const weft_table *table, const char *column) {
+    const native_rows *rows = &self->dropped;
+    for (size_t i = seek(rows, table->keyspace, table->name); is_of(rows, i, table->keyspace, table->name);
+         i++)
+        if (weft_bytes_equal(native_value(rows, i, "column_name"), weft_bytes_str(column)))
+            return weft_bytes_int(native_value(rows, i, "dropped_time"));
+    return NO_TIMESTAMP;
 }

@@ -15,7 +15,8 @@ typedef struct native_rows {
 
 typedef struct native_schema {
     const engine_host *host; /* Set by the caller. */
-    native_rows keyspaces, types, tables, views, columns, masks, indexes;
+    native_rows keyspaces, types, tables, views, columns, masks, indexes, functions, aggregates, dropped;
+    native_rows written; /* Of `columns`: the two names, and as `time` when each row was written. */
     weft_arena *arena;
 } native_schema;
 
@@ -36,6 +37,10 @@ weft_status native_type(const native_schema *self, size_t index, weft_type *draf
 weft_status native_table(const native_schema *self, size_t index, weft_table *draft, weft_error *error);
 
 uint64_t native_table_id(const native_schema *self, size_t index);
+
+/* When the oldest of a table's columns was defined; and when a name was last dropped, or NO_TIMESTAMP. */
+int64_t native_creation_time(const native_schema *self, const weft_table *table);
+int64_t native_drop_time(const native_schema *self, const weft_table *table, const char *column);
 
 /* Weft's id for the table that has this one in Cassandra. */
 uint64_t native_id(const uint8_t uuid[16]);

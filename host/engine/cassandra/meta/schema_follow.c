@@ -5,6 +5,7 @@
 #include "hooks/periodic.h"
 #include "host/engine/cassandra/driver/builder.h"
 #include "host/engine/cassandra/driver/cluster.h"
+#include "host/engine/cassandra/meta/lineage.h"
 #include "host/engine/cassandra/meta/masks.h"
 #include "host/engine/cassandra/meta/native_objects.h"
 #include "host/engine/cassandra/meta/roles.h"
@@ -313,8 +314,10 @@ static weft_status apply_snapshot(snapshot *self, weft_error *error) {
     for (size_t i = 0; i < count; i++)
         WEFT_TRY(follow_table(self, i, error));
     follow_refusals(self);
-    if (self->leading_term)
+    if (self->leading_term) {
+        WEFT_TRY(lineage_follow(follower.parts, &self->native, error));
         WEFT_TRY(tidy(self, error));
+    }
     drop_missing_keyspaces_and_types(self);
     return self->leading_term ? masks_cover_derived(error) : WEFT_OK;
 }

@@ -10,7 +10,8 @@
 /* Every checkpoint, whoever makes it, changes this before it writes the file. */
 typedef struct checkpoint_mark {
     uint32_t salts[2], frames_moved;
-    bool at_rest; /* No checkpoint is under way. If one may be, the rest says nothing. */
+    bool has_frames; /* The WAL of these salts is not empty. */
+    bool at_rest;    /* No checkpoint is under way. If one may be, the rest says nothing. */
 } checkpoint_mark;
 
 typedef struct database {
@@ -20,11 +21,12 @@ typedef struct database {
 
     sqlite3 *connection;
     weft_task *task;
-    weft_buf text;          /* Of the value being bound. */
-    struct stat file, wal;  /* As last seen. */
-    checkpoint_mark mark;   /* From just before `file` was seen. */
-    int64_t file_time;      /* Of the latest change that was in the file itself, without its WAL. */
-    struct stat unreadable; /* The file when that could not be read. */
+    weft_buf text;              /* Of the value being bound. */
+    struct stat file;           /* As last seen. */
+    struct stat wal, wal_index; /* Those that the connection has open. */
+    checkpoint_mark mark;       /* From just before `file` was seen. */
+    int64_t file_time;          /* Of the latest change that was in the file itself, without its WAL. */
+    struct stat unreadable;     /* The file when that could not be read. */
 } database;
 
 /* file.c. The first three are the sink's. */
@@ -33,7 +35,7 @@ weft_status file_open(void *context, weft_link *link, weft_error *error);
 weft_status file_probe(void *context, weft_error *error);
 void file_close(void *context);
 
-/* Fails if the file has been removed, replaced or overwritten. */
+/* Fails if the file or its WAL has been removed, replaced or overwritten. */
 weft_status file_check(database *self, weft_error *error);
 
 /* Fills in `error` with the connection's. */

@@ -3,13 +3,22 @@
  * The latest commits are in a second file, the WAL, and SQLite lays that over whatever database it finds
  * beside it. An older copy then has the newest position and lacks rows. So the WAL is emptied every few
  * seconds, and a file that may have met another's is distrusted: it is checked for damage, and its mirrors
- * lose their positions, which has them copied again. */
+ * lose their positions, which has them copied again.
+ *
+ * When the WAL or its index is removed, connections that have it open go on with it and later ones make
+ * another. The two sides see different rows and can damage the file. So a note is left beside it, and no
+ * trigger uses the file until all those connections have closed. */
 #include "database.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <time.h>
 #include <unistd.h>
+
+#define WAL_INDEX "-shm"
+#define LOST_WAL_NOTE "-wal-lost"
 
 enum { BUSY_PAUSE_MS = 2, BUSY_LIMIT_MS = 10000, STEPS_BETWEEN_CHECKS = 100000, WAL_PAGES = 1000 };
 
@@ -75,6 +84,11 @@ static const char *wal_path(const database *self) {
     return sqlite3_filename_wal(real_path(self));
 }
 
+static const char *path_beside(const database *self, const char *suffix, char path[PATH_MAX]) {
+    (void)snprintf(path, PATH_MAX, "%s%s", real_path(self), suffix);
+    return path;
+}
+
 /* Reads the time of the latest change that is in the file itself, or 0. False if it cannot be read, as
  * while somebody is writing it. */
 static bool read_file_time(const database *self, int64_t *time) {
@@ -93,14 +107,20 @@ static bool read_file_time(const database *self, int64_t *time) {
     return result == SQLITE_OK || result == SQLITE_ERROR; /* The latter, for no such table. */
 }
 
+static sqlite3_file *handle_of(const database *self) {
+    sqlite3_file *file = NULL;
+    (void)sqlite3_file_control(self->connection, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+    return file && file->pMethods ? file : NULL;
+}
+
 /* From the WAL's index, whose layout is part of SQLite's file format. That is read where SQLite has mapped
  * it, since closing a descriptor of our own would give up the process's locks. */
 static checkpoint_mark read_mark(const database *self) {
-    enum { REGION_BYTES = 32768, SALTS = 8, FRAMES_MOVED = 24, FRAMES_ATTEMPTED = 32 }; /* In words. */
-    sqlite3_file *file = NULL;
+    enum { REGION_BYTES = 32768 };
+    enum { FRAMES = 4, SALTS = 8, FRAMES_MOVED = 24, FRAMES_ATTEMPTED = 32 }; /* In words. */
+    sqlite3_file *file = handle_of(self);
     volatile void *region = NULL;
-    (void)sqlite3_file_control(self->connection, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
-    if (!self->wal.st_ino || !file || !file->pMethods ||
+    if (!self->wal.st_ino || !file ||
         file->pMethods->xShmMap(file, 0, REGION_BYTES, false, &region) != SQLITE_OK || !region)
         return (checkpoint_mark){0};
     const volatile uint32_t *words = region;
@@ -109,6 +129,8 @@ static checkpoint_mark read_mark(const database *self) {
     file->pMethods->xShmBarrier(file);
     mark.salts[0] = words[SALTS];
     mark.salts[1] = words[SALTS + 1];
+    file->pMethods->xShmBarrier(file);
+    mark.has_frames = words[FRAMES] != 0;
     return mark;
 }
 
@@ -138,9 +160,53 @@ static bool is_overwritten(database *self, checkpoint_mark mark, const struct st
     return false;
 }
 
+/* `mark` is from just before. A checkpoint changes the salts before it empties the WAL. */
+static bool has_lost_wal(const database *self, checkpoint_mark mark) {
+    char path[PATH_MAX];
+    struct stat wal = facts_of(wal_path(self)), index = facts_of(path_beside(self, WAL_INDEX, path));
+    if (!same_file(&wal, &self->wal) || !same_file(&index, &self->wal_index))
+        return self->wal.st_ino != 0;
+    checkpoint_mark now = read_mark(self);
+    return !wal.st_size && mark.has_frames && now.has_frames &&
+           memcmp(now.salts, mark.salts, sizeof now.salts) == 0;
+}
+
+static weft_status note_lost_wal(database *self, weft_error *error) {
+    char path[PATH_MAX];
+    int note = open(path_beside(self, LOST_WAL_NOTE, path), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (note >= 0)
+        (void)close(note);
+    self->distrusted = true;
+    return weft_fail(error, WEFT_FAILED, "the -wal or -shm file of %s has been removed or replaced",
+                     self->path);
+}
+
+/* Every connection in WAL mode holds a shared lock for as long as it is open. This one has read nothing yet.
+ */
+static weft_status recover_from_lost_wal(database *self, weft_error *error) {
+    char note[PATH_MAX];
+    sqlite3_file *file = handle_of(self);
+    if (!file || !facts_of(path_beside(self, LOST_WAL_NOTE, note)).st_ino)
+        return WEFT_OK;
+    self->distrusted = true;
+    bool is_alone = file->pMethods->xLock(file, SQLITE_LOCK_SHARED) == SQLITE_OK &&
+                    file->pMethods->xLock(file, SQLITE_LOCK_EXCLUSIVE) == SQLITE_OK;
+    if (is_alone)
+        (void)unlink(note);
+    (void)file->pMethods->xUnlock(file, SQLITE_LOCK_NONE);
+    return is_alone
+               ? WEFT_OK
+               : weft_fail(error, WEFT_FAILED,
+                           "%s has lost its -wal or -shm file, so those who have it open may see old rows; "
+                           "have every program close it once, and resume any paused trigger that shares it",
+                           self->path);
+}
+
 weft_status file_check(database *self, weft_error *error) {
     checkpoint_mark mark = read_mark(self);
     struct stat now = facts_of(self->path);
+    if (same_file(&now, &self->file) && has_lost_wal(self, mark))
+        return note_lost_wal(self, error);
     if (!self->distrusted && same_file(&now, &self->file) && !is_overwritten(self, mark, &now))
         return WEFT_OK;
     self->distrusted = true;
@@ -176,8 +242,7 @@ static int after_commit(void *context, sqlite3 *connection, const char *name, in
 weft_status file_probe(void *context, weft_error *error) {
     database *self = context;
     WEFT_TRY(file_check(self, error));
-    self->wal = facts_of(wal_path(self));
-    if (self->wal.st_size) {
+    if (facts_of(wal_path(self)).st_size) {
         checkpoint(self, SQLITE_CHECKPOINT_TRUNCATE);
         note_content(self);
     }
@@ -185,9 +250,8 @@ weft_status file_probe(void *context, weft_error *error) {
 }
 
 static void remove_wal_index(const database *self) {
-    char *path = weft_allocated(sqlite3_mprintf("%s-shm", real_path(self)));
-    (void)unlink(path);
-    sqlite3_free(path);
+    char path[PATH_MAX];
+    (void)unlink(path_beside(self, WAL_INDEX, path));
 }
 
 /* It may hold tables of the user's, so it is kept. */
@@ -253,6 +317,7 @@ weft_status file_open(void *context, weft_link *link, weft_error *error) {
     (void)sqlite3_set_authorizer(self->connection, guard_authorize, NULL);
 
     self->file = facts_of(self->path);
+    WEFT_TRY(recover_from_lost_wal(self, error));
     struct stat left = facts_of(wal_path(self)); /* By a crash, perhaps, and the file may have come since. */
     self->distrusted |= left.st_size && nanoseconds(self->file.st_ctim) > nanoseconds(left.st_mtim);
     if (self->distrusted)
@@ -260,7 +325,9 @@ weft_status file_open(void *context, weft_link *link, weft_error *error) {
     self->distrusted = false;
     WEFT_TRY(use_wal(self, error));
     (void)sqlite3_wal_hook(self->connection, after_commit, self);
+    char path[PATH_MAX];
     self->wal = facts_of(wal_path(self));
+    self->wal_index = facts_of(path_beside(self, WAL_INDEX, path));
     note_content(self);
     return WEFT_OK;
 }

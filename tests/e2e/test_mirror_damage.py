@@ -275,6 +275,35 @@ def test_a_copy_as_new_as_the_sqlite_file_is_noticed_and_a_checkpoint_by_others_
     assert (rig.status("shared").resyncs, rig.status("shared").last_error) == (0, None)
 
 
+def test_an_sqlite_file_that_loses_its_wal_is_mended_once_nobody_has_the_former_one(rig, tmp_path):
+    lost = {"wal": ["wal"], "shm": ["shm"], "both": ["wal", "shm"], "held": ["wal", "shm"], "emptied": []}
+    mirrors = {name: SqliteMirror(tmp_path / name) for name in lost}
+    rig.run(SIMPLE)
+    fill(rig, 0, 10)
+    triggers = {name: mirror.trigger(rig.table, search=["v"]) for name, mirror in mirrors.items()}
+    rig.weave(sharing=mirrors["both"].trigger(rig.table, table="u"), **triggers)
+    with contextlib.closing(mirrors["held"].connect()) as reader:
+        reader.execute("SELECT * FROM t").fetchall()
+        for name, suffixes in lost.items():
+            for suffix in suffixes:
+                (tmp_path / f"{name}-{suffix}").unlink()
+        with contextlib.closing(mirrors["emptied"].connect()) as snapshot:  # It holds off checkpoints.
+            snapshot.executescript("BEGIN; SELECT * FROM t")
+            rig.run("DELETE FROM t WHERE id = 1")
+            rig.settle("emptied")
+            os.truncate(tmp_path / "emptied-wal", 0)
+        fill(rig, 10, 12)
+        wait_until(
+            lambda: "close it once" in (rig.status("held").last_error or ""), "the reader to be noticed"
+        )
+        assert rig.host.command("status").returncode == 1
+    rig.settle("sharing", *mirrors)
+    for name, mirror in mirrors.items():
+        wait_until_right(rig, name, mirror)
+        assert rig.status(name).resyncs == 1
+    assert mirrors["both"].rows("u") == rig.source()
+
+
 def verify(rig, name, *options):
     done = rig.host.command("trigger", "verify", name, *options, "--json")
     assert done.stdout, done.stderr

@@ -24,12 +24,7 @@ static weft_status add_action(const search_index *self, const action *one, weft_
         return WEFT_OK;
     weft_position at = one->written->event->position;
     weft_buf_add_str(body, "{");
-    const char *rounded = document_members(one->written, index_properties(self), body);
-    if (rounded)
-        return weft_fail(error, WEFT_INVALID,
-                         "column %s has a fraction, which the index's integer field would cut off; map it as "
-                         "a double, or with coerce: true",
-                         rounded);
+    WEFT_TRY(document_members(one->written, index_properties(self), body, error));
     weft_buf_printf(body,
                     ",\"" FIELD_TRIGGER "\":\"%s\",\"" FIELD_STREAM "\":\"s%016" PRIx64 "\",\"" FIELD_POSITION
                     "\":%" PRIu64 ",\"" FIELD_VERSION "\":%" PRId64 "}\n",

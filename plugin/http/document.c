@@ -1,7 +1,8 @@
 /* A document's id, the names of its fields, and its values as JSON. */
 #include "document.h"
 
-#include <math.h>
+#include "number.h"
+
 #include <openssl/sha.h>
 
 enum { LONGEST_ID = 512, MILLISECONDS_A_DAY = 86400000 };
@@ -171,7 +172,7 @@ bool needs_sort_key(const weft_type *type) {
 typedef struct writer {
     weft_buf *out;
     weft_arena arena;
-    bool is_rounded; /* A field would cut the fraction off some value. */
+    const char *harm; /* What a field would do to some value, or NULL. */
 } writer;
 
 static void add_value(writer *self, const weft_type *type, weft_bytes value, const json_t *mapped);
@@ -213,23 +214,12 @@ static void add_time(writer *self, const weft_type *type, weft_bytes value, cons
     }
 }
 
-/* A cluster cuts off fractions unasked, so only a mapping that says `coerce` means it to. */
-static bool cuts_fractions(const json_t *mapped) {
-    static const char *const types[] = {"byte", "short", "integer", "long", "unsigned_long"};
-    for (size_t i = 0; i < WEFT_COUNT(types); i++)
-        if (text_is(mapped, "type", types[i]))
-            return !json_object_get(mapped, "coerce");
-    return false;
-}
-
 /* JSON has no NaN or infinity. As text, they are for the mapping to take or refuse. */
-static void add_real(writer *self, const weft_type *type, weft_bytes value, const json_t *mapped) {
+static void add_scalar(writer *self, const weft_type *type, weft_bytes value, const json_t *mapped) {
     size_t start = self->out->len;
     weft_sink_json(type, value, self->out);
-    if (cuts_fractions(mapped)) {
-        double number = strtod(weft_buf_str(self->out) + start, NULL);
-        self->is_rounded |= number != trunc(number);
-    }
+    const char *harm = number_fit(self->out, start, mapped);
+    self->harm = self->harm ? self->harm : harm;
 }
 
 static void add_list(writer *self, const weft_type *type, weft_bytes value, const json_t *mapped) {
@@ -297,8 +287,6 @@ static void add_value(writer *self, const weft_type *type, weft_bytes value, con
         weft_buf_add_str(self->out, "null");
     else if (kind == WEFT_TIMESTAMP || kind == WEFT_DATE)
         add_time(self, type, value, mapped);
-    else if (kind == WEFT_FLOAT || kind == WEFT_DOUBLE || kind == WEFT_DECIMAL)
-        add_real(self, type, value, mapped);
     else if (kind == WEFT_DURATION) /* The JSON of one of no length is empty. */
         add_as_text(self, type, value);
     else if (kind == WEFT_LIST || kind == WEFT_SET || kind == WEFT_VECTOR)
@@ -308,7 +296,7 @@ static void add_value(writer *self, const weft_type *type, weft_bytes value, con
     else if (kind == WEFT_TUPLE || kind == WEFT_UDT)
         add_parts(self, type, value, mapped);
     else
-        weft->value->json(type, value, self->out);
+        add_scalar(self, type, value, mapped);
 }
 
 static bool has_column(const document *self, size_t column) {
@@ -335,20 +323,21 @@ static void add_sort_keys(writer *self, const document *row) {
     weft_buf_free(&key);
 }
 
-const char *document_members(const document *self, const json_t *properties, weft_buf *out) {
+weft_status document_members(const document *self, const json_t *properties, weft_buf *out,
+                             weft_error *error) {
     const weft_shape *of = self->event->shape;
     writer to = {out};
-    const char *rounded = NULL;
+    weft_status status = WEFT_OK;
     for (size_t i = 0; i < of->column_count; i++) {
         if (!has_column(self, i))
             continue;
         const char *field = field_of_column(of->names[i], &to.arena);
         add_name(&to, !i, field);
         add_value(&to, of->types[i], self->event->after[i], json_object_get(properties, field));
-        if (to.is_rounded && !rounded)
-            rounded = of->names[i];
+        if (to.harm && status == WEFT_OK)
+            status = weft_fail(error, WEFT_INVALID, "column %s has %s", of->names[i], to.harm);
     }
     add_sort_keys(&to, self);
     weft_arena_free(&to.arena);
-    return rounded;
+    return status;
 }

@@ -27,8 +27,9 @@ size_t documents_of(const weft_event *const *events, size_t count, document **do
 weft_bytes document_id(const weft_shape *of, const weft_bytes *key, bool is_static, weft_arena *arena);
 
 /* Appends the columns as the members of a JSON object, in the forms that the `properties` of the
- * index's mapping take. Returns NULL, or the name of a column whose value its field would round. */
-const char *document_members(const document *self, const json_t *properties, weft_buf *out);
+ * index's mapping take. Fails with WEFT_INVALID if a field would silently change a value. */
+weft_status document_members(const document *self, const json_t *properties, weft_buf *out,
+                             weft_error *error);
 
 /* The field for a column, or for a user type's or tuple's part: as a rule, its name. */
 const char *field_of_column(const char *name, weft_arena *arena);

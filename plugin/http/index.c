@@ -306,7 +306,8 @@ weft_status index_probe(search_index *self, weft_error *error) {
         return weft_fail(error, WEFT_UNAVAILABLE, "the index was deleted, replaced or restored");
     if (stream_in(now) != self->service->link->stream || !JSON_AT(now, "aliases", self->fence))
         return weft_fail(error, WEFT_UNAVAILABLE, "the index has lost the trigger's mark or alias");
-    /* A verification must know of a pipeline that was added since. */
+    /* A user may have added a pipeline or changed a field since. */
     json_object_set(self->description, "settings", JSON_AT(now, "settings"));
+    json_object_set(self->description, "mappings", JSON_AT(now, "mappings"));
     return milliseconds_now() < self->next_census ? WEFT_OK : index_recount(self, error);
 }

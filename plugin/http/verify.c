@@ -67,23 +67,27 @@ static bool is_untouched(const json_t *fetched) {
     return !named || json_equal(named, JSON_AT(fetched, "_version"));
 }
 
-static bool is_as_written(const search_index *self, const document *row, const json_t *fetched) {
+static bool has_values(json_t *source, const char *text) {
     static const char *const own[] = {FIELD_TRIGGER, FIELD_STREAM, FIELD_POSITION, FIELD_VERSION};
-    if (!stores_what_is_sent(self))
-        return is_untouched(fetched);
-    json_t *source = JSON_AT(fetched, "_source");
-    weft_buf text = {0};
-    weft_buf_add_str(&text, "{");
-    (void)document_members(row, index_properties(self), &text);
-    weft_buf_add_str(&text, "}");
-    json_auto_t *wanted = parse_exactly(weft_buf_str(&text));
-    weft_buf_free(&text);
+    json_auto_t *wanted = parse_exactly(text);
     bool is_marked = JSON_AT(source, FIELD_TRIGGER);
     for (size_t i = 0; i < WEFT_COUNT(own); i++)
         json_object_del(source, own[i]);
     drop_nulls(wanted);
     drop_nulls(source);
     return is_marked && json_equal(wanted, source);
+}
+
+/* A value that its field changes is wrong in every search, though `_source` has it whole. */
+static bool is_right(const search_index *self, const document *row, const json_t *fetched) {
+    weft_buf text = {0};
+    weft_buf_add_str(&text, "{");
+    bool fits = document_members(row, index_properties(self), &text, &(weft_error){0}) == WEFT_OK;
+    weft_buf_add_str(&text, "}");
+    bool is_same = stores_what_is_sent(self) ? has_values(JSON_AT(fetched, "_source"), weft_buf_str(&text))
+                                             : is_untouched(fetched);
+    weft_buf_free(&text);
+    return fits && is_same;
 }
 
 static weft_status compare_rows(search_index *self, const weft_verification *step, weft_arena *arena,
@@ -102,8 +106,7 @@ static weft_status compare_rows(search_index *self, const weft_verification *ste
         if (!found)
             return cluster_fail(self->service, WEFT_UNAVAILABLE, self->service->code,
                                 JSON_AT(fetched, "error"), error);
-        if (documents[i].event == reported ||
-            (json_is_true(found) && is_as_written(self, &documents[i], fetched)))
+        if (documents[i].event == reported || (json_is_true(found) && is_right(self, &documents[i], fetched)))
             continue;
         reported = documents[i].event;
         step->report(step, json_is_true(found) ? WEFT_ROW_DIFFERS : WEFT_ROW_MISSING, reported, NULL);

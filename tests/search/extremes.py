@@ -39,7 +39,8 @@ VALUES = {
     "bigint": integers(64),
     "varint": [*same(1, 2**53 + 1, 2**63, -(10**300) - 1), (str(10**400), REFUSED)],
     "decimal": [
-        *decimals("10", "10.75", "0." + "3" * 60, "-1E+300", "1E-400"),
+        *decimals("10", "10.75", "0." + "3" * 60, "-1E+300", "5E-324"),
+        ("1E-400", REFUSED),
         ("blob_as_decimal(0x8000000101)", REFUSED),
     ],
     "float": decimals("3.4028235E38", "1.4E-45", "-0.0", "0.1") + NOT_FINITE,

@@ -86,6 +86,36 @@ def test_a_users_field_does_not_cut_off_a_fraction_unless_it_says_so(rig, index)
     assert "column a has a fraction" in rig.call("errors", "es")[0].reason
 
 
+def test_a_number_is_held_against_its_field_with_all_of_its_digits(rig, index):
+    whole, single = {"type": "long"}, {"type": "float"}
+    cases = [  # The type, the field, values that it holds, and values that it would change.
+        ("decimal", whole, ["1.5E+1", "-0.00", "100E-2"], ["10.0000000000000000001", "-1E-400", "15E-1"]),
+        ("decimal", whole, [f"{2**53 + 1}.0"], [f"{2**53}.5"]),
+        ("decimal", whole | {"coerce": False}, ["10.0"], ["10.0000000000000000001"]),
+        ("decimal", {"type": "keyword", "fields": {"n": whole}}, ["10"], ["10.5"]),
+        ("decimal", {"type": "keyword"}, ["1E-400"], []),
+        ("text", whole, ["'10'"], ["'10.5'", "' 10.5 '"]),
+        ("list<double>", single, ["[0, 1.4E-45]"], ["[1, -1E-60]"]),
+    ]
+    index("PUT", body={"mappings": {"properties": {f"c{i}": case[1] for i, case in enumerate(cases)}}})
+    rig.run(f"CREATE TABLE t (id text PRIMARY KEY, {', '.join(f'c{i} {c[0]}' for i, c in enumerate(cases))})")
+    for i, (_, _, held, changed) in enumerate(cases):
+        rig.run(*(f"INSERT INTO t (id, c{i}) VALUES ($${i} {v}$$, {v})" for v in held + changed))
+    rig.weave(es=index.trigger(rig.table))
+    assert set(index.ids()) == {f"{i} {v}" for i, case in enumerate(cases) for v in case[2]}
+    assert rig.status("es").failed == sum(len(case[3]) for case in cases)
+    assert index.ids(query={"term": {"c1": 2**53 + 1}}) == [f"1 {2**53 + 1}.0"]
+
+
+def test_status_tells_of_a_fraction_that_was_cut_off_already(rig, index):
+    index("PUT", body={"mappings": {"properties": {"v": {"type": "long", "coerce": True}}}})
+    rig.run("CREATE TABLE t (id int PRIMARY KEY, v decimal)", "INSERT INTO t (id, v) VALUES (1, 10.75)")
+    rig.weave(options={"verify_every": "100ms"}, es=index.trigger(rig.table))
+    index("PUT", "/_mapping", {"properties": {"v": {"type": "long", "coerce": False}}})
+    wait_until(lambda: rig.host.command("status").returncode == 1, "status to tell")
+    assert "column v has a fraction" in rig.host.command("trigger", "verify", "es", "--repair").stdout
+
+
 def test_an_index_behind_an_alias_is_rebuilt_behind_it(rig, cluster, index):
     alias = cluster.index("alias")
     index("PUT", body={"aliases": {alias.name: {"is_write_index": True}}})

@@ -118,7 +118,8 @@ def test_every_extreme_arrives_whole_or_is_set_aside_with_its_column_named(rig, 
     rig.settle("es")
     assert index.documents() == wanted
     reasons = [row.reason for row in rig.call("errors", "es")]
-    assert all(f"field [{column}" in reason for column, reason in zip(refused, reasons, strict=True)), reasons
+    for column, reason in zip(refused, reasons, strict=True):
+        assert f"field [{column}" in reason or f"column {column} " in reason
     assert rig.status("es").last_error is None
 
     rig.run(

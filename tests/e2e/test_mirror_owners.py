@@ -166,7 +166,31 @@ def test_no_id_is_used_twice_after_a_copied_data_directory_is_put_back(rig, rece
         rig.run(f"INSERT INTO t (id) VALUES ({key})")
         rig.settle("hook")
         rig.host.stop()
-    assert [change["key"]["id"] for change in receiver.changes()] == [0, 1, 2]
+    assert [c["key"]["id"] for c in receiver.changes() if c["key"] and not c.get("copied")] == [0, 1, 2]
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize("how", ["in its place", "over it"])
+def test_a_web_service_gets_a_resync_when_a_copied_data_directory_is_put_back(rig, receiver, tmp_path, how):
+    data = rig.host.folder / "data"
+    rig.run(SIMPLE, "INSERT INTO t (id) VALUES (1)")
+    rig.weave(hook=receiver.trigger(rig.table))
+    rig.host.stop()
+    shutil.copytree(data, tmp_path / "saved")
+    for path in data.iterdir():  # Which makes it no copy.
+        path.chmod(0o700)
+    rig.host.start()
+    rig.run("DELETE FROM t WHERE id = 1")
+    rig.wait_for("hook", state="following", pending=0, resyncs=0)
+    rig.host.stop()
+
+    shutil.rmtree(data if how == "in its place" else data / "db")
+    shutil.copytree(tmp_path / "saved", data, dirs_exist_ok=True)
+    rig.host.start()
+    rig.settle("hook")
+    assert [c["kind"] for c in receiver.changes()[-4:]] == ["delete", "copy_begin", "insert", "copy_end"]
+    rig.host.restart()
+    rig.wait_for("hook", state="following", pending=0, resyncs=1)
 
 
 def test_a_web_service_keeps_its_history_by_default_and_status_warns_first(rig, receiver):

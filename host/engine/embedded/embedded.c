@@ -9,6 +9,7 @@
 #include "host/engine/embedded/read.h"
 #include "host/engine/embedded/recovery.h"
 #include "host/engine/embedded/schema_copy.h"
+#include "host/engine/embedded/stamp.h"
 #include "host/engine/embedded/wal.h"
 #include "host/engine/embedded/wide_deletes.h"
 #include "host/engine/embedded/write.h"
@@ -77,6 +78,7 @@ static weft_status finish(engine *base, weft_error *error) {
     WEFT_TRY(embedded_flush(base, error));
     WEFT_TRY(database_flush_all(self, true, error));
     WEFT_TRY(wal_note_files(self, error));
+    (void)stamp_renew(&self->directory, &(weft_error){0}); /* The former one is still true. */
     return health_report(&self->health, false, error);
 }
 
@@ -162,9 +164,10 @@ static weft_status load(embedded *self, survey *found, weft_error *error) {
     WEFT_TRY(load_salvage_time(self, &found->arena, error));
     WEFT_TRY(clock_record_load(self, error));
     WEFT_TRY(definitions_load(self, error));
-    WEFT_TRY(logs_load(self, directory->restored, error));
+    WEFT_TRY(logs_load(self, directory->restored || stamp_shows_copy(directory), error));
     WEFT_TRY(embedded_flush(&self->base, error));
     WEFT_TRY(wal_note_files(self, error));
+    WEFT_TRY(stamp_renew(directory, error)); /* Only now that the new epochs are on disk. */
     (void)schema_copy_write(self, directory);
     if (directory->restored || !directory->has_synced) {
         directory->restored = false;

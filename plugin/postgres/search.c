@@ -117,14 +117,26 @@ weft_status search_drop(void *self, const char *table, weft_error *error) {
     return status;
 }
 
+/* The vector follows a column that is renamed, so it must be made of just those that have the searched names.
+ * Before PostgreSQL 15 it is the column that depends on them, and since then its expression. */
+static const char has_right_sources[] =
+    "ARRAY(SELECT DISTINCT source.attname::text FROM pg_depend JOIN pg_attribute AS source "
+    "ON refclassid = 'pg_class'::regclass AND source.attrelid = refobjid AND source.attnum = refobjsubid "
+    "WHERE refobjid = adrelid AND refobjsubid <> adnum AND (classid, objid, objsubid) IN "
+    "(('pg_attrdef'::regclass, pg_attrdef.oid, 0), ('pg_class'::regclass, adrelid, adnum)) ORDER BY 1) = "
+    "ARRAY(SELECT name COLLATE \"C\" FROM weft_mirror_columns WHERE mirror = relname AND searched = 1 ORDER "
+    "BY 1)";
+
 weft_status search_find(void *self, const char *table, bool *whole, weft_error *error) {
     weft_arena arena = {0};
     weft_sql_statement found = {
-        .text = weft_arena_printf(
-            &arena,
-            "SELECT 1 FROM pg_attribute JOIN pg_index ON indrelid = attrelid AND indkey[0] = attnum "
-            "WHERE attrelid = %s AND attname = '" SEARCH_COLUMN "' AND attgenerated = 's'",
-            database_table_id(table, &arena)),
+        .text = weft_arena_printf(&arena,
+                                  "SELECT 1 FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid "
+                                  "JOIN pg_index ON indrelid = attrelid AND indkey[0] = attnum "
+                                  "JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum "
+                                  "WHERE attrelid = %s AND attname = '" SEARCH_COLUMN
+                                  "' AND attgenerated = 's' AND %s",
+                                  database_table_id(table, &arena), has_right_sources),
         .arena = &arena};
     weft_status status = database_run(self, &found, error);
     *whole = found.result_count > 0;

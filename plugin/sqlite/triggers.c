@@ -67,38 +67,47 @@ weft_status search_drop(void *context, const char *table, weft_error *error) {
     return status;
 }
 
-/* Whether the table has the three triggers of this stem, and there is a table `beside` it. */
-static weft_status has_triggers(database *self, const char *table, const char *stem, const char *beside,
-                                bool *all, weft_error *error) {
-    char *query =
-        weft_allocated(sqlite3_mprintf("SELECT count(*) = 4 FROM sqlite_schema WHERE name = %Q COLLATE "
-                                       "NOCASE OR tbl_name = %Q COLLATE NOCASE AND "
-                                       "name COLLATE NOCASE IN ('%q_insert', '%q_update', '%q_delete')",
-                                       beside, table, stem, stem, stem));
-    int64_t found = 0;
-    int result = database_select(self->connection, query, &found);
+/* Asks a question, in sqlite3_mprintf's format, unless an earlier one has made `all` false. */
+static weft_status confirm(database *self, bool *all, weft_error *error, const char *format, ...) {
+    if (!*all)
+        return WEFT_OK;
+    va_list args;
+    va_start(args, format);
+    char *query = weft_allocated(sqlite3_vmprintf(format, args));
+    va_end(args);
+    int64_t answer = 0;
+    int result = database_select(self->connection, query, &answer);
     sqlite3_free(query);
-    *all = found;
+    *all = answer;
     return result == SQLITE_OK ? WEFT_OK : database_failure(self, error);
 }
 
-/* The index knows rows by their rowids, which a dump and its restore number afresh. */
-static weft_status rowids_agree(database *self, const char *table, bool *agree, weft_error *error) {
-    char *query = weft_allocated(sqlite3_mprintf(
-        "SELECT (SELECT max(_rowid_) FROM \"%w\") IS (SELECT max(id) FROM \"%w_search_docsize\")", table,
-        table));
-    int64_t same = 0;
-    int result = database_select(self->connection, query, &same);
-    sqlite3_free(query);
-    *agree = same;
-    return result == SQLITE_OK ? WEFT_OK : database_failure(self, error);
+/* Whether the table has the three triggers of this stem, and there is a table `beside` it. */
+static weft_status has_triggers(database *self, const char *table, const char *stem, const char *beside,
+                                bool *all, weft_error *error) {
+    *all = true;
+    return confirm(
+        self, all, error,
+        "SELECT count(*) = 4 FROM sqlite_schema WHERE name = %Q COLLATE NOCASE OR "
+        "tbl_name = %Q COLLATE NOCASE AND name COLLATE NOCASE IN ('%q_insert', '%q_update', '%q_delete')",
+        beside, table, stem, stem, stem);
 }
 
 weft_status search_find(void *context, const char *table, bool *whole, weft_error *error) {
     char *stem = weft_allocated(sqlite3_mprintf("%s_search", table));
     weft_status status = has_triggers(context, table, stem, stem, whole, error);
     sqlite3_free(stem);
-    return status == WEFT_OK && *whole ? rowids_agree(context, table, whole, error) : status;
+    WEFT_TRY(status);
+    /* The triggers follow a column that is renamed, and the index does not. */
+    WEFT_TRY(confirm(context, whole, error,
+                     "SELECT instr(sql, (SELECT group_concat(printf(', new.\"%%w\"', name), '') || ')' "
+                     "FROM pragma_table_info('%q_search'))) "
+                     "FROM sqlite_schema WHERE name = '%q_search_insert' COLLATE NOCASE",
+                     table, table));
+    /* It knows rows by their rowids, which a dump and its restore number afresh. */
+    return confirm(context, whole, error,
+                   "SELECT (SELECT max(_rowid_) FROM \"%w\") IS (SELECT max(id) FROM \"%w_search_docsize\")",
+                   table, table);
 }
 
 /* The sink's own connection leaves out the body of these: see guard_authorize. SQLite has one writer at a
@@ -131,6 +140,13 @@ weft_status guard_find(void *context, const char *table, weft_sql_guard *found, 
     bool intact = false;
     weft_status status = has_triggers(context, table, stem, EDITS, &intact, error);
     sqlite3_free(stem);
+    WEFT_TRY(status);
+    /* It follows a column that is renamed, and then misses edits of the one that takes the name. */
+    status = confirm(context, &intact, error,
+                     "SELECT count(*) = 0 FROM weft_mirror_columns AS kept, sqlite_schema AS guard "
+                     "WHERE mirror = lower(%Q) AND guard.name = 'weft_guard_%q_update' COLLATE NOCASE "
+                     "AND NOT instr(replace(sql, '\" ON \"', '\",'), printf('\"%%w\",', kept.name))",
+                     table, table);
     *found = intact ? WEFT_GUARD_INTACT : WEFT_GUARD_ABSENT;
     return status;
 }

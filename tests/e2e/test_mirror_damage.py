@@ -218,6 +218,28 @@ def test_sqlite_search_is_right_after_a_replace_and_after_rows_are_numbered_afre
     assert lite.search(word) == renumbered.search(word) == [word]
 
 
+@pytest.mark.parametrize("other", ["ADD v text", "RENAME u TO v; ALTER TABLE t RENAME former TO u"])
+def test_search_and_the_guard_do_not_follow_a_column_that_is_renamed(rig, mirrors, lite, other):
+    rig.run('CREATE TABLE t (id int PRIMARY KEY, u text, v text, "Odd""" int)')
+    fill(rig, 0, 10)
+    triggers = mirrors.triggers(search=["v", '"Odd"""'])
+    rig.weave(options={"verify_every": "100ms"}, **triggers)
+    for mirror in mirrors:
+        with contextlib.closing(mirror.connect()) as connection:
+            for each in f"BEGIN; ALTER TABLE t RENAME v TO former; ALTER TABLE t {other}; COMMIT".split(";"):
+                connection.execute(each)
+    rig.run("INSERT INTO t (id, v) VALUES (10, 'silk')")
+
+    def finds(mirror):
+        with contextlib.suppress(psycopg.Error, sqlite3.Error):
+            return (mirror.search("silk"), mirror.search("row7")) == ([10], [7])
+
+    wait_until(lambda: all(map(finds, mirrors)), "search to be of the new column")
+    rig.weave(options={"verify_every": 0}, **triggers)
+    lite.query("UPDATE t SET v = 'edited'")
+    assert lite.query("SELECT count(*) AS n FROM weft_mirror_edits") == [{"n": 1}]
+
+
 def test_an_older_sqlite_file_put_in_its_place_is_brought_up_to_date(rig, tmp_path):
     ways = {"moved": os.replace, "copied": shutil.copyfile, "vacuumed": os.replace, "crashed": os.replace}
     mirrors = {name: SqliteMirror(tmp_path / f"{name}.db") for name in ways}

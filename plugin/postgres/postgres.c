@@ -5,14 +5,16 @@
 #define BEGIN "BEGIN"
 
 /* A pooler may give each transaction another session, which others have used and will use. So every setting
- * is made anew, for that transaction alone, and others' temporary tables go last in the search path. */
+ * is made anew, for that transaction alone, and others' temporary tables go last in the search path. With
+ * row_security off, a policy that could hide a row from a delete is an error. */
 static const char *begin_statements(const char *schema, weft_arena *arena) {
     return weft_arena_printf(
         arena,
-        BEGIN "; SET LOCAL search_path TO %s; SET LOCAL " WRITING_SETTING " TO on; "
-              "SET LOCAL extra_float_digits TO 3; "
-              "SELECT set_config('search_path', current_setting('search_path') || ', pg_temp', true) "
-              "WHERE current_schema() IS NOT NULL",
+        BEGIN
+        "; SET LOCAL search_path TO %s; SET LOCAL " WRITING_SETTING " TO on; "
+        "SET LOCAL extra_float_digits TO 3; SET LOCAL array_nulls TO on; SET LOCAL row_security TO off; "
+        "SELECT set_config('search_path', current_setting('search_path') || ', pg_temp', true) "
+        "WHERE current_schema() IS NOT NULL",
         schema ? weft_sql_quoted(schema, arena) : "DEFAULT");
 }
 

@@ -115,6 +115,21 @@ def test_a_table_that_is_only_granted_to_the_sink_is_mended(rig, pg, postgres):
     assert [rig.status(name).last_error for name in rights] == [None] * 3
 
 
+def test_a_policy_that_hides_a_row_from_the_sink_is_an_outage(rig, pg, postgres):
+    user = f"{pg.schema}_sink"
+    pg.query(f"CREATE USER {user} PASSWORD '{postgres.PASSWORD}'; GRANT ALL ON SCHEMA {pg.schema} TO {user}")
+    rig.run(SIMPLE)
+    fill(rig, 0, 2)
+    rig.weave(pg=pg.trigger(rig.table, dsn=f"{postgres.dsn()} user={user}"))
+    pg.query("CREATE POLICY mine ON t USING (id = 0)")
+    pg.query("ALTER TABLE t ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+    rig.run("DELETE FROM t WHERE id = 1")
+    assert "row-level security" in rig.wait_for("pg", state="retrying").last_error
+    pg.query(f"ALTER USER {user} BYPASSRLS")
+    rig.settle("pg")
+    assert pg.rows() == rig.source()
+
+
 def test_what_no_guard_sees_is_repaired_in_the_background_or_status_says_so(rig, postgres, tmp_path):
     function = "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {}; END'; "
     trigger = "CREATE TRIGGER mine BEFORE {} ON t FOR EACH ROW EXECUTE FUNCTION f()"

@@ -133,6 +133,13 @@ def test_a_table_made_beforehand_is_taken_only_if_its_types_keep_every_value(rig
     assert pg.query("SELECT n, x FROM t") == lite.query("SELECT n, x FROM t") == [{"n": 7, "x": 1.5}]
 
 
+def test_an_empty_element_is_null_whatever_the_session_makes_of_arrays(rig, pg, postgres):
+    rig.run("CREATE TABLE t (id int PRIMARY KEY, v frozen<list<int>>)")
+    rig.run("INSERT INTO t (id, v) VALUES (1, [1, blobAsInt(0x)])")
+    rig.weave(pg=pg.trigger(rig.table, dsn=f"{postgres.dsn()} options='-c array_nulls=off'"))
+    assert pg.rows() == [{"id": 1, "v": [1, None]}]
+
+
 def test_a_timeuuid_can_be_sorted_as_cql_sorts_it(rig, mirrors, pg, lite):
     pick = random.Random(SEED).getrandbits
     times = [pick(64) << 64 for _ in range(20)]

@@ -29,7 +29,7 @@ typedef struct database {
     struct stat unreadable;     /* The file when that could not be read. */
 } database;
 
-/* file.c. The first three are the sink's. */
+/* file.c. The first three serve the sink. */
 
 weft_status file_open(void *context, weft_link *link, weft_error *error);
 weft_status file_probe(void *context, weft_error *error);

@@ -146,6 +146,24 @@ static weft_status run(void *context, weft_sql_statement *statement, weft_error 
     return status;
 }
 
+/* weft_collation(table, column), which no pragma tells. */
+static void collation_of(sqlite3_context *call, int count, sqlite3_value **names) {
+    const char *collation = NULL;
+    (void)sqlite3_table_column_metadata(
+        sqlite3_context_db_handle(call), "main", (const char *)sqlite3_value_text(names[0]),
+        (const char *)sqlite3_value_text(names[1]), NULL, &collation, NULL, NULL, NULL);
+    sqlite3_result_text(call, sqlite3_mprintf("%s", collation ? collation : "BINARY"), -1, sqlite3_free);
+}
+
+static weft_status connect_sink(void *context, weft_link *link, weft_error *error) {
+    database *self = context;
+    WEFT_TRY(file_open(self, link, error));
+    return sqlite3_create_function(self->connection, "weft_collation", 2, SQLITE_UTF8, NULL, collation_of,
+                                   NULL, NULL) == SQLITE_OK
+               ? WEFT_OK
+               : database_failure(self, error);
+}
+
 static const weft_sql_dialect dialect = {
     .size = sizeof dialect,
     .longest_name = SIZE_MAX,
@@ -160,12 +178,15 @@ static const weft_sql_dialect dialect = {
     .add_search = search_add,
     .drop_search = search_drop,
     .begin_reading = "BEGIN",
-    /* A collation that holds different texts equal spoils a key. */
-    .column_types = "SELECT found.name, found.type || coalesce((SELECT ' COLLATE ' || part.coll "
-                    "FROM pragma_index_list(given.c1) AS keyed, pragma_index_xinfo(keyed.name) AS part "
-                    "WHERE keyed.origin = 'pk' AND part.key AND part.name = found.name AND upper(part.coll) "
-                    "<> 'BINARY'), '') "
-                    "FROM given, pragma_table_xinfo(given.c1) AS found",
+    /* A collation that holds different texts equal spoils a key, whether it is the index's or the column's.
+     */
+    .column_types =
+        "SELECT found.name, found.type || coalesce((SELECT ' COLLATE ' || coll FROM ("
+        "SELECT part.coll FROM pragma_index_list(given.c1) AS keyed, pragma_index_xinfo(keyed.name) AS part "
+        "WHERE keyed.origin = 'pk' AND part.key AND part.name = found.name "
+        "UNION ALL SELECT weft_collation(given.c1, found.name) WHERE found.pk) "
+        "WHERE upper(coll) <> 'BINARY'), '') "
+        "FROM given, pragma_table_xinfo(given.c1) AS found",
     .suits = suits,
     /* The sink's connection enforces no foreign key, so only a trigger can pass a change on. */
     .referrers = "SELECT own.name FROM given, pragma_table_xinfo(given.c1) AS own, sqlite_schema AS other "
@@ -176,12 +197,17 @@ static const weft_sql_dialect dialect = {
     .add_guard = guard_add,
     .find_guard = guard_find,
     .refresh_search = search_refresh,
+    /* Only where there may be an ON CONFLICT clause, since it also overrides OR REPLACE in the user's
+       triggers. */
+    .strict_words = "SELECT 'OR ABORT' FROM given, sqlite_schema "
+                    "WHERE type = 'table' AND name = given.c1 COLLATE NOCASE AND sql LIKE '%ON%CONFLICT%'",
+    .exact_collation = "COLLATE BINARY",
 };
 
 static const weft_sink sink = {
     .size = sizeof sink,
     .configure = configure_sink,
-    .connect = file_open,
+    .connect = connect_sink,
     .disconnect = file_close,
     .destroy = free,
     .sql = &dialect,

@@ -115,8 +115,9 @@ static weft_status clear_values(mirror *self, const weft_sql_statement *followed
     for (size_t i = self->layout.key_count; i < self->layout.count; i++)
         if (!lists(self, followed, self->layout.columns[i].name))
             WEFT_ARENA_PUSH(&self->scratch, cleared.columns, cleared.count, self->layout.columns[i]);
-    const char *update = weft_arena_printf(&self->scratch, "UPDATE %s SET %s", self->quoted_table,
-                                           sql_each(self, &cleared, 0, cleared.count, "@ = NULL", ", "));
+    const char *update =
+        weft_arena_printf(&self->scratch, "UPDATE %s %s SET %s", self->strict_words, self->quoted_table,
+                          sql_each(self, &cleared, 0, cleared.count, "@ = NULL", ", "));
     return cleared.count ? run_on_keys(self, update, "", keys, error) : WEFT_OK;
 }
 
@@ -142,15 +143,26 @@ static weft_status clear(mirror *self, clearing how, weft_sql_statement rows, we
     return followed.result_count ? WEFT_OK : clear_rows(self, &rows, error);
 }
 
+static const char *conflict_target(mirror *self, const weft_type *const *types) {
+    weft_buf target = {0};
+    for (size_t i = 0; i < self->layout.key_count; i++) {
+        weft_kind kind = weft->type->kind(types[i]);
+        bool has_text = kind == WEFT_TEXT || kind == WEFT_ASCII || kind >= WEFT_LIST;
+        weft_buf_printf(&target, "%s%s %s", i ? ", " : "", sql_each(self, &self->layout, i, i + 1, "@", ""),
+                        has_text && self->sql->exact_collation ? self->sql->exact_collation : "");
+    }
+    return (const char *)weft_arena_take(&self->scratch, &target).data;
+}
+
 /* A row that the mirror has may be of another spelling, which has left the table. */
 static weft_status upsert_rows(mirror *self, weft_sql_statement *rows, weft_error *error) {
     const layout *columns = &self->layout;
     size_t keys = columns->key_count, first_set = self->spelled ? 0 : keys;
-    const char *insert =
-        weft_arena_printf(&self->scratch, "INSERT INTO %s AS mirror (%s) SELECT * FROM", self->quoted_table,
-                          sql_each(self, columns, 0, columns->count, "@", ", "));
+    const char *insert = weft_arena_printf(&self->scratch, "INSERT %s INTO %s AS mirror (%s) SELECT * FROM",
+                                           self->strict_words, self->quoted_table,
+                                           sql_each(self, columns, 0, columns->count, "@", ", "));
     const char *update = weft_arena_printf(
-        &self->scratch, "WHERE true ON CONFLICT (%s) DO %s %s", sql_each(self, columns, 0, keys, "@", ", "),
+        &self->scratch, "WHERE true ON CONFLICT (%s) DO %s %s", conflict_target(self, rows->types),
         first_set < columns->count ? "UPDATE SET" : "NOTHING",
         sql_each(self, columns, first_set, columns->count, "@ = excluded.@", ", "));
     WEFT_TRY(sql_run(self, insert, update, rows, error));
@@ -167,9 +179,9 @@ static weft_status update_statics(mirror *self, const weft_shape *of, weft_sql_s
         end++;
     if (end == of->key_count) /* A replay, after the last of them was dropped. */
         return WEFT_OK;
-    const char *update =
-        weft_arena_printf(&self->scratch, "UPDATE %s AS mirror SET %s FROM", self->quoted_table,
-                          sql_each(self, &self->layout, of->key_count, end, "@ = given.c#", ", "));
+    const char *update = weft_arena_printf(
+        &self->scratch, "UPDATE %s %s AS mirror SET %s FROM", self->strict_words, self->quoted_table,
+        sql_each(self, &self->layout, of->key_count, end, "@ = given.c#", ", "));
     const char *where = weft_arena_printf(
         &self->scratch, "WHERE %s%s",
         sql_each(self, &self->layout, 0, of->partition_key_count, "mirror.@ = given.c#", " AND "),

@@ -12,7 +12,7 @@ static bool compares_loosely(const weft_type *type) {
 
 /* An SQL value that is -1 for a row that is the same, and else its weft_difference. A clustering key may
  * be spelt in any of the ways that CQL holds equal. A column of a wider type writes the same value otherwise.
- */
+ * The given value comes first, since SQLite compares by the collation of that side. */
 static const char *verdict(mirror *self, const weft_shape *of) {
     const layout *columns = &self->layout;
     weft_buf text = {0};
@@ -20,8 +20,8 @@ static const char *verdict(mirror *self, const weft_shape *of) {
                     WEFT_ROW_MISSING);
     for (size_t i = 0; i < of->column_count; i++) {
         const char *differs = compares_loosely(of->types[i]) && of->roles[i] != WEFT_CLUSTERING
-                                  ? "CAST(CAST(mirror.@ AS %) AS text) <> CAST(given.c# AS text)"
-                                  : "mirror.@ <> given.c#";
+                                  ? "CAST(given.c# AS text) <> CAST(CAST(mirror.@ AS %) AS text)"
+                                  : "given.c# <> mirror.@";
         weft_buf_printf(&text, " WHEN %s OR %s THEN %d",
                         sql_each(self, columns, i, i + 1, "(mirror.@ IS NULL) <> (given.c# IS NULL)", ""),
                         sql_each(self, columns, i, i + 1, differs, ""), WEFT_ROW_DIFFERS);

@@ -59,11 +59,20 @@ static void name_target(void *context, const char *keyspace, const char *table, 
         weft_buf_printf(out, "\n%s", self->id);
 }
 
+static weft_status find_strict_words(mirror *self, weft_error *error) {
+    weft_sql_statement found = {0};
+    if (self->sql->strict_words)
+        WEFT_TRY(sql_ask(self, self->sql->strict_words, self->table, &found, error));
+    self->strict_words = found.result_count ? weft_arena_str(&self->session, found.results[0]) : "";
+    return WEFT_OK;
+}
+
 static weft_status prepare(void *context, const weft_shape *of, weft_error *error) {
     mirror *self = context;
     WEFT_TRY(sql_do(self, error, "%s", self->sql->begin));
     WEFT_TRY(mirror_advance(self, self->position, error));
     WEFT_TRY(layout_apply(self, of, error));
+    WEFT_TRY(find_strict_words(self, error));
     WEFT_TRY(spelling_prepare(self, of, error));
     if (self->sql->add_functions)
         WEFT_TRY(self->sql->add_functions(self->database_self, of->types, of->column_count, error));

@@ -53,8 +53,9 @@ typedef struct mirror {
     weft_link *link;
     weft_position position;
     layout layout;
-    bool copying, comparing; /* The table of keys that are copied, or compared, exists. */
-    bool spelled;            /* So does that of spellings. */
+    bool copying, comparing;  /* The table of keys that are copied, or compared, exists. */
+    bool spelled;             /* So does that of spellings. */
+    const char *strict_words; /* What the dialect's query of that name gave, or "". */
     bool guarded;
     bool has_rows; /* For certain, unless something else has removed them. */
     weft_arena session;

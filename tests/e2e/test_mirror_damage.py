@@ -146,7 +146,10 @@ def test_what_no_guard_sees_is_repaired_in_the_background_or_status_says_so(rig,
     }
     mirrors = {name: PostgresMirror(postgres) for name in mended | lasting}
     mirrors["displacing"] = SqliteMirror(tmp_path / "mirror.db")
-    mirrors["displacing"].query("CREATE TABLE t (id int PRIMARY KEY, v text UNIQUE ON CONFLICT REPLACE)")
+    mirrors["displacing"].query("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    mirrors["displacing"].query(
+        "CREATE TRIGGER mine BEFORE INSERT ON t BEGIN DELETE FROM t WHERE v = new.v; END"
+    )
     rig.run("CREATE TABLE t (id int PRIMARY KEY, v text, x list<float>)")
     rig.insert("id, v, x", [(1, "a", [0.1]), (2, "b", None), (3, "c", None)])
     rig.weave(options={"verify_every": "100ms"}, **{n: m.trigger(rig.table) for n, m in mirrors.items()})

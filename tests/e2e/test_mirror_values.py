@@ -117,10 +117,12 @@ def test_a_table_made_beforehand_is_taken_only_if_its_types_keep_every_value(rig
         (pg, "d", "numeric(9, 1)"),
     ]
     unfit += [(lite, "x", "int"), (lite, "d", "decimal"), (lite, "id", "text COLLATE NOCASE")]
+    unfit += [(lite, "id", "text COLLATE RTRIM")]
     triggers = {}
     for i, (mirror, column, kind) in enumerate(unfit):
         columns = ", ".join(map(" ".join, {"id": "text", column: kind}.items()))
-        mirror.query(f"CREATE TABLE t{i} ({columns}, PRIMARY KEY (id))")
+        key = "id COLLATE BINARY" if "RTRIM" in kind else "id"
+        mirror.query(f"CREATE TABLE t{i} ({columns}, PRIMARY KEY ({key}))")
         triggers[f"t{i}"] = mirror.trigger(rig.table, table=f"t{i}")
     for mirror in (pg, lite):
         mirror.query("CREATE TABLE t (id varchar PRIMARY KEY, n bigint, x double precision)")
@@ -131,6 +133,41 @@ def test_a_table_made_beforehand_is_taken_only_if_its_types_keep_every_value(rig
         assert mirror.rows(f"t{i}") == []
     rig.settle("postgres", "sqlite")
     assert pg.query("SELECT n, x FROM t") == lite.query("SELECT n, x FROM t") == [{"n": 7, "x": 1.5}]
+
+
+def test_a_conflict_in_sqlite_sets_the_row_aside_whatever_the_table_says(rig, lite):
+    columns = {
+        "replacing": "v text UNIQUE ON CONFLICT REPLACE",
+        "ignoring": "v text UNIQUE ON CONFLICT IGNORE",
+        "undoing": "v text UNIQUE ON CONFLICT ROLLBACK",
+        "filling": "n int NOT NULL ON CONFLICT REPLACE DEFAULT 0",
+        "folding": "UNIQUE (id COLLATE NOCASE)",
+    }
+    rig.run("CREATE TABLE t (id text PRIMARY KEY, n int, v text)")
+    rig.insert("id, n, v", [("a", 1, "x")])
+    for name, column in {**columns, "plain": "v text"}.items():
+        lite.query(f"CREATE TABLE {name} (id text PRIMARY KEY, {column})")
+    lite.query("CREATE TABLE mine (v text UNIQUE)")
+    lite.query(
+        "CREATE TRIGGER mine AFTER INSERT ON plain BEGIN INSERT OR IGNORE INTO mine VALUES (new.v); END"
+    )
+    rig.weave(**{name: lite.trigger(rig.table, table=name) for name in [*columns, "plain"]})
+    first = rig.source()
+    rig.insert("id, v", [("A", "x")])
+    rig.settle("plain", *columns)
+    assert {name: (rig.status(name).failed, lite.rows(name)) for name in columns} == dict.fromkeys(
+        columns, (1, first)
+    )
+    assert lite.rows("plain") == rig.source()
+
+
+def test_verify_tells_apart_texts_that_a_column_holds_equal(rig, lite):
+    lite.query("CREATE TABLE t (id int PRIMARY KEY, v text COLLATE NOCASE, l text COLLATE NOCASE)")
+    rig.run("CREATE TABLE t (id int PRIMARY KEY, v text, l list<text>)")
+    rig.insert("id, v, l", [(1, "a", None), (2, None, ["a"])])
+    rig.weave(lite=lite.trigger(rig.table))
+    lite.query("UPDATE t SET v = upper(v), l = upper(l)")
+    assert [row.problem for row in rig.call("verify", "lite")] == ["different"] * 2
 
 
 def test_an_empty_element_is_null_whatever_the_session_makes_of_arrays(rig, pg, postgres):

@@ -107,6 +107,13 @@ typedef struct weft_sql_dialect {
     /* Indexes the table's rows for search afresh, before a resync or a repair: for a search that others'
      * writes can leave out of step. */
     weft_status (*refresh_search)(void *self, const char *table, weft_error *error);
+
+    /* As `column_names`, but selects at most one text: words to follow INSERT and UPDATE, without which this
+     * table would settle a conflict by dropping or changing a row. */
+    const char *strict_words;
+
+    /* Follows a text column in ON CONFLICT, so that no index that holds different texts equal is taken. */
+    const char *exact_collation;
 } weft_sql_dialect;
 
 /* Returns `name` as a quoted SQL name, in `arena`. */

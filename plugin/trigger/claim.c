@@ -142,13 +142,12 @@ static weft_status claim(mirror *self, weft_error *error) {
         return weft_fail(error, WEFT_FAILED, "the mirror %s was made by a newer Weft", self->quoted_table);
     WEFT_TRY(layout_load(self, error));
     WEFT_TRY(has_table(self, self->table, &exists, error));
-    if (exists && self->layout.count) {
-        weft_position at = {strtoull(row.results[STREAM], NULL, 10),
-                            strtoull(row.results[POSITION], NULL, 10),
-                            strtoll(row.results[COMMITTED], NULL, 10)};
+    weft_position at = {strtoull(row.results[STREAM], NULL, 10), strtoull(row.results[POSITION], NULL, 10),
+                        strtoll(row.results[COMMITTED], NULL, 10)};
+    if (at.stream || self->layout.count) /* A table that was dropped is still its owner's to make again. */
         WEFT_TRY(ask_trigger(self, row.results[TRIGGER_NAME], at.stream, error));
+    if (exists && self->layout.count)
         return claim_again(self, at, format, error);
-    }
     if (exists)
         WEFT_TRY(sql_has_rows(self, "1 = 1", &any_rows, error));
     if (any_rows)
@@ -157,7 +156,7 @@ static weft_status claim(mirror *self, weft_error *error) {
                          self->quoted_table);
     WEFT_TRY(layout_forget(self, error));
     WEFT_TRY(mirror_run(self, "DELETE FROM weft_mirror_edits WHERE mirror IN (SELECT c1 FROM", ")", error));
-    return store_claim(self, (weft_position){0}, error);
+    return store_claim(self, (weft_position){.stream = at.stream}, error);
 }
 
 weft_status mirror_connect(void *context, weft_link *link, weft_error *error) {

@@ -41,6 +41,20 @@ def test_another_source_is_refused_until_it_claims_the_mirror(rig, mirrors, new_
     rivals.check()
 
 
+def test_a_mirror_that_is_dropped_is_still_its_owners(rig, mirrors, new_host):
+    rig.run(SIMPLE, "INSERT INTO t (id, v) VALUES (1, 'production')")
+    mirrors.weave()
+    rig.host.stop()
+    for mirror in mirrors:
+        mirror.query("DROP TABLE t")
+    staging = Rig(new_host("staging").start())
+    staging.run(SIMPLE)
+    staging.weave(wait=False, **Mirrors(staging, **mirrors.by_name).triggers())
+    assert all("another source" in refusal(staging, name) for name in mirrors.by_name)
+    rig.host.start()
+    mirrors.check()
+
+
 @pytest.mark.embedded
 def test_a_backup_older_than_the_trigger_is_the_same_source_and_two_of_it_do_not_fight(rig, lite, new_host):
     rig.run(SIMPLE, "INSERT INTO t (id) VALUES (1)")

@@ -95,6 +95,10 @@ static weft_status compare_rows(mirror *self, const weft_verification *step, wef
     return count ? compare(self, step, held, count, error) : WEFT_OK;
 }
 
+static const char *key_texts(mirror *self) {
+    return sql_each(self, &self->layout, 0, self->layout.key_count, "coalesce(CAST(@ AS text), '')", ", ");
+}
+
 /* Appends a key as JSON, from the texts that the database gives for its values. */
 static void describe_key(const weft_shape *of, const char *const *texts, weft_buf *out) {
     const weft_type *text = weft->type->scalar(WEFT_TEXT);
@@ -127,6 +131,25 @@ static weft_status remove_strays(mirror *self, const char *unmet, weft_error *er
                              : WEFT_OK;
 }
 
+/* No primary key covers the tables that inherit from a mirror, and which row is to go is for a person to say.
+ */
+static weft_status refuse_twins(mirror *self, const weft_shape *of, weft_error *error) {
+    weft_sql_statement twin;
+    WEFT_TRY(sql_select(self,
+                        weft_arena_printf(&self->scratch,
+                                          "SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1 LIMIT 1",
+                                          key_texts(self), self->quoted_table,
+                                          sql_each(self, &self->layout, 0, of->key_count, "@", ", ")),
+                        &twin, error));
+    if (!twin.result_count)
+        return WEFT_OK;
+    weft_buf key = {0};
+    describe_key(of, twin.results, &key);
+    return weft_fail(error, WEFT_INVALID,
+                     "the mirror %s has the row %s twice, as when a table inherits from it; delete one",
+                     self->quoted_table, (const char *)weft_arena_take(&self->scratch, &key).data);
+}
+
 /* Ends a verification that noted no keys. If there are too many rows, the next one finds which. */
 static weft_status count_rows(mirror *self, const weft_verification *step, weft_error *error) {
     weft_sql_statement rows;
@@ -143,16 +166,16 @@ static weft_status end(mirror *self, const weft_verification *step, weft_error *
     size_t keys = step->shape->key_count;
     const char *unmet = sweep_unmet(self, self->compared_table);
     weft_sql_statement strays;
-    WEFT_TRY(sql_select(
-        self,
-        weft_arena_printf(&self->scratch, "SELECT %s %s LIMIT %d",
-                          sql_each(self, &self->layout, 0, keys, "coalesce(CAST(@ AS text), '')", ", "),
-                          unmet, MOST_STRAYS_LISTED),
-        &strays, error));
+    WEFT_TRY(sql_select(self,
+                        weft_arena_printf(&self->scratch, "SELECT %s %s LIMIT %d", key_texts(self), unmet,
+                                          MOST_STRAYS_LISTED),
+                        &strays, error));
     if (step->repair && (self->link->edited || strays.result_count))
         WEFT_TRY(layout_refresh_search(self, error));
     if (step->repair && strays.result_count)
         WEFT_TRY(remove_strays(self, unmet, error));
+    if (step->repair || !strays.result_count) /* Strays are listed first. */
+        WEFT_TRY(refuse_twins(self, step->shape, error));
     if (step->repair)
         WEFT_TRY(mirror_run(self,
                             "DELETE FROM weft_mirror_edits WHERE examined = 1 AND mirror IN (SELECT c1 FROM",

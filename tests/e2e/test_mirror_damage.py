@@ -173,6 +173,16 @@ def test_what_no_guard_sees_is_repaired_in_the_background_or_status_says_so(rig,
     assert {(rig.status(name).resyncs, rig.status(name).last_error) for name in mirrors} == {(0, None)}
 
 
+def test_a_row_that_a_table_and_its_heir_both_have_is_reported(rig, pg):
+    rig.run(SIMPLE)
+    fill(rig, 0, 3)
+    rig.weave(options={"verify_every": "100ms"}, pg=pg.trigger(rig.table))
+    pg.query("CREATE TABLE heir () INHERITS (t); INSERT INTO heir SELECT * FROM t WHERE id = 1")
+    wait_until(lambda: "differs from the table" in (rig.status("pg").detail or ""), "the row to be found")
+    done = rig.host.command("trigger", "verify", "pg", "--repair")
+    assert (done.returncode, 'the row {"id":1} twice' in done.stderr) == (1, True)
+
+
 def test_cells_that_expire_during_a_verification_are_no_difference(rig, lite):
     rig.run("CREATE TABLE t (id int, c int, s int STATIC, v int, PRIMARY KEY (id, c))")
     rig.insert("id, c", [(1, 0), (2, 0)])

@@ -152,13 +152,24 @@ static const weft_heading replay_headings[] = {CHANGE_HEADINGS, {"result", WEFT_
 
 typedef enum aside_action { SHOW, REPLAY, DISCARD } aside_action;
 
+/* The target lacks the change, so it is taken to differ until a verification finds otherwise. */
+static weft_status discard(trigger *self, const aside *item, weft_error *error) {
+    if (self->sink && self->sink->verify) {
+        pthread_mutex_lock(&self->lock);
+        self->report.differs = true;
+        pthread_mutex_unlock(&self->lock);
+        self->verify_now = true;
+    }
+    return aside_discard(self, item, error);
+}
+
 static weft_status act_on(trigger *self, const aside *item, aside_action action, weft_output *output,
                           weft_error *error) {
     const char *outcome = "discarded";
     if (action == REPLAY)
         WEFT_TRY(aside_replay(self, item, &outcome, error));
     if (action == DISCARD)
-        WEFT_TRY(aside_discard(self, item, error));
+        WEFT_TRY(discard(self, item, error));
     put_change(&item->change.event, output);
     weft->output->value(output, action == SHOW ? item->reason : weft_bytes_str(outcome));
     return WEFT_OK;

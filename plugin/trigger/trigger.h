@@ -88,6 +88,7 @@ typedef struct trigger {
     _Atomic bool log_was_full; /* Advice has left a change out, and marked a gap. */
     _Atomic bool out_of_date;  /* The binding could not be made to follow the table. */
     _Atomic bool retry_now;    /* An operator has ended the wait after a failure. */
+    _Atomic bool verify_now;   /* An operator has discarded a change. */
     _Atomic bool take_over; /* An operator wants the next connection to claim the target, whoever has it. */
     _Atomic bool dropped;
     _Atomic int64_t busy_since;     /* When the task turned to the sink, by CLOCK_MONOTONIC, or 0. */

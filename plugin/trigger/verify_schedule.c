@@ -31,6 +31,10 @@ static weft_status step_in_background(delivery *self, bool *busy, weft_error *er
     int64_t began = milliseconds_now(CLOCK_MONOTONIC);
     if (!schedule->last_ended)
         schedule->last_ended = began;
+    if (atomic_exchange(&self->trigger->verify_now, false)) {
+        *schedule = (verify_schedule){.last_ended = began - interval(self)};
+        self->verify.of = NULL; /* A pass that is under way may be past the row. */
+    }
     if (!is_due(self, began))
         return WEFT_OK;
     schedule->waited = 0;

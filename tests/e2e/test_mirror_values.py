@@ -247,6 +247,17 @@ def test_a_swap_passes_no_null_on_to_what_follows_a_column(rig, postgres, lite):
     assert [rig.status(name).failed for name in ("swapped", "lite")] == [2, 2]
 
 
+def test_a_discarded_change_shows_in_status_while_its_row_is_stale(rig, pg):
+    rig.run("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    rig.weave(options={"verify_every": "1h"}, pg=pg.trigger(rig.table))
+    rig.insert("id, v", [(1, "a\0b")])
+    rig.wait_for("pg", pending=0, failed=1)
+    rig.call("replay", "pg", "--discard")
+    assert rig.host.command("status").returncode == 1
+    rig.insert("id, v", [(1, "ab")])
+    wait_until(lambda: rig.host.command("status").returncode == 0, "the mirror to be verified")
+
+
 def test_search_is_added_although_a_row_has_too_many_words_and_that_row_is_named(rig, pg):
     rig.run("CREATE TABLE t (id int PRIMARY KEY, v text)")
     rig.insert("id, v", [(1, "loom"), (2, " ".join(f"w{i:040}" for i in range(27_000)))])

@@ -52,6 +52,7 @@ weft_status search_add(void *context, const char *table, const char *const *colu
 weft_status search_drop(void *context, const char *table, weft_error *error);
 weft_status search_refresh(void *context, const char *table, weft_error *error);
 weft_status search_find(void *context, const char *table, bool *whole, weft_error *error);
+weft_status search_count(void *context, const char *table, bool *whole, weft_error *error);
 
 weft_status guard_add(void *context, const char *table, const char *mirror, const char *const *columns,
                       size_t count, weft_error *error);

@@ -202,6 +202,7 @@ static const weft_sql_dialect dialect = {
     .strict_words = "SELECT 'OR ABORT' FROM given, sqlite_schema "
                     "WHERE type = 'table' AND name = given.c1 COLLATE NOCASE AND sql LIKE '%ON%CONFLICT%'",
     .exact_collation = "COLLATE BINARY",
+    .search_has_rows = search_count,
 };
 
 static const weft_sink sink = {

@@ -110,6 +110,12 @@ weft_status search_find(void *context, const char *table, bool *whole, weft_erro
                    table, table);
 }
 
+weft_status search_count(void *context, const char *table, bool *whole, weft_error *error) {
+    return confirm(context, whole, error,
+                   "SELECT (SELECT count(*) FROM \"%w\") = (SELECT count(*) FROM \"%w_search_docsize\")",
+                   table, table);
+}
+
 /* The sink's own connection leaves out the body of these: see guard_authorize. SQLite has one writer at a
  * time, so one note is enough. */
 weft_status guard_add(void *context, const char *table, const char *mirror, const char *const *columns,

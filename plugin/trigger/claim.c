@@ -174,7 +174,7 @@ weft_status mirror_connect(void *context, weft_link *link, weft_error *error) {
 
 static weft_status inspect(mirror *self, weft_error *error) {
     weft_sql_guard guard;
-    WEFT_TRY(layout_check(self, error));
+    WEFT_TRY(layout_check(self, false, error));
     WEFT_TRY(find_guard(self, &guard, error));
     if (guard == WEFT_GUARD_ABSENT)
         return weft_fail(error, WEFT_FAILED,

@@ -215,6 +215,8 @@ weft_status mirror_verify(void *context, const weft_verification *step, weft_err
 
     /* A guard notices nearly every stray, so in the background such a mirror is only read. */
     if (step->stage == WEFT_VERIFY_BEGIN) {
+        WEFT_TRY(begin_reading(self, error));
+        WEFT_TRY(sql_end(self, layout_check(self, true, error), error));
         self->rows_met = 0;
         if (step->in_background && self->guarded && !self->has_strays && !self->comparing)
             return WEFT_OK;

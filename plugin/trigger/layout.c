@@ -141,11 +141,14 @@ static weft_status unsuitable(const mirror *self, const layout_column *column, c
         column->name, self->quoted_table, type, column->type);
 }
 
-static weft_status search_is_whole(mirror *self, bool *whole, weft_error *error) {
+static weft_status search_is_whole(mirror *self, bool thorough, bool *whole, weft_error *error) {
     *whole = true;
     if (!has_search(&self->layout) || !self->sql->has_search)
         return WEFT_OK;
-    return self->sql->has_search(self->database_self, self->table, whole, error);
+    WEFT_TRY(self->sql->has_search(self->database_self, self->table, whole, error));
+    if (!*whole || !thorough || !self->sql->search_has_rows)
+        return WEFT_OK;
+    return self->sql->search_has_rows(self->database_self, self->table, whole, error);
 }
 
 static weft_status check_columns(mirror *self, const found_columns *found, weft_error *error) {
@@ -157,12 +160,12 @@ static weft_status check_columns(mirror *self, const found_columns *found, weft_
     return WEFT_OK;
 }
 
-weft_status layout_check(mirror *self, weft_error *error) {
+weft_status layout_check(mirror *self, bool thorough, weft_error *error) {
     found_columns found;
     bool whole = true;
     WEFT_TRY(find_columns(self, &found, error));
     WEFT_TRY(check_columns(self, &found, error));
-    WEFT_TRY(search_is_whole(self, &whole, error));
+    WEFT_TRY(search_is_whole(self, thorough, &whole, error));
     return whole ? WEFT_OK
                  : weft_fail(error, WEFT_FAILED,
                              "the search index of the mirror %s has been dropped or damaged",
@@ -195,7 +198,7 @@ weft_status layout_mend(mirror *self, bool *lost, weft_error *error) {
     weft_error ignored;
     bool whole = true;
     WEFT_TRY(find_columns(self, &found, error));
-    WEFT_TRY(search_is_whole(self, &whole, error));
+    WEFT_TRY(search_is_whole(self, true, &whole, error));
     *lost = check_columns(self, &found, &ignored) != WEFT_OK;
     if (whole && !*lost)
         return WEFT_OK;

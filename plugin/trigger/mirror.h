@@ -167,8 +167,8 @@ weft_status layout_load(mirror *self, weft_error *error);
 /* Removes what is left of a mirror whose table is gone. */
 weft_status layout_forget(mirror *self, weft_error *error);
 
-/* Fails if the table's columns or search are not as Weft left them. */
-weft_status layout_check(mirror *self, weft_error *error);
+/* Fails if the table's columns or search are not as Weft left them. A `thorough` check may read every row. */
+weft_status layout_check(mirror *self, bool thorough, weft_error *error);
 
 /* Mends that, or leaves it to the next layout_apply, and says whether values may have been lost. */
 weft_status layout_mend(mirror *self, bool *lost, weft_error *error);

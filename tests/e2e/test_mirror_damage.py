@@ -246,6 +246,17 @@ def test_sqlite_search_is_right_after_a_replace_and_after_rows_are_numbered_afre
     assert lite.search(word) == renumbered.search(word) == [word]
 
 
+def test_a_verification_finds_a_row_that_has_left_the_sqlite_search_index(rig, lite):
+    rig.run(SIMPLE)
+    fill(rig, 7, 8)
+    rig.weave(lite=lite.trigger(rig.table, search=["v"]))
+    fill(rig, 0, 3)
+    rig.settle("lite")
+    lite.query("DELETE FROM t_search WHERE rowid = (SELECT rowid FROM t WHERE id = 7)")
+    assert verify(rig, "lite") == (0, [])
+    assert lite.search("row7") == [7]
+
+
 @pytest.mark.parametrize("other", ["ADD v text", "RENAME u TO v; ALTER TABLE t RENAME former TO u"])
 def test_search_and_the_guard_do_not_follow_a_column_that_is_renamed(rig, mirrors, lite, other):
     rig.run('CREATE TABLE t (id int PRIMARY KEY, u text, v text, "Odd""" int)')

@@ -114,6 +114,9 @@ typedef struct weft_sql_dialect {
 
     /* Follows a text column in ON CONFLICT, so that no index that holds different texts equal is taken. */
     const char *exact_collation;
+
+    /* As `has_search`, and asked after it, for what takes a pass over the table to tell. */
+    weft_status (*search_has_rows)(void *self, const char *table, bool *whole, weft_error *error);
 } weft_sql_dialect;
 
 /* Returns `name` as a quoted SQL name, in `arena`. */

@@ -155,7 +155,8 @@ def test_a_statement_that_cannot_be_carried_out_says_why(served):
     table = new_table(served, "(p int, c int, v text, n int, s int static, PRIMARY KEY (p, c))")
     weave(served, taken=on(table, "c"))
     create = f"CREATE INDEX ON {table}"
-    assert "static" in refusal(served, f"{create} (s)")
+    if not ON_CASSANDRA:  # The cluster makes that one.
+        assert "static" in refusal(served, f"{create} (s)")
     assert "not text" in refusal(served, f"{create} (n) USING 'sai' WITH OPTIONS = {{'ascii': 'true'}}")
     assert "'true' or 'false'" in refusal(served, f"{create} (v) USING 'sai' WITH OPTIONS = {{'ascii': '1'}}")
     assert "one column" in refusal(served, f"{create} (v, n) USING 'sai' WITH OPTIONS = {{'ascii': 'true'}}")

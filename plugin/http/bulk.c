@@ -1,6 +1,8 @@
 /* Writing and deleting documents through the bulk API, and telling a bad one from an outage. */
 #include "index.h"
 
+#include "unmapped.h"
+
 /* Versions from Weft are microseconds since 1970. A cluster's own count from 1. */
 #define LEAST_OWN_VERSION INT64_C(1000000000000000)
 
@@ -203,11 +205,39 @@ static weft_status leave_strangers(search_index *self, const document *documents
     return WEFT_OK;
 }
 
+static weft_status read_mapping(search_index *self, weft_error *error) {
+    json_auto_t *found = NULL;
+    WEFT_TRY(cluster_call(self->service, "GET", self->fence, "/_mapping", NULL, &found, error));
+    json_object_set(self->description, "mappings", JSON_AT(found, self->concrete, "mappings"));
+    return WEFT_OK;
+}
+
+/* Somebody else may have mapped a field meanwhile, so the mapping is read before it is added to. */
+static weft_status map_new_fields(search_index *self, const document *documents, size_t count,
+                                  weft_error *error) {
+    json_auto_t *lacking = unmapped_add(JSON_AT(self->description, "mappings"), documents, count);
+    if (!json_object_size(lacking))
+        return WEFT_OK;
+    WEFT_TRY(read_mapping(self, error));
+    json_t *grown = unmapped_add(JSON_AT(self->description, "mappings"), documents, count);
+    weft_status status = cluster_call(self->service, "PUT", self->fence, "/_mapping",
+                                      json_pack("{so}", "properties", grown), NULL, error);
+    if (status != WEFT_OK) {
+        json_auto_t *answer = cluster_answer(self->service);
+        if (self->service->code != HTTP_BAD_REQUEST || !is_about_document(JSON_AT(answer, "error")))
+            return status;
+        status = error->status = WEFT_INVALID;
+    }
+    WEFT_TRY(read_mapping(self, error));
+    return status;
+}
+
 static weft_status write_rows(search_index *self, const weft_delivery *delivery, weft_arena *arena,
                               weft_error *error) {
     document *documents;
     size_t count = documents_of(delivery->events, delivery->count, &documents, arena);
     verify_note(self, documents, count);
+    WEFT_TRY(map_new_fields(self, documents, count, error));
     action *actions = WEFT_ARENA_NEW(arena, action, count);
     for (size_t i = 0, place = 0; i < count; i++) {
         while (delivery->events[place] != documents[i].event)

@@ -177,8 +177,13 @@ typedef struct writer {
 
 static void add_value(writer *self, const weft_type *type, weft_bytes value, const json_t *mapped);
 
-static const json_t *part_of(const json_t *mapped, const char *field) {
-    return json_object_get(json_object_get(mapped, "properties"), field);
+/* A cluster makes an object of what comes before each dot. */
+static const json_t *field_of_key(const json_t *mapped, const char *key) {
+    for (size_t len; *(key += strspn(key, ".")); key += len) {
+        len = strcspn(key, ".");
+        mapped = json_object_getn(json_object_get(mapped, "properties"), key, len);
+    }
+    return mapped;
 }
 
 static void add_name(writer *self, bool first, const char *field) {
@@ -237,7 +242,7 @@ static void add_list(writer *self, const weft_type *type, weft_bytes value, cons
 /* An index has room for few fields, so a map's keys are values, unless a user has mapped it otherwise. */
 static void add_map(writer *self, const weft_type *type, weft_bytes value, const json_t *mapped) {
     const weft_type *key_type = weft->type->parameter(type, 0), *value_type = weft->type->parameter(type, 1);
-    bool as_pairs = !mapped || (part_of(mapped, "key") && part_of(mapped, "value"));
+    bool as_pairs = !mapped || takes_pairs(mapped);
     weft_reader reader = {value};
     weft_buf name = {0};
     weft_buf_add_str(self->out, as_pairs ? "[" : "{");
@@ -252,10 +257,13 @@ static void add_map(writer *self, const weft_type *type, weft_bytes value, const
             weft_buf_add_str(&name, "value");
         } else {
             weft->value->text(key_type, key, &name);
+            if (strlen(weft_buf_str(&name)) < name.len && has_members(mapped))
+                self->harm =
+                    "a key with a NUL, which cannot name a field; map it as nested, with a key and a value";
         }
         add_json_text(weft_buf_bytes(&name), self->out);
         weft_buf_add_str(self->out, ":");
-        add_value(self, value_type, weft_read_value(&reader), part_of(mapped, weft_buf_str(&name)));
+        add_value(self, value_type, weft_read_value(&reader), field_of_key(mapped, weft_buf_str(&name)));
         weft_buf_add_str(self->out, as_pairs ? "}" : "");
     }
     weft_buf_add_str(self->out, as_pairs ? "]" : "}");

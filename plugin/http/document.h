@@ -14,6 +14,9 @@
 #define FIELD_VERSION "weft_version"
 #define FIELD_SORT "weft_sort"
 
+/* In the mapping of a map, it says that the fields `key` and `value` are those of keys with these names. */
+#define FIELD_KEYED "weft_keyed"
+
 typedef struct document {
     const weft_event *event; /* Without `after`, the document is to be deleted. */
     bool is_static;
@@ -49,6 +52,30 @@ static inline const char *text_at(const json_t *object, const char *key) {
 
 static inline bool text_is(const json_t *object, const char *key, const char *text) {
     return strcmp(text_at(object, key), text) == 0;
+}
+
+static inline json_t *member_made(json_t *object, const char *key) {
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_object());
+    return json_object_get(object, key);
+}
+
+static inline const char *field_type(const json_t *field) {
+    return *text_at(field, "type") ? text_at(field, "type") : "object";
+}
+
+static inline bool has_members(const json_t *field) {
+    return field && !json_is_false(json_object_get(field, "enabled")) &&
+           (strcmp(field_type(field), "object") == 0 || text_is(field, "type", "nested"));
+}
+
+static inline json_t *part_of(const json_t *field, const char *name) {
+    return json_object_get(json_object_get(field, "properties"), name);
+}
+
+/* Whether a map's field holds its entries as pairs, and not as a field for each key. */
+static inline bool takes_pairs(const json_t *field) {
+    return part_of(field, "key") && part_of(field, "value") && !part_of(field, FIELD_KEYED);
 }
 
 #endif

@@ -1,7 +1,7 @@
 /* Which field each CQL type gets, and when a field that is there already gives way to it. */
 #include "mapping.h"
 
-#include <fnmatch.h>
+#include "template.h"
 
 enum {
     LONGEST_KEYWORD = 32766 / 3, /* In UTF-16 units, so that a term fits in Lucene's bytes. */
@@ -37,14 +37,14 @@ static json_t *scalar_field(weft_kind kind) {
     return field;
 }
 
-static json_t *field_for(const weft_type *type, int depth, weft_arena *arena) {
+json_t *mapping_field(const weft_type *type, int depth, weft_arena *arena) {
     weft_kind kind = weft->type->kind(type);
     const weft_type *part = weft->type->parameter(type, 0);
     if (!part)
         return scalar_field(kind);
     if (kind == WEFT_LIST || kind == WEFT_SET || kind == WEFT_VECTOR)
-        return field_for(part, depth, arena);
-    if (depth == DEEPEST_OBJECT)
+        return mapping_field(part, depth, arena);
+    if (depth >= DEEPEST_OBJECT)
         return json_pack("{ss sb}", "type", "object", "enabled", false);
     json_t *parts = json_object();
     for (size_t i = 0; (part = weft->type->parameter(type, i)); i++)
@@ -52,14 +52,10 @@ static json_t *field_for(const weft_type *type, int depth, weft_arena *arena) {
                             kind != WEFT_MAP ? field_of_part(type, i, arena)
                             : i              ? "value"
                                              : "key",
-                            field_for(part, depth + 1, arena));
+                            mapping_field(part, depth + 1, arena));
     return kind == WEFT_MAP
                ? json_pack("{ss sb so}", "type", "nested", "include_in_root", true, "properties", parts)
                : json_pack("{so}", "properties", parts);
-}
-
-static const char *type_of(const json_t *field) {
-    return *text_at(field, "type") ? text_at(field, "type") : "object";
 }
 
 static bool is_among(const char *word, const char *const *words) {
@@ -69,7 +65,7 @@ static bool is_among(const char *word, const char *const *words) {
 }
 
 static bool looks_guessed(json_t *field) {
-    if (strcmp(type_of(field), "text") == 0) {
+    if (strcmp(field_type(field), "text") == 0) {
         json_auto_t *guess =
             json_pack("{ss s{so}}", "type", "text", "fields", "keyword", keyword(GUESSED_KEYWORD));
         return json_equal(field, guess);
@@ -82,7 +78,7 @@ static bool looks_guessed(json_t *field) {
     }
     bool has_guessed_format = text_is(field, "format", "yyyy/MM/dd HH:mm:ss||yyyy/MM/dd||epoch_millis");
     return (json_object_size(field) == 1 || has_guessed_format) &&
-           is_among(type_of(field), (const char *[]){"object", "long", "float", "boolean", "date", NULL});
+           is_among(field_type(field), (const char *[]){"object", "long", "float", "boolean", "date", NULL});
 }
 
 static bool guesses_fields(const json_t *mapping) {
@@ -93,7 +89,7 @@ void mapping_note_guesses(json_t *mapping, json_t *authors) {
     const char *name;
     json_t *field;
     json_object_foreach(json_object_get(mapping, "properties"), name, field) {
-        if (guesses_fields(mapping) && (looks_guessed(field) || strcmp(type_of(field), "object") == 0))
+        if (guesses_fields(mapping) && (looks_guessed(field) || strcmp(field_type(field), "object") == 0))
             json_object_set_new(authors, name, json_string(GUESSED));
     }
 }
@@ -105,17 +101,11 @@ typedef enum standing {
 } standing;
 
 static bool holds_as_well(const json_t *there, const json_t *wanted) {
-    if (strcmp(type_of(there), "long") == 0)
-        return is_among(type_of(wanted), (const char *[]){"byte", "short", "integer", "long", NULL});
+    if (strcmp(field_type(there), "long") == 0)
+        return is_among(field_type(wanted), (const char *[]){"byte", "short", "integer", "long", NULL});
     const json_t *longest = json_object_get(there, "ignore_above");
-    return strcmp(type_of(there), type_of(wanted)) == 0 && !json_object_get(there, "format") &&
+    return strcmp(field_type(there), field_type(wanted)) == 0 && !json_object_get(there, "format") &&
            (!longest || json_integer_value(longest) >= LONGEST_KEYWORD);
-}
-
-static json_t *member_made(json_t *object, const char *key) {
-    if (!json_object_get(object, key))
-        json_object_set_new(object, key, json_object());
-    return json_object_get(object, key);
 }
 
 /* Fits one field of `properties`, and says whether any type in it had to change. */
@@ -126,8 +116,9 @@ static bool fit(json_t *properties, const char *name, json_t *wanted, standing h
         return false;
     }
     bool gives_way = how == FIELD_GIVES_WAY || (how == FIELD_IF_GUESSED && looks_guessed(there));
-    bool is_nested = strcmp(type_of(there), "nested") == 0, is_map = strcmp(type_of(wanted), "nested") == 0;
-    bool has_pairs = json_object_get(json_object_get(there, "properties"), "key");
+    bool is_nested = strcmp(field_type(there), "nested") == 0,
+         is_map = strcmp(field_type(wanted), "nested") == 0;
+    bool has_pairs = part_of(there, "key") && !part_of(there, FIELD_KEYED);
     bool same_kind = holds_as_well(there, wanted) || (parts && is_nested && !gives_way);
     if (parts && same_kind && (!is_map || has_pairs || gives_way)) {
         if (json_is_false(json_object_get(there, "enabled")) || text_is(there, "dynamic", "false"))
@@ -154,46 +145,18 @@ static bool fit(json_t *properties, const char *name, json_t *wanted, standing h
     return true;
 }
 
-static bool matches(const json_t *rule, const char *key, const char *name) {
-    return *text_at(rule, key) && fnmatch(text_at(rule, key), name, 0) == 0;
-}
-
-/* The field that a user's dynamic template gives a column, or NULL. One that goes by the JSON's type is
- * taken as meant for text, not for the dates and ids that are written as text. */
-static json_t *templated_field(json_t *mapping, const char *name, const json_t *wanted) {
-    size_t i;
-    json_t *named;
-    json_array_foreach(json_object_get(mapping, "dynamic_templates"), i, named) {
-        const json_t *rule = json_object_iter_value(json_object_iter(named));
-        const char *kind = text_at(rule, "match_mapping_type");
-        bool by_name = json_object_get(rule, "match") || json_object_get(rule, "path_match");
-        bool name_fits = matches(rule, "match", name) || matches(rule, "path_match", name);
-        bool fits = strcmp(kind, "string") == 0 ? text_is(wanted, "type", "text") && (name_fits || !by_name)
-                                                : name_fits && (!*kind || text_is(wanted, "type", kind));
-        if (fits && !matches(rule, "unmatch", name) && !matches(rule, "path_unmatch", name))
-            return json_object_get(rule, "mapping");
-    }
-    return NULL;
-}
-
-/* Whether a user's mapping says what is to become of a field that it does not list. A template is
- * applied here if it can be, since the cluster passes it over for a first text that looks like a date. */
-static bool follow_users_rules(json_t *mapping, const char *name, const json_t *wanted) {
-    json_t *field = guesses_fields(mapping) ? templated_field(mapping, name, wanted) : NULL;
-    if (!field)
-        return text_is(mapping, "dynamic", "false");
-    char *text = weft_allocated(json_dumps(field, JSON_ENCODE_ANY));
-    if (*text_at(field, "type") && !strstr(text, "{name}") && !strstr(text, "{dynamic_type}"))
-        json_object_set_new(json_object_get(mapping, "properties"), name, json_deep_copy(field));
-    free(text);
-    return true;
-}
-
-static void fit_column(json_t *mapping, json_t *authors, const char *name, json_t *wanted, json_t *retyped) {
+static void fit_column(json_t *mapping, json_t *authors, const char *name, json_t *usual, json_t *retyped) {
     json_t *properties = member_made(mapping, "properties");
     bool is_new = !json_object_get(properties, name);
-    if (is_new && follow_users_rules(mapping, name, wanted))
+    if (is_new && text_is(mapping, "dynamic", "false"))
         return;
+    const json_t *template = guesses_fields(mapping) ? template_find(mapping, name, usual) : NULL;
+    if (is_new && template_has_type(template)) {
+        json_object_set_new(properties, name, template_apply(template, name, usual));
+        return;
+    }
+    json_auto_t *wanted =
+        template && !template_has_type(template) ? template_apply(template, name, usual) : json_incref(usual);
     char *text = weft_allocated(json_dumps(wanted, JSON_COMPACT | JSON_SORT_KEYS));
     json_auto_t *author = json_sprintf("%016" PRIx64, weft_bytes_hash(weft_bytes_str(text), 0));
     free(text);
@@ -217,7 +180,7 @@ void mapping_fit(json_t *mapping, json_t *authors, const weft_shape *shape, json
     weft_arena arena = {0};
     for (size_t i = 0; i < shape->column_count; i++) {
         const char *name = field_of_column(shape->names[i], &arena);
-        json_auto_t *wanted = field_for(shape->types[i], 1, &arena);
+        json_auto_t *wanted = mapping_field(shape->types[i], 1, &arena);
         fit_column(mapping, authors, name, wanted, retyped);
         if (needs_sort_key(shape->types[i]))
             json_object_set_new(member_made(member_made(own, FIELD_SORT), "properties"), name,

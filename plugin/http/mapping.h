@@ -4,6 +4,9 @@
 
 #include "document.h"
 
+/* The field for a type, where a column's has the depth 1. The caller owns it. */
+json_t *mapping_field(const weft_type *type, int depth, weft_arena *arena);
+
 /* Notes in `authors` each field that looks as if the cluster had guessed it from a first value. */
 void mapping_note_guesses(json_t *mapping, json_t *authors);
 

@@ -116,6 +116,81 @@ def test_status_tells_of_a_fraction_that_was_cut_off_already(rig, index):
     assert "column v has a fraction" in rig.host.command("trigger", "verify", "es", "--repair").stdout
 
 
+def ids_above(index, field, bound=10.5):
+    return index.ids(query={"range": {field: {"gt": bound}}})
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_each_key_of_a_map_that_is_an_object_gets_the_field_for_its_values(rig, index, copied):
+    rule = {"cents": {"path_match": r"m\.c\d", "match_pattern": "regex", "mapping": {"type": "integer"}}}
+    theirs = {name: {"type": "object"} for name in ("m", "words", "deep")}
+    theirs["closed"] = {"type": "object", "dynamic": False}
+    index("PUT", body={"mappings": {"dynamic_templates": [rule], "properties": theirs}})
+    rig.run(
+        "CREATE TYPE spot (x double)",
+        "CREATE TABLE t (id int PRIMARY KEY, m map<text, decimal>, words map<text, text>,"
+        " deep map<int, frozen<map<int, spot>>>, closed map<int, int>)",
+    )
+    if not copied:
+        rig.weave(es=index.trigger(rig.table))
+    for i, (price, word) in enumerate([("10", "2020-01-01"), ("10.75", "wool")], 1):
+        m, deep = f"{{'a': {price}, 'b.c': {price}, 'c1': 1}}", f"{{1: {{2: {{x: {2**24 + i - 1}}}}}}}"
+        values = f"{i}, {m}, {{'key': '{word}', 'value': 'v'}}, {deep}, {{1: 1}}"
+        rig.run(f"INSERT INTO t (id, m, words, deep, closed) VALUES ({values})")
+    for i, m in enumerate(["{'c2': 1.5}", "{'\0': 1}", "{'z': 1, 'z.b': 1}", "{'': 1}"], 3):
+        rig.run(f"INSERT INTO t (id, m) VALUES ({i}, {m})")
+    rig.weave(es=index.trigger(rig.table))
+    assert (
+        ids_above(index, "m.a")
+        == ids_above(index, "m.b.c")
+        == ids_above(index, "deep.1.value.x", 2**24)
+        == ["2"]
+    )
+    assert index.ids(query={"term": {"words.key.keyword": "wool"}}) == ["2"]
+    assert index.get("2")["words"] == {"key": "wool", "value": "v"}
+    assert index.fields()["m"]["properties"]["c1"] == {"type": "integer"}
+    assert "properties" not in index.fields()["closed"]
+    assert (rig.status("es").failed, rig.status("es").last_error) == (4, None)
+
+
+def test_a_key_that_a_user_maps_meanwhile_keeps_their_field(rig, index):
+    index("PUT", body={"mappings": {"properties": {"m": {"type": "object"}}}})
+    rig.run("CREATE TABLE t (id int PRIMARY KEY, m map<text, decimal>)")
+    rig.weave(es=index.trigger(rig.table))
+    index("PUT", "/_mapping", {"properties": {"m.a.b": {"type": "long"}}})
+    rig.run(
+        "INSERT INTO t (id, m) VALUES (1, {'a.b': 10})", "INSERT INTO t (id, m) VALUES (2, {'a.b': 10.75})"
+    )
+    assert rig.wait_for("es", pending=0, failed=1).last_error is None
+    assert index.ids() == ["1"]
+
+
+def test_a_template_that_leaves_the_type_open_gets_that_of_the_column(rig, index):
+    templates = {
+        "bare": {"store": True},
+        "open": {"type": "{dynamic_type}", "store": True},
+        "named": {"type": "double", "store": True, "meta": {"of": "{name}"}},
+        "spot": {"type": "object"},
+        "u": {"analyzer": "simple"},
+    }
+    rules = [{name: {"match": f"{name}*", "mapping": field}} for name, field in templates.items()]
+    index("PUT", body={"mappings": {"dynamic_templates": rules}})
+    rig.run(
+        "CREATE TYPE spot (x decimal)",
+        "CREATE TABLE t (id int PRIMARY KEY, bare decimal, open decimal, named decimal, spot spot,"
+        " bare_map map<int, decimal>, u uuid)",
+    )
+    for i, v in enumerate(["10", "10.75"], 1):
+        values = f"{i}, {v}, {v}, {v}, {{x: {v}}}, {{1: {v}}}, {UUID}"
+        rig.run(f"INSERT INTO t (id, bare, open, named, spot, bare_map, u) VALUES ({values})")
+    rig.weave(es=index.trigger(rig.table))
+    for field in ("bare", "open", "named", "spot.x", "bare_map.value"):
+        assert ids_above(index, field) == ["2"], field
+    fields = index.fields()
+    assert fields["bare"]["store"] and fields["open"]["store"] and fields["named"]["meta"] == {"of": "named"}
+    assert fields["u"] == {"type": "text", "analyzer": "simple"}
+
+
 def test_an_index_behind_an_alias_is_rebuilt_behind_it(rig, cluster, index):
     alias = cluster.index("alias")
     index("PUT", body={"aliases": {alias.name: {"is_write_index": True}}})

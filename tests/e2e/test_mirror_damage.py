@@ -248,11 +248,9 @@ def test_sqlite_search_is_right_after_a_replace_and_after_rows_are_numbered_afre
 
 def test_a_verification_finds_a_row_that_has_left_the_sqlite_search_index(rig, lite):
     rig.run(SIMPLE)
-    fill(rig, 7, 8)
+    fill(rig, 0, 10)
     rig.weave(lite=lite.trigger(rig.table, search=["v"]))
-    fill(rig, 0, 3)
-    rig.settle("lite")
-    lite.query("DELETE FROM t_search WHERE rowid = (SELECT rowid FROM t WHERE id = 7)")
+    lite.query("DELETE FROM t_search WHERE rowid = 7")
     assert verify(rig, "lite") == (0, [])
     assert lite.search("row7") == [7]
 

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.embedded
 
 ROWS_IN_A_BLOCK = 60  # At most; and a commit has fewer.
 KINDS = ["FORMAT", "SYNCED", "db/CURRENT", "db/MANIFEST-*", "db/*.log", "rows", "definitions"]
-NEEDLESS = ["SCHEMA", "db/IDENTITY", "db/LOCK", "db/LOG", "db/OPTIONS-*"]
+NEEDLESS = ["SCHEMA", "STAMP", "db/IDENTITY", "db/LOCK", "db/LOG", "db/OPTIONS-*"]
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +62,9 @@ def read_rows(host):
     return None if done.returncode else {row["k"]: row["v"] for row in json.loads(done.stdout)}
 
 
-def serves_all(host, rows):
-    """False for a clear refusal or error, after which no file is gone."""
+def serves_all(host, rows, harmed=None):
+    """False for a clear refusal, which changes no file, or a clear error, which leaves the harmed one as it
+    is. Sound files may be compacted before a read meets the damage."""
     data = host.folder / "data"
     before = contents(data)
     if refusal := try_to_start(host):
@@ -74,7 +75,7 @@ def serves_all(host, rows):
     host.kill()
     if served is None:
         assert status.returncode == 1 and "weft salvage" in status.stdout
-        assert all(path.exists() for path in before if path.suffix == ".sst")
+        assert harmed.read_bytes() == before[harmed]
     else:
         assert served == rows
     return served is not None
@@ -108,11 +109,10 @@ def test_damage_gives_all_rows_or_a_clear_error_and_salvage_saves_the_rest(new_h
             shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(original, data)
         harm(data / name)
-        shutil.copytree(data, damaged)
-        if serves_all(host, rows):
+        if serves_all(host, rows, data / name):
             continue
 
-        shutil.rmtree(data)
+        data.rename(damaged)  # As the host left it, so that anything which that removed would be missed.
         before = contents(damaged)
         salvaged = weft("salvage", damaged, data)
         assert contents(damaged) == before

@@ -57,7 +57,7 @@ def test_a_masked_table_and_its_masked_copy_take_writes_to_other_columns(shop):
         assert "Unauthorized" in alice.rows("UPDATE shop.a SET card = '****' WHERE id = 1")
         assert alice.rows("SELECT * FROM shop.b") == [("new", 1, "****")]
     assert shop.rows("SELECT * FROM shop.b") == [("new", 1, "secret")]
-    assert 'no column "number"' in Observer(shop.session).rows("ALTER TABLE shop.b RENAME id TO number")
+    assert "be renamed" in Observer(shop.session).rows("ALTER TABLE shop.b RENAME id TO number")
 
 
 def test_values_too_long_for_a_derived_key_spoil_neither_the_trail_nor_the_totals(shop):

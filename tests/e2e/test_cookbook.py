@@ -12,10 +12,12 @@ from cassandra import InvalidRequest, OperationTimedOut, Unauthorized, Unavailab
 from cassandra.auth import PlainTextAuthProvider
 from cassandra.cluster import NoHostAvailable
 from cassandra.connection import ConnectionException
+from cassandra.protocol import OverloadedErrorMessage
 from harness import SEED, scaled, wait_until, weft
 from recipes import batch, recipe, succeeds
 
 ORDER = "day, id, customer, amount"
+TRY_AGAIN = (Unavailable, WriteTimeout, OverloadedErrorMessage)
 
 
 @pytest.fixture(scope="module")
@@ -135,13 +137,13 @@ def test_all_four_stay_exact_under_32_writers_wide_deletes_expiry_reloads_and_ki
                 stored.append(writer)
             except InvalidRequest as refusal:
                 assert "is taken" in str(refusal)
-            except (Unavailable, WriteTimeout, NoHostAvailable, ConnectionException, OperationTimedOut):
+            except (*TRY_AGAIN, NoHostAvailable, ConnectionException, OperationTimedOut):
                 time.sleep(0.05)
 
     def delete_day(day):
         try:
             return shop.execute(f"DELETE FROM shop.orders WHERE day = {day}") is not None
-        except (Unavailable, WriteTimeout):
+        except TRY_AGAIN:
             return False
 
     def go_on():

@@ -53,9 +53,13 @@ static unsigned selection_of_table(const routing *self, qualified_name name) {
     if (!name.keyspace || is_cassandras(name.keyspace))
         return 0;
     const weft_table *table = catalog_table(name.keyspace, name.name);
-    return selection_of(self->rules, self->request->view.generation,
-                        table ? table->full_name
-                              : weft_arena_printf(&self->request->arena, "%s.%s", name.keyspace, name.name));
+    const char *full_name = table
+                                ? table->full_name
+                                : weft_arena_printf(&self->request->arena, "%s.%s", name.keyspace, name.name);
+    /* CREATE INDEX can change how a column compares, so the cluster must not answer for it while the list
+     * lags behind a reload, or the index is between two builds. */
+    unsigned indexed = table && table->index_count ? SELECTED_PLANS : 0;
+    return indexed | selection_of(self->rules, self->request->view.generation, full_name);
 }
 
 static unsigned selection_in_keyspace(const routing *self, const char *keyspace_name) {

@@ -10,7 +10,7 @@
 
 static void exercise(const weft_type *type, weft_bytes value, weft_arena *arena) {
     weft_error error;
-    REQUIRE(value_validate(type, value, &error) == WEFT_OK);
+    REQUIRE(value_validate_given(type, value, &error) == WEFT_OK);
     weft_buf out = {0};
     value_text(type, value, &out);
     value_literal(type, value, &out);

@@ -59,8 +59,8 @@ static void check_rows(const result *out) {
     weft_reader rows = {weft_buf_bytes(&out->rows)};
     weft_error error;
     for (size_t i = 0; i < out->row_count * out->column_count; i++)
-        REQUIRE(value_validate(out->columns[i % out->column_count].type, weft_read_value(&rows), &error) ==
-                WEFT_OK);
+        REQUIRE(value_validate_stored(out->columns[i % out->column_count].type, weft_read_value(&rows),
+                                      &error) == WEFT_OK);
     REQUIRE(!rows.failed && !rows.rest.len);
 }
 

@@ -40,6 +40,15 @@ weft_status metadata_put(const metadata *meta, lease *fence, meta_partition plac
     return status;
 }
 
+static int compare_with_record(const void *key, const void *record) {
+    return weft_bytes_compare(*(const weft_bytes *)key, ((const weft_pair *)record)->key);
+}
+
+weft_bytes metadata_find(const weft_pair *records, size_t count, weft_bytes key) {
+    const weft_pair *found = count ? bsearch(&key, records, count, sizeof *found, compare_with_record) : NULL;
+    return found ? found->value : WEFT_NULL;
+}
+
 weft_reader record_reader(weft_bytes value) {
     weft_reader reader = {value};
     reader.failed |= weft_read_int(&reader, 1) != RECORD_VERSION;

@@ -72,6 +72,9 @@ effect metadata_row(meta_partition place, weft_bytes key, weft_bytes value, weft
 weft_status metadata_put(const metadata *meta, lease *fence, meta_partition place, weft_bytes key,
                          weft_bytes value, weft_error *error);
 
+/* The value under a key among the records that `scan` gave; null if there is none. */
+weft_bytes metadata_find(const weft_pair *records, size_t count, weft_bytes key);
+
 /* Starts to read a record's fields. It has failed if the record is of another version. */
 weft_reader record_reader(weft_bytes value);
 

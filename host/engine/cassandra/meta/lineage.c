@@ -46,10 +46,6 @@ static weft_status follow_table(const leader_parts *parts, const native_schema *
     return metadata_put(parts->meta, parts->lease, lineages, key, present, error);
 }
 
-static int compare_keys(const void *key, const void *record) {
-    return weft_bytes_compare(*(const weft_bytes *)key, ((const weft_pair *)record)->key);
-}
-
 weft_status lineage_follow(const leader_parts *parts, const native_schema *snapshot, weft_error *error) {
     weft_pair *records = NULL;
     size_t count = 0;
@@ -60,8 +56,7 @@ weft_status lineage_follow(const leader_parts *parts, const native_schema *snaps
         if (!table || table->owner)
             continue;
         weft_bytes key = weft_arena_int(snapshot->arena, (int64_t)table->id, 8);
-        const weft_pair *found = count ? bsearch(&key, records, count, sizeof *found, compare_keys) : NULL;
-        WEFT_TRY(follow_table(parts, snapshot, table, found ? found->value : WEFT_NULL, error));
+        WEFT_TRY(follow_table(parts, snapshot, table, metadata_find(records, count, key), error));
     }
     for (size_t i = 0; i < count; i++)
         if (!catalog_table_by_id((uint64_t)weft_bytes_int(records[i].key)))

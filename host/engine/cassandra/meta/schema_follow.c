@@ -95,15 +95,8 @@ static void follow_types(snapshot *self) {
     }
 }
 
-static int compare_notes(const void *key, const void *stored) {
-    return weft_bytes_compare(*(const weft_bytes *)key, ((const weft_pair *)stored)->key);
-}
-
 static weft_bytes note_of(snapshot *self, uint64_t id) {
-    weft_bytes key = weft_arena_int(&self->arena, (int64_t)id, 8);
-    const weft_pair *found =
-        self->note_count ? bsearch(&key, self->notes, self->note_count, sizeof *found, compare_notes) : NULL;
-    return found ? found->value : WEFT_NULL;
+    return metadata_find(self->notes, self->note_count, weft_arena_int(&self->arena, (int64_t)id, 8));
 }
 
 /* A key column keeps its id when it is renamed. Any other is known by its name and its type's. */

@@ -91,8 +91,8 @@ static weft_status read_stored(const weft_mutation *mutation, bool is_static, co
     if (!is_static)
         slice = engine_slice_of_row(mutation->table, mutation->key);
     weft_page page;
-    WEFT_TRY(store_read(&self->view, mutation->table, &slice, &page, 1, ROW_CELLS | ROW_DEAD, &self->arena,
-                        error));
+    weft_view view = request_lazy_view(self, NULL);
+    WEFT_TRY(store_read(&view, mutation->table, &slice, &page, 1, ROW_CELLS | ROW_DEAD, &self->arena, error));
     *row = page.count ? page.rows[0] : NULL;
     return WEFT_OK;
 }

@@ -2,6 +2,7 @@
 #include "host/api/api.h"
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
+#include "host/model/large.h"
 #include "host/store/pending.h"
 #include "host/store/store.h"
 
@@ -80,14 +81,18 @@ const struct weft_column_api column_api = {
 };
 
 ACCESSOR(const weft_table *, row_table, const weft_row, self->table)
-ACCESSOR(const weft_bytes *, row_values, const weft_row, self->values)
+ACCESSOR(const weft_bytes *, row_key, const weft_row, self->values)
 ACCESSOR(bool, row_is_static, const weft_row, self->is_static)
 
+static const weft_bytes *row_values(const weft_row *row) {
+    large_bring_in_all(row);
+    return row->values;
+}
+
 static int64_t row_expiry(const weft_row *row, const weft_column *column) {
-    bool is_key = column->role <= WEFT_CLUSTERING;
-    const cell *cells = row->cells;
-    size_t count = is_key ? row->cell_count : row_cells_of(row, column, &cells);
-    int64_t last = is_key && row->marker.value.data ? row->marker.expires : 0;
+    const cell *cells;
+    size_t count = row_cells_of(row, column, &cells);
+    int64_t last = column->role <= WEFT_CLUSTERING ? row_last_expiry(row) : 0;
     for (size_t i = 0; i < count; i++)
         if (cells[i].value.data && cells[i].expires > last)
             last = cells[i].expires;
@@ -102,6 +107,7 @@ const struct weft_row_api row_api = {
     .is_static = row_is_static,
     .next_expiry = row_next_expiry,
     .expiry = row_expiry,
+    .key = row_key,
 };
 
 static weft_status view_read(weft_view *view, const weft_table *table, const weft_slice *slices, size_t count,

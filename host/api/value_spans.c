@@ -14,14 +14,6 @@ typedef struct span_finder {
     weft_error *error;
 } span_finder;
 
-static int64_t end_of(const weft_row *row) {
-    int64_t end = row->marker.value.data ? row->marker.expires : 0;
-    for (size_t i = 0; i < row->cell_count && end != WEFT_NEVER; i++)
-        if (cell_is_live(&row->cells[i], end))
-            end = row->cells[i].expires;
-    return end;
-}
-
 static void add_span(const span_finder *self, weft_bytes value, int64_t from, int64_t until) {
     WEFT_ARENA_PUSH(self->arena, self->spans->items, self->spans->count, (weft_span){value, from, until});
 }
@@ -95,7 +87,7 @@ weft_status expr_value_spans(const weft_expr *expr, const weft_row *row, weft_sp
     if (row_next_expiry(row) == WEFT_NEVER)
         return add_state(&self, 0, WEFT_NEVER);
 
-    self.end = end_of(row);
+    self.end = row_last_expiry(row);
     const weft_expr *parts = expr_find(expr, is_parts_of_cells, NULL);
     if (parts && !expr_find(expr, is_second_column, &(size_t){0}))
         return add_elements(&self, parts);

@@ -96,6 +96,13 @@ typedef struct engine_consistency {
     engine_statement *statement; /* NULL unless it is a client's. */
 } engine_consistency;
 
+/* Lets an engine leave large columns out of the rows that it reads: see host/model/large.h. The reader must
+ * keep its snapshot or its lock, and its arena in the same place, while anything may ask for one. */
+typedef struct engine_lazy {
+    weft_error **fault; /* Set, from the heap, if one cannot be brought in. With NULL, none is left out. */
+    const bool *wanted; /* Or NULL. By position: those that are to be brought in at once. */
+} engine_lazy;
+
 typedef struct engine_read {
     const weft_table *table;
     const engine_slice *slices;
@@ -106,6 +113,7 @@ typedef struct engine_read {
     int64_t now;    /* In seconds. */
     engine_consistency consistency;
     weft_arena *arena;
+    engine_lazy lazy;
     size_t *dead_rows; /* Or NULL. An engine that can see them adds the deleted and expired rows that it
                           passes. */
 } engine_read;
@@ -171,6 +179,10 @@ typedef struct engine_write {
      * as a change of their own before the write's. It adds to `effects`. */
     void (*changed)(struct engine_write *write, const weft_row *before, const weft_row *after,
                     weft_cause cause);
+
+    /* With `changed`. As engine_lazy's, for its rows and those that advice has read. The engine fails on it.
+     */
+    weft_error **read_fault;
 
     /* The store has locked these too. A write that is left unfinished keeps out others that have one. */
     const uint32_t *claims;

@@ -7,6 +7,9 @@
 /* Whether the mutation can affect the row, ordinary or static, of the same partition. */
 bool mutation_reaches(const weft_mutation *mutation, const weft_row *row);
 
+/* Orders cells by column id and path; counter deltas come after the cell that they add to. */
+int cell_compare_places(const weft_table *table, const cell *a, const cell *b);
+
 /* Returns, unresolved in `arena`, what `stored` becomes under those of a batch's `mutations` that
  * reach it, which are all of its partition. Its cells are written at `now`, in seconds.
  * Fails with WEFT_INVALID for a list index that is out of range. */

@@ -1,5 +1,6 @@
 #include "host/model/row.h"
 
+#include "host/model/large.h"
 #include "host/model/value.h"
 
 weft_row *row_new(const weft_table *table, const weft_bytes *key, bool is_static, weft_arena *arena) {
@@ -51,6 +52,24 @@ static weft_bytes assemble(const weft_type *type, const cell *cells, size_t coun
     return weft_arena_take(arena, &value);
 }
 
+weft_bytes cells_value(const weft_column *column, const cell *cells, size_t count, int64_t now,
+                       weft_arena *arena) {
+    if (column_has_paths(column))
+        return assemble(column->type, cells, count, now, arena);
+    return count && cell_is_live(cells, now) ? cells->value : WEFT_NULL;
+}
+
+weft_bytes row_value(const weft_row *row, const weft_column *column) {
+    const weft_column *own = table_column_by_id(row->table, column->id);
+    if (!own)
+        return WEFT_NULL;
+    if (own->role == WEFT_STATIC && row->statics && row->statics->source)
+        return row_value(row->statics, own);
+    if (row->large_count)
+        large_bring_in(row, own->id);
+    return row->values[own->position];
+}
+
 /* How many cells from `first` on are of its column. */
 static size_t run_length(const weft_row *row, size_t first) {
     size_t end = first;
@@ -62,6 +81,11 @@ static size_t run_length(const weft_row *row, size_t first) {
 bool row_resolve(weft_row *row, int64_t now, weft_arena *arena) {
     const weft_table *table = row->table;
     bool exists = cell_is_live(&row->marker, now);
+    row->resolved_at = now;
+    if (row->large_count) {
+        large_bring_in_if(row, large_is_unsure, &now);
+        exists |= large_has_value(row, now);
+    }
     for (size_t i = table->key_count; i < table->column_count; i++)
         row->values[i] =
             row->statics && table->columns[i].role == WEFT_STATIC ? row->statics->values[i] : WEFT_NULL;
@@ -72,20 +96,20 @@ bool row_resolve(weft_row *row, int64_t now, weft_arena *arena) {
         count = run_length(row, first);
         if (!column)
             continue;
-        weft_bytes *value = &row->values[column->position];
-        if (column_has_paths(column))
-            *value = assemble(column->type, cells, count, now, arena);
-        else if (cell_is_live(cells, now))
-            *value = cells->value;
-        exists |= value->data != NULL;
+        row->values[column->position] = cells_value(column, cells, count, now, arena);
+        exists |= row->values[column->position].data != NULL;
     }
     return exists;
 }
 
 const weft_row *row_at(const weft_row *row, int64_t time, weft_arena *arena) {
-    if (!row || (!row->cell_count && !cell_is_live(&row->marker, time)))
+    if (!row || (!row->cell_count && !row->large_count && !cell_is_live(&row->marker, time)))
         return NULL;
     weft_row *later = row_new(row->table, row->values, row->is_static, arena);
+    later->large = row->large;
+    later->large_count = row->large_count;
+    later->source = row->source;
+    later->has_only_live = true;
     later->statics = row_at(row->statics, time, arena);
     if (cell_is_live(&row->marker, time))
         later->marker = row->marker;
@@ -97,7 +121,9 @@ const weft_row *row_at(const weft_row *row, int64_t time, weft_arena *arena) {
 }
 
 const weft_row *row_copy(const weft_row *row, weft_arena *arena) {
+    large_bring_in_all(row);
     weft_row *copy = memcpy(weft_arena_alloc(arena, sizeof *row), row, sizeof *row);
+    copy->source = NULL;
     copy->values = WEFT_ARENA_NEW(arena, weft_bytes, row->table->column_count);
     for (size_t i = 0; i < row->table->column_count; i++)
         copy->values[i] = weft_arena_copy(arena, row->values[i]);
@@ -114,6 +140,7 @@ const weft_row *row_copy(const weft_row *row, weft_arena *arena) {
 
 const weft_row *row_with_value(const weft_row *row, const weft_column *column, weft_bytes value,
                                const cell *cells, size_t count, weft_arena *arena) {
+    large_bring_in_all(row);
     weft_row *copy = memcpy(weft_arena_alloc(arena, sizeof *row), row, sizeof *row);
     size_t size = row->table->column_count * sizeof *row->values;
     copy->values = memcpy(weft_arena_alloc(arena, size), row->values, size);
@@ -139,6 +166,8 @@ const weft_row *row_with_value(const weft_row *row, const weft_column *column, w
 size_t row_cells_of(const weft_row *row, const weft_column *column, const cell **cells) {
     if (column->role == WEFT_STATIC && !row->is_static)
         row = row->statics;
+    if (row && row->large_count)
+        large_bring_in(row, column->id);
     for (size_t i = 0; row && i < row->cell_count; i++) {
         if (row->cells[i].column == column->id) {
             *cells = &row->cells[i];
@@ -154,7 +183,26 @@ int64_t row_next_expiry(const weft_row *row) {
     for (size_t i = 0; i < row->cell_count; i++)
         if (row->cells[i].value.data && row->cells[i].expires < next)
             next = row->cells[i].expires;
+    for (size_t i = 0; i < row->large_count; i++)
+        if (row->large[i].first_expiry < next)
+            next = row->large[i].first_expiry;
     return next;
+}
+
+static bool has_lost_last_value(const weft_row *row, const large_column *large, const void *context) {
+    return large->value_count && !large->last_count;
+}
+
+int64_t row_last_expiry(const weft_row *row) {
+    large_bring_in_if(row, has_lost_last_value, NULL);
+    int64_t last = row->marker.value.data ? row->marker.expires : 0;
+    for (size_t i = 0; i < row->cell_count && last != WEFT_NEVER; i++)
+        if (cell_is_live(&row->cells[i], last))
+            last = row->cells[i].expires;
+    for (size_t i = 0; i < row->large_count; i++)
+        if (row->large[i].last_expiry > last && table_column_by_id(row->table, row->large[i].column))
+            last = row->large[i].last_expiry;
+    return last;
 }
 
 cell row_shown_marker(const weft_row *row) {
@@ -184,6 +232,8 @@ static bool expiries_differ(const weft_row *a, const weft_row *b) {
 bool row_differs(const weft_row *a, const weft_row *b) {
     if (!a || !b)
         return a != b;
+    if ((a->large_count || b->large_count) && large_differ(a, b))
+        return true;
     const weft_table *table = a->table;
     for (size_t i = table->key_count; i < table->column_count; i++) {
         bool own = (table->columns[i].role == WEFT_STATIC) == a->is_static;

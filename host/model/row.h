@@ -19,6 +19,9 @@ typedef struct cell {
     int64_t expires; /* In seconds: when a value expires, or WEFT_NEVER; when a tombstone was made. */
 } cell;
 
+typedef struct large_column large_column;
+typedef struct large_source large_source;
+
 struct weft_row {
     const weft_table *table;
     bool is_static;
@@ -40,6 +43,13 @@ struct weft_row {
      * tombstone over the row. Otherwise NO_TIMESTAMP. */
     int64_t range_deleted;
 
+    /* The columns that are in neither `values` nor `cells` until they are asked for, by id: see large.h. */
+    const large_column *large;
+    size_t large_count;
+    large_source *source; /* NULL if none is stored apart. */
+
+    int64_t resolved_at;
+    bool has_only_live;  /* Its reader has no use for the other cells. */
     bool is_as_reported; /* Its cells count, though their time has passed: see ROW_AS_REPORTED. */
 };
 
@@ -65,6 +75,14 @@ static inline bool column_has_paths(const weft_column *column) {
     return !column->type->frozen;
 }
 
+/* The type by which such a column's paths are ordered. */
+static inline const weft_type *column_path_type(const weft_column *column) {
+    weft_kind kind = column->type->kind;
+    return kind == WEFT_UDT    ? type_scalar(WEFT_BLOB)
+           : kind == WEFT_LIST ? type_scalar(WEFT_TIMEUUID)
+                               : column->type->parameters[0];
+}
+
 /* The cells of one column, tombstones included. Returns how many. Looks in `statics` for a static. */
 size_t row_cells_of(const weft_row *row, const weft_column *column, const cell **cells);
 
@@ -72,14 +90,19 @@ static inline bool cell_is_live(const cell *candidate, int64_t now) {
     return candidate->value.data && now < candidate->expires;
 }
 
-/* The value of a column of any version of the row's table. */
-static inline weft_bytes row_value(const weft_row *row, const weft_column *column) {
-    const weft_column *own = table_column_by_id(row->table, column->id);
-    return own ? row->values[own->position] : WEFT_NULL;
-}
+/* What the cells of one column come to at `now`. */
+weft_bytes cells_value(const weft_column *column, const cell *cells, size_t count, int64_t now,
+                       weft_arena *arena);
 
-/* The earliest expiry among the row's own values and marker, or WEFT_NEVER. */
+/* The value of a column of any version of the row's table. */
+weft_bytes row_value(const weft_row *row, const weft_column *column);
+
+/* The earliest expiry among the row's own values and marker, or WEFT_NEVER. For a large column that is left
+ * out, it may be that of a value which has since been removed. */
 int64_t row_next_expiry(const weft_row *row);
+
+/* When the last of them expires, or 0 if it has none. */
+int64_t row_last_expiry(const weft_row *row);
 
 /* The marker, for a copy of the row. One that is unknown expires with the last cell, as an INSERT's does. */
 cell row_shown_marker(const weft_row *row);

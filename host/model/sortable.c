@@ -101,9 +101,14 @@ static void decode(const weft_type *type, key_reader key, weft_buf *out) {
 }
 
 weft_bytes sortable_decode(const weft_type *type, bool descending, weft_reader *reader, weft_arena *arena) {
-    weft_buf value = {0};
+    /* A string is no longer than its key, so most values need no memory from the heap. */
+    uint8_t room[256];
+    const scalar *row = scalar_of(type->kind);
+    bool fits = row && (row->width || (row->order == &order_bytes && reader->rest.len < sizeof room));
+    weft_buf value = fits ? (weft_buf){room, 0, sizeof room} : (weft_buf){0};
     decode(type, (key_reader){reader, descending ? 0xff : 0}, &value);
-    weft_bytes decoded = weft_arena_take(arena, &value);
+    weft_bytes decoded =
+        fits ? weft_arena_copy(arena, weft_buf_bytes(&value)) : weft_arena_take(arena, &value);
     return reader->failed ? WEFT_NULL : decoded;
 }
 

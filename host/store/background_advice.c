@@ -31,28 +31,6 @@ struct advice_thread {
 
 static advice_thread *_Atomic given_up;
 
-static cell copy_cell(cell original, weft_arena *arena) {
-    original.path = weft_arena_copy(arena, original.path);
-    original.value = weft_arena_copy(arena, original.value);
-    return original;
-}
-
-static const weft_row *copy_row(const weft_row *row, weft_arena *arena) {
-    if (!row)
-        return NULL;
-    weft_row *copy = WEFT_ARENA_NEW(arena, weft_row, 1);
-    *copy = *row;
-    copy->marker = copy_cell(row->marker, arena);
-    copy->statics = copy_row(row->statics, arena);
-    copy->values = WEFT_ARENA_NEW(arena, weft_bytes, row->table->column_count);
-    for (size_t i = 0; i < row->table->column_count; i++)
-        copy->values[i] = weft_arena_copy(arena, row->values[i]);
-    copy->cells = WEFT_ARENA_NEW(arena, cell, row->cell_count);
-    for (size_t i = 0; i < row->cell_count; i++)
-        copy->cells[i] = copy_cell(row->cells[i], arena);
-    return copy;
-}
-
 static void *run(void *context) {
     advice_thread *self = context;
     while (deadline_take(&self->asked, 0) && self->observer) {
@@ -142,8 +120,8 @@ bool background_advise(advice_thread **thread, generation *held, const advice *o
     self->batch = (weft_batch){observer->owner, &self->lent};
     self->change = *change;
     self->change.batch = &self->batch;
-    self->change.before = copy_row(change->before, &self->copies);
-    self->change.after = copy_row(change->after, &self->copies);
+    self->change.before = change->before ? row_copy(change->before, &self->copies) : NULL;
+    self->change.after = change->after ? row_copy(change->after, &self->copies) : NULL;
     self->change.key = (change->after ? self->change.after : self->change.before)->values;
     lend_request(self, change->request);
     (void)sem_post(&self->asked);

@@ -62,22 +62,23 @@ static void list_rows(written_table *written, weft_mutation **all, size_t count,
     }
 }
 
-static weft_status read_rows(const weft_view *view, const weft_table *table, reached_row *rows, size_t count,
+static weft_status read_rows(request *asker, const weft_table *table, reached_row *rows, size_t count,
                              weft_arena *arena, weft_error *error) {
     if (!count)
         return WEFT_OK;
+    weft_view view = request_lazy_view(asker, NULL);
     engine_slice *slices = WEFT_ARENA_NEW(arena, engine_slice, count);
     weft_page *pages = WEFT_ARENA_NEW(arena, weft_page, count);
     for (size_t i = 0; i < count; i++)
         slices[i] = rows[i].is_static ? engine_slice_of_statics(rows[i].key)
                                       : engine_slice_of_row(table, rows[i].key);
     WEFT_TRY(
-        store_read(view, table, slices, pages, count, ROW_CELLS | ROW_DEAD | ROW_AS_REPORTED, arena, error));
+        store_read(&view, table, slices, pages, count, ROW_CELLS | ROW_DEAD | ROW_AS_REPORTED, arena, error));
     for (size_t i = 0; i < count; i++) {
         const weft_row *absent = row_new(table, rows[i].key, rows[i].is_static, arena);
         rows[i].reported = pages[i].count ? pages[i].rows[0] : absent;
         if (rows[i].reported->is_as_reported)
-            WEFT_TRY(store_read(view, table, &slices[i], &pages[i], 1, ROW_CELLS | ROW_DEAD, arena, error));
+            WEFT_TRY(store_read(&view, table, &slices[i], &pages[i], 1, ROW_CELLS | ROW_DEAD, arena, error));
         rows[i].stored = pages[i].count ? pages[i].rows[0] : absent;
     }
     return WEFT_OK;
@@ -149,14 +150,15 @@ static bool was_visited(const partition_preview *self, size_t range, const weft_
 
 static weft_status visit_page(partition_preview *self, size_t range, const engine_slice *slice,
                               weft_page *page, weft_arena *arena, weft_error *error) {
-    const weft_view *view = &self->asked->write->request->view;
-    WEFT_TRY(store_read(view, self->table, slice, page, 1, ROW_DEAD, arena, error));
+    request *asker = self->asked->write->request;
+    weft_view view = request_lazy_view(asker, NULL);
+    WEFT_TRY(store_read(&view, self->table, slice, page, 1, ROW_DEAD, arena, error));
     reached_row *rows = WEFT_ARENA_NEW(arena, reached_row, page->count);
     size_t count = 0;
     for (size_t i = 0; i < page->count; i++)
         if (!was_visited(self, range, page->rows[i]))
             rows[count++].key = page->rows[i]->values;
-    WEFT_TRY(read_rows(view, self->table, rows, count, arena, error));
+    WEFT_TRY(read_rows(asker, self->table, rows, count, arena, error));
     for (size_t i = 0; i < count; i++)
         WEFT_TRY(visit_row(self, &rows[i], arena, error));
     return WEFT_OK;
@@ -207,7 +209,7 @@ static weft_status read_named(request *asker, written_table *written, weft_error
         list_rows(written, &written->mutations[first], count, &asker->arena);
     }
     weft_status status =
-        read_rows(&asker->view, written->table, written->rows, written->row_count, &asker->arena, error);
+        read_rows(asker, written->table, written->rows, written->row_count, &asker->arena, error);
     if (status != WEFT_OK) {
         written->rows = NULL;
         written->row_count = 0;

@@ -138,5 +138,6 @@ void request_end(request *self) {
     if (self->view.snapshot)
         store_engine()->ops->release_snapshot(store_engine(), self->view.snapshot);
     request_leave_generation(self);
+    free(self->read_fault);
     weft_arena_free(&self->arena);
 }

@@ -44,6 +44,7 @@ struct weft_view {
     supervisor *supervisor;               /* Or NULL. */
     const struct pending_writes *pending; /* Or NULL: see pending.h. */
     read_tally *tally;                    /* Or NULL. */
+    engine_lazy lazy;                     /* See request_lazy_view. */
 };
 
 /* Fails if a query is not to go on. */
@@ -86,6 +87,7 @@ typedef struct weft_request {
     size_t slot_count;
     generation *slots_hold;    /* That of their owners. */
     const weft_error *failure; /* For request.end advice. */
+    weft_error *read_fault;    /* See engine_lazy. */
 } request;
 
 /* Takes hold of the present generation. The client's strings must last until request_end. */
@@ -94,6 +96,18 @@ void request_begin(request *self, client_info client);
 /* From here on, the request's reads see one moment, where the engine can show one. `through` is
  * NULL, or a table that is derived or is to be read through what is derived from it; then it may wait. */
 weft_status request_snapshot(request *self, const weft_table *through, weft_error *error);
+
+/* The request's view, for reads that may leave large columns out. `wanted` is as engine_lazy's. Nothing that
+ * was made of their rows may be used until request_check_reads has passed. */
+static inline weft_view request_lazy_view(request *self, const bool *wanted) {
+    weft_view view = self->view;
+    view.lazy = (engine_lazy){&self->read_fault, wanted};
+    return view;
+}
+
+static inline weft_status request_check_reads(const request *self, weft_error *error) {
+    return self->read_fault ? (*error = *self->read_fault).status : WEFT_OK;
+}
 
 /* Whether that snapshot may have index entries whose rows are gone, so that only a row can vouch for one. */
 bool request_sees_leftovers(const request *self);

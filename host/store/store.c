@@ -74,17 +74,16 @@ static weft_status read_and_tally(const weft_view *view, request *asker, engine_
 
 weft_status store_read(const weft_view *view, const weft_table *table, const engine_slice *slices,
                        weft_page *pages, size_t count, unsigned flags, weft_arena *arena, weft_error *error) {
-    engine_read read = {table, slices, pages, count, flags, view->snapshot, view->now, view->consistency,
-                        arena};
+    engine_read read = {table, slices,    pages, count, flags, view->snapshot, view->now, view->consistency,
+                        arena, view->lazy};
     return read_and_tally(view, NULL, &read, error);
 }
 
-weft_status store_read_for(request *self, const weft_table *table, const engine_slice *slices,
-                           weft_page *pages, size_t count, unsigned flags, weft_arena *arena,
-                           weft_error *error) {
-    const weft_view *view = &self->view;
+weft_status store_read_for(request *self, const weft_view *view, const weft_table *table,
+                           const engine_slice *slices, weft_page *pages, size_t count, unsigned flags,
+                           weft_arena *arena, weft_error *error) {
     plugin_work_on(table->full_name);
-    engine_read read = {table, slices, pages, count, flags, view->snapshot, view->now, view->consistency,
-                        arena};
+    engine_read read = {table, slices,    pages, count, flags, view->snapshot, view->now, view->consistency,
+                        arena, view->lazy};
     return read_and_tally(view, self, &read, error);
 }

@@ -27,9 +27,9 @@ weft_status store_read(const weft_view *view, const weft_table *table, const eng
                        weft_page *pages, size_t count, unsigned flags, weft_arena *arena, weft_error *error);
 
 /* The same for a client's query. */
-weft_status store_read_for(request *self, const weft_table *table, const engine_slice *slices,
-                           weft_page *pages, size_t count, unsigned flags, weft_arena *arena,
-                           weft_error *error);
+weft_status store_read_for(request *self, const weft_view *view, const weft_table *table,
+                           const engine_slice *slices, weft_page *pages, size_t count, unsigned flags,
+                           weft_arena *arena, weft_error *error);
 
 /* Decides a conditional write, with its partitions locked: reads through store_read, and sets
  * `*apply`. It may restamp the mutations. */

@@ -75,6 +75,7 @@ static weft_status commit(weft_write *self, weft_error *error) {
     batch->effects = &pending;
     batch->changed = run_row_change;
     batch->describe = describe;
+    batch->read_fault = &self->request->read_fault;
     plugin_work_on(self->table_count ? self->tables->table->full_name : NULL);
     weft_status status = ENGINE_CALL(self->request->view.generation, JOIN_ENGINE_WRITE,
                                      engine_write_target)(batch, batch->count, error);
@@ -191,6 +192,8 @@ static weft_status under_locks(weft_write *self, weft_status (*work)(weft_write 
     asker->view.now = batch->now / MICROSECONDS;
     asker->view.consistency = (engine_consistency){FOR_HOST};
     weft_status status = work(self, error);
+    if (request_check_reads(asker, error) != WEFT_OK) /* A condition, or a refusal, may have built on it. */
+        status = error->status;
     asker->view.consistency = batch->consistency;
 
     lock_set_release(&self->claims);

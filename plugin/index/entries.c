@@ -232,7 +232,7 @@ weft_status entries_of(const layout *laid, const weft_row *row, entries *out, we
     if (!all.spans[0].count)
         return WEFT_OK;
     all.cells = WEFT_ARENA_NEW(arena, weft_bytes, laid->width);
-    WEFT_TRY(set_key(laid, weft->row->values(row), key_limit_of(laid, all.spans), all.cells, arena, error));
+    WEFT_TRY(set_key(laid, weft->row->key(row), key_limit_of(laid, all.spans), all.cells, arena, error));
     if (laid->by_token)
         WEFT_TRY(set_token(laid, row, all.cells, arena, error));
     combine(&all, 0, when.from, when.until);

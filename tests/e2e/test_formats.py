@@ -3,12 +3,15 @@
 import contextlib
 import datetime
 import json
+import random
 import shutil
 import sqlite3
+import subprocess
 import tarfile
+import time
 
 import pytest
-from harness import ROOT, wait_until
+from harness import ROOT, SEED, WEFT, scaled, wait_until
 
 pytestmark = pytest.mark.embedded
 
@@ -19,11 +22,21 @@ KEY = """k = 1 AND a = 'a' AND b = 0x00ff AND c = true AND d = -1 AND e = -2 AND
 SERIES = "sensor = 's' AND day = '2020-01-02'"
 
 
-@pytest.fixture
-def old(new_host):
-    host, source = new_host(), ROOT / "tests/formats/1"
-    with tarfile.open(source / "data.tar.gz") as archive:
+@pytest.fixture(params=sorted(ROOT.glob("tests/formats/[0-9]*")), ids=lambda folder: folder.name)
+def source(request):
+    return request.param
+
+
+def unpack(archive_path, host):
+    shutil.rmtree(host.folder / "data", ignore_errors=True)
+    with tarfile.open(archive_path) as archive:
         archive.extractall(host.folder)
+    return host
+
+
+@pytest.fixture
+def old(new_host, source):
+    host = unpack(source / "data.tar.gz", new_host())
     shutil.copy(source / "weft.yaml", host.config)
     return host.start()
 
@@ -32,7 +45,7 @@ def as_json(host, selection):
     return [json.loads(text) for (text,) in host.rows(f"SELECT JSON {selection}")]
 
 
-def test_format_1_has_its_schema_rows_and_tombstones(old):
+def test_it_has_its_schema_rows_and_tombstones(old):
     assert sorted(old.rows("SELECT id, state, zip, age FROM old.people")) == [
         ("u1", "PA", "18964", None),
         ("u2", "PA", "19103", 30),
@@ -52,7 +65,7 @@ def test_format_1_has_its_schema_rows_and_tombstones(old):
     assert series == [(2.5, "°C", 10), (-1.5, "°C", 10)]
 
 
-def test_format_1_has_its_indexes_ready(old):
+def test_it_has_its_indexes_ready(old):
     names = ["by_place", "by_reading", "by_tag", "by_word"]
     ready = [(name, "ready", 1) for name in names]
     wait_until(lambda: sorted(old.rows("SELECT name, state, progress FROM weft.indexes")) == ready)
@@ -66,7 +79,7 @@ def test_format_1_has_its_indexes_ready(old):
     assert "row_token" in old.execute("SELECT * FROM old.by_tag").column_names
 
 
-def test_format_1_delivers_its_backlog(old):
+def test_it_delivers_its_backlog(old):
     status = "SELECT state, pending, resyncs FROM weft.triggers"
     wait_until(lambda: old.rows(status) == [("paused", 8, 0)], "six changes and two alterations")
     old.command("trigger", "resume", "people", check=True)
@@ -75,3 +88,41 @@ def test_format_1_delivers_its_backlog(old):
         mirrored = mirror.execute("SELECT id, zip, age FROM people ORDER BY id").fetchall()
     assert mirrored == [("u1", "18964", None), ("u2", "19103", 30), ("ü4", "", None)]
     assert old.rows(status) == [("following", 0, 0)]
+
+
+def check_large_rows(host):
+    host.execute("UPDATE old.large USING TIMESTAMP 15 SET s = s + {100} WHERE k = 3")
+    expected = [(key, f"{key:02}" * 100_000, set(range(key, key + 500)) - {100}) for key in range(20)]
+    assert sorted(host.rows("SELECT k, b, s FROM old.large")) == expected
+
+
+def test_its_large_columns_are_whole_and_a_read_parts_them_from_their_rows(new_host, source):
+    host = unpack(source / "large.tar.gz", new_host()).start()
+    check_large_rows(host)
+    assert (host.folder / "data/FORMAT").read_text().startswith("weft format 2\n")
+
+    def rows_are_small():
+        host.execute("CALL weft.compact()")
+        files = [path.read_bytes() for path in host.folder.glob("data/db/*.sst")]
+        return sum(len(each) for each in files if b"namerows" in each) < 10_000
+
+    wait_until(rows_are_small)
+    check_large_rows(host.restart())
+
+
+def test_a_kill_at_any_moment_of_the_migration_loses_nothing(new_host):
+    host, rng = new_host(), random.Random(SEED)
+    for _ in range(scaled(6)):
+        unpack(ROOT / "tests/formats/1/large.tar.gz", host)
+        with subprocess.Popen([WEFT, "serve", "-c", host.config], stderr=subprocess.DEVNULL) as starting:
+            try:
+                while "format 2" not in (host.folder / "data/FORMAT").read_text():
+                    assert starting.poll() is None
+                time.sleep(rng.choice([0, rng.uniform(0, 0.05)]))
+            finally:
+                starting.kill()
+        host.start().execute("SELECT n FROM old.large")
+        time.sleep(rng.uniform(0, 0.3))
+        host.kill()
+        check_large_rows(host.start())
+        host.stop()

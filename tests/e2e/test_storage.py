@@ -13,14 +13,10 @@ import pytest
 from cassandra.protocol import ServerError
 from damage import contents, table_file_bytes
 from disks import FaultyDisk
+from filling import fill
 from harness import BUILD, SEED, scaled, wait_until, weft
 
 pytestmark = pytest.mark.embedded
-
-
-def fill(host, statement, count, *patterns):
-    command = [BUILD / "weft-load", f"--port={host.port}", f"--count={count}", statement, *patterns]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
 def test_the_data_directory_is_private_and_has_one_host(host):
@@ -33,7 +29,7 @@ def test_the_data_directory_is_private_and_has_one_host(host):
 @pytest.mark.parametrize(
     ("label", "cause"),
     [
-        ("weft format 2\npartitioner murmur3\n", "it has format 2, and this release reads up to format 1"),
+        ("weft format 3\npartitioner murmur3\n", "it has format 3, and this release reads up to format 2"),
         ("something else\n", "its file FORMAT is damaged"),
         (None, "no file FORMAT"),
     ],

@@ -1,5 +1,8 @@
 # A data directory of each released format, which tests/e2e/test_formats.py opens.
 
+FORMAT_FOLDER = tests/formats/$(shell sed -n 's/^enum { EMBEDDED_FORMAT = \([0-9]*\).*/\1/p' host/engine/embedded/embedded.h)
+
 .PHONY: freeze-format
 freeze-format: all $(VENV_READY) ## Record a data directory, when its format is released
-	@$(PYTHON) tests/formats/record.py tests/formats/$$(sed -n 's/^enum { EMBEDDED_FORMAT = \([0-9]*\).*/\1/p' host/engine/embedded/embedded.h)
+	@$(PYTHON) tests/formats/record.py $(FORMAT_FOLDER)
+	@$(PYTHON) tests/formats/record_large.py $(FORMAT_FOLDER) $(BUILD)/weft

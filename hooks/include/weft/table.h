@@ -83,7 +83,8 @@ struct weft_row_api {
     /* The value of a column, which may be of any version of the row's table. Null if it has none. */
     weft_bytes (*value)(const weft_row *row, const weft_column *column);
 
-    /* The values of all columns by position, so beginning with the primary key. */
+    /* The values of all columns by position, so beginning with the primary key. A large value may be read
+     * from disk only when it is asked for, so `value` and `key` can cost far less. */
     const weft_bytes *(*values)(const weft_row *row);
 
     /* True for the row that stands for a partition's static columns. Its clustering values are
@@ -96,6 +97,9 @@ struct weft_row_api {
     /* Since 1.1. When the last of a column's value expires; for a key column, the last of the row. WEFT_NEVER
      * also where there is no value. Cassandra may not show the marker that an INSERT leaves. */
     int64_t (*expiry)(const weft_row *row, const weft_column *column);
+
+    /* Since 1.1. The values of the primary key, by position. */
+    const weft_bytes *(*key)(const weft_row *row);
 };
 
 /* One end of a range of rows in a partition: the first `count` clustering values. An inclusive

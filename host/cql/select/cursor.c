@@ -125,8 +125,9 @@ static weft_status fetch(cursor *self) {
     if (!count)
         return WEFT_OK;
     weft_page *pages = WEFT_ARENA_NEW(arena, weft_page, count);
-    WEFT_TRY(store_read(&query->request->view, self->table, slices, pages, count, query->plan->read_flags,
-                        arena, query->scope.error));
+    weft_view view = query_view(query);
+    WEFT_TRY(store_read(&view, self->table, slices, pages, count, query->plan->read_flags, arena,
+                        query->scope.error));
     for (size_t i = 0; i < self->visit_count; i++)
         if (!self->visits[i].is_held)
             self->visits[i].page = *pages++;
@@ -145,6 +146,7 @@ static weft_status confirm(cursor *self) {
         status = self->offer->ops->confirm(self->offer->cursor, next->candidate, next->page.rows[0], &due,
                                            self->query->scope.error);
         plugin_leave();
+        WEFT_TRY(request_check_reads(self->query->request, self->query->scope.error));
     }
     if (due) {
         self->present = *next;
@@ -157,11 +159,12 @@ static weft_status read_more_of_partition(cursor *self, size_t wanted) {
     weft_query *query = self->query;
     engine_slice slice = {
         {self->last, .after = self->last, .limit = wanted < MORE_ROWS ? wanted : MORE_ROWS}};
-    weft_arena arena = {0};
-    weft_status status = store_read(&query->request->view, self->table, &slice, &self->present.page, 1,
-                                    query->plan->read_flags, &arena, query->scope.error);
-    weft_arena_free(&self->source.statics); /* Only now, since `last` may have been in it. */
-    self->source.statics = arena;
+    weft_arena *arena = &self->source.statics, earlier = *arena;
+    *arena = (weft_arena){0};
+    weft_view view = query_view(query);
+    weft_status status = store_read(&view, self->table, &slice, &self->present.page, 1,
+                                    query->plan->read_flags, arena, query->scope.error);
+    weft_arena_free(&earlier); /* Only now, since `last` may have been in it. */
     self->skipped = NULL;
     return status;
 }

@@ -20,8 +20,8 @@ static weft_status sample(weft_query *query, runner *self, candidates found, wef
     weft_page *pages = WEFT_ARENA_NEW(arena, weft_page, count);
     for (size_t i = 0; i < count; i++)
         slices[i] = candidate_slice(query->plan->table, &found.items[i * SAMPLE_EVERY]);
-    WEFT_TRY(store_read(&query->request->view, query->plan->table, slices, pages, count, 0, arena,
-                        query->scope.error));
+    weft_view view = query_view(query);
+    WEFT_TRY(store_read(&view, query->plan->table, slices, pages, count, 0, arena, query->scope.error));
     scope in = query->scope;
     in.arena = arena;
     in.error = &(weft_error){0};
@@ -85,8 +85,8 @@ weft_status race_partition(weft_query *query, bool *is_wide) {
     engine_slice slice = {{keys.partitions.values, keys.ranges->start, keys.ranges->end, .limit = WIDE_ROWS}};
     weft_page page = {0};
     weft_arena arena = {0};
-    weft_status status =
-        store_read(&query->request->view, table, &slice, &page, 1, 0, &arena, query->scope.error);
+    weft_view view = request_lazy_view(query->request, NULL);
+    weft_status status = store_read(&view, table, &slice, &page, 1, 0, &arena, query->scope.error);
     *is_wide = page.more;
     weft_arena_free(&arena);
     return status;

@@ -82,29 +82,30 @@ static void catch_up(scan *self) {
 
 static weft_status read_pages(scan *self, size_t wanted) {
     const select_plan *plan = self->query->plan;
-    weft_arena arena = {0};
+    weft_arena *arena = &self->source.rows, earlier = *arena;
+    *arena = (weft_arena){0};
     size_t count = 1;
     if (plan->where.fixed_count == self->table->key_count) {
         count = self->slice_count - self->slice;
         count = count < POINT_READS ? count : POINT_READS;
         wanted = 1;
     }
-    engine_slice *slices = weft_arena_alloc(&arena, count * sizeof *slices);
+    engine_slice *slices = weft_arena_alloc(arena, count * sizeof *slices);
     for (size_t i = 0; i < count; i++) {
         slices[i] = slice_at(self, self->slice + i);
         slices[i].rows.limit = wanted < READ_LIMIT ? wanted : READ_LIMIT;
     }
     slices[0].rows.after = self->last;
     slices[0].after_partition = self->partition_done;
-    self->pages = WEFT_ARENA_NEW(&arena, weft_page, count);
+    self->pages = WEFT_ARENA_NEW(arena, weft_page, count);
     self->page_count = count;
     self->row = 0;
+    weft_view view = query_view(self->query);
     weft_status status = self->table->is_view
-                             ? view_read(self->query, slices, self->pages, count, &arena)
-                             : store_read_for(self->query->request, self->table, slices, self->pages, count,
-                                              plan->read_flags, &arena, self->query->scope.error);
-    weft_arena_free(&self->source.rows); /* Only now, since `last` was in it. */
-    self->source.rows = arena;
+                             ? view_read(self->query, slices, self->pages, count, arena)
+                             : store_read_for(self->query->request, &view, self->table, slices, self->pages,
+                                              count, plan->read_flags, arena, self->query->scope.error);
+    weft_arena_free(&earlier); /* Only now, since `last` was in it. */
     self->last = NULL;
     self->partition_done = false;
     return status;

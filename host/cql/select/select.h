@@ -43,6 +43,7 @@ typedef struct select_plan {
     size_t column_count;
     const statement_shape *shape;
     unsigned read_flags;
+    bool *reads;             /* By position: the columns that any of its expressions reads. */
     expr_list aggregates;    /* The EXPR_AGGREGATEs of `outputs`. Rows are combined if there are any... */
     expr_list groups;        /* ...or these, the values that the rows of a group share. */
     expr_list constants;     /* The calls in `outputs` that read no row, and can fail without one. */
@@ -63,7 +64,7 @@ weft_status select_prepare(void *body, preparation *prep, weft_error *error);
 /* Sets `outputs`, `columns` and the statement's shape. */
 weft_status selection_compile(const compiler *c, select_plan *plan);
 
-/* Once `outputs` and `groups` are complete: sets `constants`, `aggregates` and `read_flags`. */
+/* Once `outputs` and `groups` are complete: sets `constants`, `aggregates`, `read_flags` and `reads`. */
 void selection_finish(const compiler *c, select_plan *plan);
 
 static inline bool select_combines(const select_plan *plan) {
@@ -170,6 +171,11 @@ struct weft_query {
 weft_status query_begin(weft_query *query, const select_plan *plan, const execution *run, weft_error *error);
 void query_end(weft_query *query);
 
+/* Where the query reads its table. read.row advice may look at any column, so with it none is left out. */
+static inline weft_view query_view(const weft_query *query) {
+    return query->reading ? query->request->view : request_lazy_view(query->request, query->plan->reads);
+}
+
 /* Notes the route in the request's trace, if it has one. */
 void query_trace_route(const weft_query *query);
 
@@ -188,6 +194,9 @@ static inline bool query_claims(const weft_query *query, size_t position) {
 
 /* Whether its candidates have every column that the expression reads. */
 bool bid_holds(const bid *by, const weft_expr *expr);
+
+/* Whether the query needs a column that its candidates do not have. */
+bool bid_lacks(const weft_query *query, const bid *by, const weft_column *column);
 
 /* Whether the client could learn from the offer what it may not see. If so, that is added to `declines`. */
 bool bid_reveals(weft_query *query, const bid *by);

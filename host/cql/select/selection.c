@@ -121,7 +121,24 @@ static void collect_aggregates(const compiler *c, weft_expr **node, expr_list *a
         collect_aggregates(c, &(*node)->operands[i], aggregates);
 }
 
+static bool note_read(const weft_expr *node, void *reads) {
+    if (node->kind == EXPR_COLUMN)
+        ((bool *)reads)[node->column->position] = true;
+    return false;
+}
+
+static void find_reads(const compiler *c, select_plan *plan) {
+    plan->reads = WEFT_ARENA_NEW(c->arena, bool, plan->table->column_count);
+    for (size_t i = 0; i < plan->outputs.count; i++)
+        (void)expr_find(plan->outputs.items[i], note_read, plan->reads);
+    for (size_t i = 0; i < plan->groups.count; i++)
+        (void)expr_find(plan->groups.items[i], note_read, plan->reads);
+    for (size_t i = 0; i < plan->where.count; i++)
+        (void)expr_find(plan->where.items[i].subject, note_read, plan->reads);
+}
+
 void selection_finish(const compiler *c, select_plan *plan) {
+    find_reads(c, plan);
     for (size_t i = 0; i < plan->outputs.count; i++)
         collect_constants(c, plan->outputs.items[i], &plan->constants);
     plan->read_flags = outputs_have(plan, EXPR_CELL_TIME) ? ROW_CELLS : 0;

@@ -142,8 +142,8 @@ static weft_status rows_of_entries(weft_query *query, weft_page *entries, const 
 
     weft_page fetched[POINT_READS] = {0};
     if (fetches)
-        WEFT_TRY(store_read_for(query->request, query->view.base, slices, fetched, fetches,
-                                query->plan->read_flags, arena, query->scope.error));
+        WEFT_TRY(store_read_for(query->request, &query->request->view, query->view.base, slices, fetched,
+                                fetches, query->plan->read_flags, arena, query->scope.error));
     for (size_t i = 0; i < fetches; i++)
         WEFT_TRY(take_from_base(query, fetched[i], unsure[i], arena));
     *page = (weft_page){(const weft_row **)rows};
@@ -175,8 +175,8 @@ static weft_status read_slice(weft_query *query, engine_slice slice, weft_page *
     weft_status status = WEFT_OK;
     for (size_t round = 0; status == WEFT_OK; round++) {
         weft_page entries = {0};
-        status = store_read_for(query->request, query->view.offer.entries, &slice, &entries, 1, 0, into,
-                                query->scope.error);
+        status = store_read_for(query->request, &query->request->view, query->view.offer.entries, &slice,
+                                &entries, 1, 0, into, query->scope.error);
         if (status == WEFT_OK)
             status = rows_of_entries(query, &entries, last, page, into);
         if (status != WEFT_OK || page->count || !entries.more)

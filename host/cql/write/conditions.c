@@ -2,6 +2,7 @@
 #include "host/cql/write/decision.h"
 #include "host/model/clock.h"
 #include "host/model/elements.h"
+#include "host/model/large.h"
 #include "host/model/scalar.h"
 #include "host/model/value.h"
 #include "host/store/doubted_expiry.h"
@@ -173,6 +174,8 @@ static int64_t latest_in(const weft_row *row) {
     int64_t latest = later(row->range_deleted, later(row->marker.timestamp, row->tombstone.timestamp));
     for (size_t i = 0; i < row->cell_count; i++)
         latest = later(latest, row->cells[i].timestamp);
+    for (size_t i = 0; i < row->large_count; i++)
+        latest = later(latest, row->large[i].latest);
     return row->statics ? later(latest, latest_in(row->statics)) : latest;
 }
 
@@ -202,7 +205,7 @@ static weft_status outrank_stored(const decision *self, int64_t *timestamp, weft
 
 static weft_status decide(void *context, request *asker, bool *apply, weft_error *error) {
     decision *self = context;
-    self->view = asker->view;
+    self->view = self->reading ? asker->view : request_lazy_view(asker, NULL);
     self->view.snapshot = NULL;
     self->view.consistency = (engine_consistency){FOR_CONDITION, .statement = self->told};
     self->view.now = clock_seconds();

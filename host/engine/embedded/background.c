@@ -2,6 +2,7 @@
 
 #include "host/engine/embedded/clock_record.h"
 #include "host/engine/embedded/fetch.h"
+#include "host/engine/embedded/group.h"
 #include "host/engine/embedded/keys.h"
 #include "host/engine/embedded/wide_deletes.h"
 #include "host/model/catalog.h"
@@ -29,6 +30,19 @@ void background_notice(embedded *self, int64_t earliest_expiry, size_t deletes) 
         continue;
     if (deletes)
         atomic_fetch_add(&self->deletes, deletes);
+}
+
+void background_rewrite(embedded *self, weft_bytes row_key) {
+    if (atomic_load(&self->health.stopped))
+        return;
+    int64_t now = clock_sure_seconds();
+    weft_buf key = {0};
+    expiry_key(now, row_key, &key);
+    write_batch batch = {0};
+    batch_put(&batch, FAMILY_QUEUES, weft_buf_bytes(&key), weft_bytes_str(""));
+    (void)group_join(self, &batch);
+    background_notice(self, now, 0);
+    weft_buf_free(&key);
 }
 
 void background_mark_unfinished(write_batch *batch, weft_bytes prefix, weft_bytes description) {

@@ -11,6 +11,9 @@ weft_status embedded_next_background_write(engine *base, bool unfinished, engine
 /* Appends the queue's key for a row that next expires at `time`. */
 void expiry_key(int64_t time, weft_bytes row_key, weft_buf *out);
 
+/* Has a row written again soon, as it is. */
+void background_rewrite(embedded *self, weft_bytes row_key);
+
 /* After a commit: the earliest expiry that it queued, and how many row keys it deleted. */
 void background_notice(embedded *self, int64_t earliest_expiry, size_t deletes);
 

@@ -29,3 +29,34 @@ bool batch_next(weft_bytes *steps, batch_step *step) {
     steps->len -= sizeof *step + step->key.len + step->value.len;
     return true;
 }
+
+/* Entries have no key until they are committed, and so keep their order. */
+static int compare_places(const batch_step *a, const batch_step *b) {
+    return a->where != b->where ? (int)a->where - (int)b->where : weft_bytes_compare(a->key, b->key);
+}
+
+static int compare_steps(const void *left, const void *right) {
+    const batch_step *a = *(batch_step *const *)left, *b = *(batch_step *const *)right;
+    int order = compare_places(a, b);
+    return order ? order : a->key.data < b->key.data ? -1 : 1;
+}
+
+size_t batch_order(weft_bytes steps, batch_step ***ordered, weft_arena *arena) {
+    batch_step **all = NULL;
+    size_t count = 0, kept = 0;
+    bool erases = false;
+    while (steps.len) {
+        batch_step *step = weft_arena_alloc(arena, sizeof *step);
+        (void)batch_next(&steps, step);
+        erases |= step->kind == STEP_ERASE;
+        WEFT_ARENA_PUSH(arena, all, count, step);
+    }
+    *ordered = all;
+    if (erases || count < 2)
+        return count;
+    qsort(all, count, sizeof *all, compare_steps);
+    for (size_t i = 0; i < count; i++)
+        if (i + 1 == count || all[i]->kind == STEP_APPEND || compare_places(all[i], all[i + 1]) != 0)
+            all[kept++] = all[i];
+    return kept;
+}

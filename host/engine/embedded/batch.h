@@ -5,7 +5,14 @@
 #include "host/engine/log.h"
 
 /* Column families. A query of an index, or a long backlog, need then not pass the files of the rows. */
-typedef enum family { FAMILY_META, FAMILY_ROWS, FAMILY_DERIVED, FAMILY_QUEUES, FAMILY_COUNT } family;
+typedef enum family {
+    FAMILY_META,
+    FAMILY_ROWS,
+    FAMILY_DERIVED,
+    FAMILY_QUEUES,
+    FAMILY_LARGE, /* The cells of large columns. Format 1 lacks it. */
+    FAMILY_COUNT,
+} family;
 
 /* Starts as {0}. */
 typedef struct write_batch {
@@ -28,5 +35,9 @@ void batch_append(write_batch *batch, engine_log *log, weft_bytes data);
 
 /* Takes a step off the front of a batch's `steps`. False at their end. */
 bool batch_next(weft_bytes *steps, batch_step *step);
+
+/* The steps in an order that has the same outcome, and in which a memtable takes them soonest: by family and
+ * key, and of those to one key only the last. Returns how many. They point into `steps`. */
+size_t batch_order(weft_bytes steps, batch_step ***ordered, weft_arena *arena);
 
 #endif

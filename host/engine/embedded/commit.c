@@ -3,6 +3,8 @@
 #include "host/engine/embedded/background.h"
 #include "host/engine/embedded/group.h"
 #include "host/engine/embedded/keys.h"
+#include "host/engine/embedded/large_write.h"
+#include "host/engine/embedded/reclaim.h"
 #include "host/engine/embedded/row_codec.h"
 #include "host/model/clock.h"
 
@@ -36,8 +38,10 @@ static void queue_expiry(commit *open, weft_bytes row_key, int64_t time, bool pr
         open->earliest_expiry = time;
 }
 
-void commit_row(commit *open, weft_bytes key, const weft_row *stored, const weft_row *merged) {
-    put_row(open, FAMILY_ROWS, key, merged);
+void commit_row(commit *open, weft_bytes key, const weft_row *stored, const weft_row *merged,
+                weft_arena *arena) {
+    put_row(open, FAMILY_ROWS, key, large_write(open, merged, arena));
+    reclaim_note(open->self, key, stored, merged);
     int64_t was = row_next_expiry(stored), is = row_next_expiry(merged);
     if (was != is) {
         queue_expiry(open, key, was, false);
@@ -97,10 +101,9 @@ static void queue_put_off(commit *open) {
 
 weft_status commit_write(commit *open, bool hold_back) {
     const effects *pending = open->write->effects;
-    if (pending->fault) {
-        *open->error = *pending->fault;
-        return pending->fault->status;
-    }
+    const weft_error *fault = open->write->read_fault ? *open->write->read_fault : NULL;
+    if (fault || pending->fault)
+        return (*open->error = *(fault ? fault : pending->fault)).status;
     add_effects(open, pending);
     queue_put_off(open);
     if (hold_back)

@@ -19,7 +19,8 @@ typedef struct commit {
 commit commit_begin(embedded *self, engine_write *write, weft_error *error);
 
 /* Puts `merged` in the place of `stored`, under `key`. */
-void commit_row(commit *open, weft_bytes key, const weft_row *stored, const weft_row *merged);
+void commit_row(commit *open, weft_bytes key, const weft_row *stored, const weft_row *merged,
+                weft_arena *arena);
 
 /* Writes all that was added, with the write's effects; with `hold_back`, only gives the write a ticket.
  * The commit can then take more. */

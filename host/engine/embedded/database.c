@@ -32,7 +32,7 @@ static int open_file_limit(void) {
 static rocksdb_options_t *common_options(embedded *self, database_mode mode, bool filtered) {
     rocksdb_options_t *options = rocksdb_options_create();
     rocksdb_options_set_create_if_missing(options, mode == DATABASE_CREATE);
-    rocksdb_options_set_create_missing_column_families(options, mode == DATABASE_CREATE);
+    rocksdb_options_set_create_missing_column_families(options, mode != DATABASE_READ);
     rocksdb_options_set_max_open_files(options, open_file_limit());
     rocksdb_options_set_max_manifest_file_size(options, (size_t)64 * MEGABYTE); /* A start reads it whole. */
 
@@ -112,6 +112,7 @@ void database_free(embedded *self) {
     rocksdb_writeoptions_destroy(self->unsynced);
     rocksdb_cache_destroy(self->blocks);
     row_cache_free(self->cache);
+    dead_runs_free(&self->dead);
     weft_buf_free(&self->open_group.steps);
     weft_buf_free(&self->expiry_cursor);
     free(self->folder);
@@ -130,8 +131,8 @@ weft_status database_connect(embedded *self, database_mode mode, weft_error *err
         purge_in_compactions(derived);
     }
 
-    const char *names[FAMILY_COUNT] = {"default", "rows", "derived", "queues"};
-    const rocksdb_options_t *options[FAMILY_COUNT] = {plain, rows, derived, plain};
+    const char *names[FAMILY_COUNT] = {"default", "rows", "derived", "queues", "large"};
+    const rocksdb_options_t *options[FAMILY_COUNT] = {plain, rows, derived, plain, rows};
     char *message = NULL;
     if (mode == DATABASE_READ)
         self->db = rocksdb_open_for_read_only_column_families(plain, self->path, FAMILY_COUNT, names, options,

@@ -3,6 +3,7 @@
 #define HOST_ENGINE_EMBEDDED_DATABASE_H
 
 #include "host/engine/embedded/batch.h"
+#include "host/engine/embedded/dead_runs.h"
 #include "host/engine/embedded/directory.h"
 #include "host/engine/embedded/embedded.h"
 #include "host/engine/embedded/files/synced.h"
@@ -55,6 +56,7 @@ typedef struct embedded {
     char *folder, *path; /* Of the directory, and of its database. */
     storage_health health;
     struct recovery *recovery;
+    struct reclaimer *reclaimer;
 
     /* The database is closed and opened again after a failure. So it is used only after database_enter, or
      * with the commit lock. This lock is taken before that one, and before the write-ahead log's. */
@@ -83,6 +85,7 @@ typedef struct embedded {
 
     pthread_mutex_t join_lock;
     write_batch open_group;
+    dead_runs dead;
     uint64_t closed;                /* The group before the open one. */
     _Atomic uint64_t joined, ended; /* The last that a batch joined; that was committed or lost. */
 
@@ -127,6 +130,10 @@ weft_status database_flush_all(embedded *self, bool wait, weft_error *error);
 
 static inline family family_of(const weft_table *table) {
     return table->owner ? FAMILY_DERIVED : FAMILY_ROWS;
+}
+
+static inline bool family_is_cached(family where) {
+    return where == FAMILY_ROWS || where == FAMILY_LARGE;
 }
 
 /* The engine's call, in backup.c. */

@@ -3,6 +3,7 @@
 #include "host/engine/embedded/fetch.h"
 #include "host/engine/embedded/group.h"
 #include "host/engine/embedded/keys.h"
+#include "host/engine/embedded/reclaim.h"
 #include "host/engine/embedded/schema_copy.h"
 #include "host/model/catalog.h"
 #include "host/model/dropped.h"
@@ -91,10 +92,6 @@ static bool empties_table(const weft_ddl *step) {
     return step->kind == WEFT_DROP_TABLE || step->kind == WEFT_TRUNCATE;
 }
 
-static key_range keys_of_table(const weft_table *table, weft_arena *arena) {
-    return key_range_of(weft_arena_int(arena, (int64_t)table->id, TABLE_ID_WIDTH), arena);
-}
-
 static void add_step(embedded *self, write_batch *batch, weft_ddl *step, weft_arena *arena) {
     if (step->kind == WEFT_CREATE_TABLE) {
         step->after->id = self->next_table_id++;
@@ -102,8 +99,10 @@ static void add_step(embedded *self, write_batch *batch, weft_ddl *step, weft_ar
                   weft_arena_int(arena, self->next_table_id, TABLE_ID_WIDTH));
     }
     if (empties_table(step)) {
-        key_range keys = keys_of_table(step->before, arena);
+        key_range keys = key_range_of_table(step->before->id, arena);
         batch_erase(batch, family_of(step->before), keys.first, keys.end);
+        if (!step->before->owner)
+            batch_erase(batch, FAMILY_LARGE, keys.first, keys.end);
     }
     if (step->kind == WEFT_TRUNCATE)
         return;
@@ -119,20 +118,6 @@ static void add_step(embedded *self, write_batch *batch, weft_ddl *step, weft_ar
     weft_buf_free(&definition);
 }
 
-/* Has the erased rows' files compacted away, which begins with flushing the range delete. */
-static void reclaim(embedded *self, const weft_table *table, weft_arena *arena) {
-    key_range keys = keys_of_table(table, arena);
-    char *ignored = NULL;
-    weft_error closed;
-    if (database_enter(self, &closed) == WEFT_OK)
-        rocksdb_suggest_compact_range_cf(self->db, self->families[family_of(table)],
-                                         (const char *)keys.first.data, keys.first.len,
-                                         (const char *)keys.end.data, keys.end.len, &ignored);
-    database_leave(self);
-    rocksdb_free(ignored);
-    atomic_fetch_add(&self->deletes, MANY_DELETES);
-}
-
 weft_status embedded_change_schema(engine *base, weft_ddl *steps, size_t count, weft_error *error) {
     embedded *self = (embedded *)base;
     weft_arena arena = {0};
@@ -145,7 +130,7 @@ weft_status embedded_change_schema(engine *base, weft_ddl *steps, size_t count, 
         schema_copy_add(self, written);
     for (size_t i = 0; status == WEFT_OK && i < count; i++)
         if (empties_table(&steps[i]))
-            reclaim(self, steps[i].before, &arena);
+            reclaim_erased(self, steps[i].before);
     weft_arena_free(&arena);
     return status;
 }

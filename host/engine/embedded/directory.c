@@ -52,6 +52,7 @@ static weft_status parse_label(char *label, data_directory *directory, weft_erro
                          format, EMBEDDED_FORMAT);
     char name[32];
     int used = 0;
+    directory->is_older = format < EMBEDDED_FORMAT;
     directory->restored = strstr(rest, "\nbackup") != NULL;
     directory->has_synced = strstr(rest, "\nsynced") != NULL;
     if (format > 0 && sscanf(rest, " partitioner %31s %n", name, &used) == 1 &&

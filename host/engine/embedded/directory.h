@@ -9,6 +9,7 @@ typedef struct data_directory {
     const partitioner *partitioner;
     bool restored;   /* It was made as a backup, and has not been served since. */
     bool has_synced; /* It has the file SYNCED, as all have but those of release 0.1.0. */
+    bool is_older;   /* Its label names an earlier format. */
     bool is_new;     /* It has never been served, and its database is still to be made. */
 } data_directory;
 

@@ -7,6 +7,7 @@
 #include "host/engine/embedded/group.h"
 #include "host/engine/embedded/logs.h"
 #include "host/engine/embedded/read.h"
+#include "host/engine/embedded/reclaim.h"
 #include "host/engine/embedded/recovery.h"
 #include "host/engine/embedded/schema_copy.h"
 #include "host/engine/embedded/stamp.h"
@@ -72,6 +73,7 @@ static weft_status health(engine *base, weft_error *error) {
 
 static weft_status finish(engine *base, weft_error *error) {
     embedded *self = (embedded *)base;
+    reclaim_stop(self);
     recovery_stop(self);
     (void)recovery_look(self, error);
     recovery_attempt(self);
@@ -84,6 +86,7 @@ static weft_status finish(engine *base, weft_error *error) {
 
 static void close_engine(engine *base) {
     embedded *self = (embedded *)base;
+    reclaim_stop(self);
     recovery_stop(self);
     logs_free(self);
     database_free(self);
@@ -148,6 +151,9 @@ static weft_status open_database(embedded *self, survey *found, weft_error *erro
                          found->flaw_count > 1 ? ", and there is more" : "",
                          found->flaws->may_pass ? "mend that, and start again" : DAMAGE_ADVICE);
     WEFT_TRY(directory_prepare(&self->directory, error));
+    /* The label comes first, so that an earlier release never meets what it cannot read. */
+    if (self->directory.is_older)
+        WEFT_TRY(directory_label(&self->directory, error));
     WEFT_TRY(self->directory.is_new ? create_database(self, error)
                                     : database_connect(self, DATABASE_WRITE, error));
     self->sequence = rocksdb_get_latest_sequence_number(self->db);
@@ -176,6 +182,7 @@ static weft_status load(embedded *self, survey *found, weft_error *error) {
         WEFT_TRY(directory_label(directory, error));
     }
     recovery_start(self, found->tables, found->table_count);
+    reclaim_start(self);
     return WEFT_OK;
 }
 

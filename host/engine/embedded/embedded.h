@@ -5,7 +5,7 @@
 #include "host/engine/engine.h"
 #include "host/model/token.h"
 
-enum { EMBEDDED_FORMAT = 1, EMBEDDED_DEFAULT_CACHE = 256 << 20 };
+enum { EMBEDDED_FORMAT = 2, EMBEDDED_DEFAULT_CACHE = 256 << 20 };
 
 typedef struct embedded_options {
     const char *path;

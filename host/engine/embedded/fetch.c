@@ -110,7 +110,7 @@ weft_status fetch_values(embedded *self, const snapshot *moment, family where, c
     misses wanted = {WEFT_ARENA_NEW(arena, const char *, count), WEFT_ARENA_NEW(arena, size_t, count),
                      WEFT_ARENA_NEW(arena, weft_bytes *, count)};
     uint64_t horizon = moment ? moment->horizon : atomic_load(&self->ended);
-    bool cached = where == FAMILY_ROWS;
+    bool cached = family_is_cached(where);
     bool busy = !cached || row_cache_find(self->cache, keys, values, count, horizon, arena);
     for (size_t i = 0; i < count; i++) {
         if (cached && values[i].data)
@@ -143,6 +143,7 @@ scan scan_begin(embedded *self, family where, const snapshot *moment, weft_bytes
         group_commit_now(self);
     each.entered = self;
     each.moment = moment;
+    each.horizon = moment ? moment->horizon : atomic_load(&self->ended);
     weft_error met_again;
     if (enter_at(self, moment, &met_again) != WEFT_OK)
         return each;
@@ -154,6 +155,21 @@ scan scan_begin(embedded *self, family where, const snapshot *moment, weft_bytes
     rocksdb_readoptions_set_iterate_upper_bound(each.options, (const char *)end.data, end.len);
     each.iterator = rocksdb_create_iterator_cf(self->db, each.options, self->families[where]);
     return each;
+}
+
+bool scan_has_failed(const scan *each) {
+    char *message = NULL;
+    rocksdb_iter_get_error(each->iterator, &message);
+    bool failed = message;
+    rocksdb_free(message);
+    return failed;
+}
+
+void scan_move(scan *each, weft_bytes first, weft_bytes end) {
+    rocksdb_readoptions_set_iterate_lower_bound(each->options, (const char *)first.data, first.len);
+    rocksdb_readoptions_set_iterate_upper_bound(each->options, (const char *)end.data, end.len);
+    each->first = first;
+    each->begun = false;
 }
 
 bool scan_next(scan *each) {

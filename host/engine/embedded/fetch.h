@@ -28,7 +28,8 @@ typedef struct scan {
     rocksdb_readoptions_t *options;
     embedded *entered; /* Until it ends, on the same thread. */
     const snapshot *moment;
-    rocksdb_iterator_t *iterator;
+    uint64_t horizon;             /* It sees at least the groups up to this. */
+    rocksdb_iterator_t *iterator; /* NULL if it has no keys, or has failed to begin. */
     weft_bytes first;
     unsigned flags;
     bool begun;
@@ -44,6 +45,11 @@ enum scan_flags {
 scan scan_begin(embedded *self, family where, const snapshot *moment, weft_bytes first, weft_bytes end,
                 unsigned flags);
 bool scan_next(scan *each);
+
+/* For a scan that has an iterator. The second gives it other bounds at the same moment, and forgets a
+ * failure. */
+bool scan_has_failed(const scan *each);
+void scan_move(scan *each, weft_bytes first, weft_bytes end);
 
 /* Returns `status` if that is a failure, and otherwise whether the scan itself failed. */
 weft_status scan_end(scan *each, weft_status status, weft_error *error);

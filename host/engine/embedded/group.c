@@ -1,23 +1,28 @@
 #include "host/engine/embedded/group.h"
 
 #include "host/engine/embedded/logs.h"
+#include "host/engine/embedded/row_codec.h"
 
-enum { FULL_GROUP = 1 << 20, PERF_COUNTERS_OFF = 1 };
+enum { FULL_GROUP = 1 << 20 };
 
-static void tell_cache(embedded *self, const write_batch *batch, uint64_t group) {
+static void tell_readers(embedded *self, const write_batch *batch, uint64_t group) {
     batch_step step;
     for (weft_bytes rest = weft_buf_bytes(&batch->steps); batch_next(&rest, &step);) {
-        if (step.where == FAMILY_ROWS && step.kind == STEP_ERASE)
+        if (family_is_cached(step.where) && step.kind == STEP_ERASE)
             row_cache_forget_through(self->cache, group);
-        else if (step.where == FAMILY_ROWS)
+        else if (family_is_cached(step.where))
             row_cache_write(self->cache, step.key, step.kind == STEP_PUT ? step.value : WEFT_NULL, group);
+        bool is_of_table = step.where != FAMILY_META && step.where != FAMILY_QUEUES;
+        if (step.kind == STEP_PUT && is_of_table && dead_runs_may_have(&self->dead, step.key) &&
+            row_may_be_live(step.value, 0))
+            dead_runs_revive(&self->dead, step.key);
     }
 }
 
 static uint64_t join(embedded *self, write_batch *batch, bool *full) {
     pthread_mutex_lock(&self->join_lock);
     uint64_t group = self->closed + 1;
-    tell_cache(self, batch, group);
+    tell_readers(self, batch, group);
     weft_buf_add(&self->open_group.steps, weft_buf_bytes(&batch->steps));
     *full = self->open_group.steps.len >= FULL_GROUP;
     atomic_store(&self->joined, group);
@@ -49,10 +54,13 @@ static weft_status write_steps(embedded *self, weft_bytes steps, weft_error *err
     if (steps.len)
         WEFT_TRY(health_admit_write(&self->health, error));
     rocksdb_writebatch_t *out = rocksdb_writebatch_create();
-    for (batch_step step; batch_next(&steps, &step);)
-        translate(self, &step, out);
+    weft_arena arena = {0};
+    batch_step **ordered;
+    for (size_t i = 0, step_count = batch_order(steps, &ordered, &arena); i < step_count; i++)
+        translate(self, ordered[i], out);
+    weft_arena_free(&arena);
     char *message = NULL;
-    rocksdb_set_perf_level(PERF_COUNTERS_OFF); /* They are the thread's, and count each comparison. */
+    rocksdb_set_perf_level(rocksdb_disable); /* They are the thread's, and count each comparison. */
     int count = rocksdb_writebatch_count(out);
     if (count)
         rocksdb_write(self->db, self->unsynced, out, &message);

@@ -13,6 +13,7 @@ static weft_status flush_after_deletes(embedded *self, weft_error *error) {
     atomic_store(&self->deletes, 0);
     self->deletes_seen = self->deletes_peak = 0;
     WEFT_TRY(database_flush(self, FAMILY_ROWS, false, error));
+    WEFT_TRY(database_flush(self, FAMILY_LARGE, false, error));
     return database_flush(self, FAMILY_DERIVED, false, error);
 }
 

@@ -56,6 +56,18 @@ void key_of_token(const weft_table *table, weft_bytes token, bool beyond, weft_b
         prefix_advance(out);
 }
 
+void key_of_cell(const weft_table *table, const large_column *large, weft_bytes path, weft_buf *out) {
+    key_of_table(table->id, SPACE_LARGE, out);
+    weft_buf_add_int(out, large->stored_column, 4);
+    weft_buf_add(out, weft_bytes_of(large->serial, sizeof large->serial));
+    if (path.data)
+        sortable_encode(column_path_type(table_column_by_id(table, large->column)), path, false, out);
+}
+
+key_range key_range_of_table(uint64_t table_id, weft_arena *arena) {
+    return key_range_of(weft_arena_int(arena, (int64_t)table_id, TABLE_ID_WIDTH), arena);
+}
+
 key_range key_range_of(weft_bytes prefix, weft_arena *arena) {
     weft_buf end = {0};
     weft_buf_add(&end, prefix);
@@ -82,4 +94,41 @@ weft_row *key_decode_row(const weft_table *table, weft_bytes key, size_t *prefix
         row->values[i] =
             sortable_decode(table->columns[i].type, table->columns[i].descending, &reader, arena);
     return reader.failed || reader.rest.len ? NULL : row;
+}
+
+static size_t shared_length(weft_bytes a, weft_bytes b) {
+    size_t len = 0, most = a.len < b.len ? a.len : b.len;
+    while (len + 8 <= most && memcmp(a.data + len, b.data + len, 8) == 0)
+        len += 8;
+    while (len < most && a.data[len] == b.data[len])
+        len++;
+    return len;
+}
+
+weft_row *key_decode_next(key_decoder *self, const weft_table *table, weft_bytes key, weft_arena *arena) {
+    if (!self->ends) {
+        self->ends = WEFT_ARENA_NEW(arena, size_t, table->key_count);
+        self->values = WEFT_ARENA_NEW(arena, weft_bytes, table->key_count);
+    }
+    size_t shared = shared_length(self->key, key), at = table->partition_count, *ends = self->ends;
+    self->key = WEFT_NULL;
+    if (!shared || shared < ends[at - 1]) {
+        size_t prefix_len = key_decode_partition(table, key, self->values, arena);
+        if (!prefix_len || prefix_len == key.len || key.data[prefix_len] == PLACE_STATIC)
+            return key_decode_row(table, key, &prefix_len, arena);
+        ends[at - 1] = prefix_len + 1;
+        shared = 0;
+    }
+    while (shared && at < table->key_count && ends[at] <= shared)
+        at++;
+    weft_reader reader = {key, false};
+    for (weft_read(&reader, ends[at - 1]); at < table->key_count; at++) {
+        const weft_column *column = &table->columns[at];
+        self->values[at] = sortable_decode(column->type, column->descending, &reader, arena);
+        ends[at] = key.len - reader.rest.len;
+    }
+    if (reader.failed || reader.rest.len)
+        return NULL;
+    self->key = table_has_clustering(table) ? weft_arena_copy(arena, key) : WEFT_NULL;
+    return row_new(table, self->values, false, arena);
 }

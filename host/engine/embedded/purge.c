@@ -4,6 +4,7 @@
 #include "host/engine/embedded/row_codec.h"
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
+#include "host/model/dropped.h"
 #include "host/model/life.h"
 
 static const weft_table *table_of(weft_bytes key) {
@@ -18,12 +19,20 @@ static bool is_old_tombstone(const cell *candidate, int64_t horizon) {
 }
 
 /* Expired values stay: a background write reports them, and then makes them tombstones. */
-static void purge_row(weft_row *row, int64_t horizon) {
+static void purge_row(weft_row *row, int64_t horizon, weft_arena *arena) {
     size_t kept = 0;
     for (size_t i = 0; i < row->cell_count; i++)
         if (!is_old_tombstone(&row->cells[i], horizon))
             row->cells[kept++] = row->cells[i];
     row->cell_count = kept;
+
+    large_column *large = NULL;
+    kept = 0;
+    for (size_t i = 0; i < row->large_count; i++)
+        if (row->large[i].value_count || row->large[i].last_deletion >= horizon)
+            WEFT_ARENA_PUSH(arena, large, kept, row->large[i]);
+    row->large = large;
+    row->large_count = kept;
 
     cell *own[] = {&row->marker, &row->tombstone};
     for (size_t i = 0; i < WEFT_COUNT(own); i++)
@@ -43,12 +52,19 @@ static bool rewrite(const weft_table *table, weft_bytes key, weft_bytes value, i
     weft_row *row = key_decode_row(table, key, &prefix_len, &arena);
     bool changed = row && row_decode(value, row, &arena, &ignored) == WEFT_OK;
     if (changed) {
-        purge_row(row, horizon);
+        purge_row(row, horizon, &arena);
         rewritten->len = 0;
         row_encode(row, rewritten);
     }
     weft_arena_free(&arena);
     return changed;
+}
+
+static bool is_purged_cell(const weft_table *table, weft_bytes value, int64_t horizon) {
+    cell large;
+    return cell_decode(value, NULL, &large) &&
+           (is_old_tombstone(&large, horizon) ||
+            (!table_column_by_id(table, large.column) && !dropped_keeps(table, &large)));
 }
 
 static unsigned char filter(void *state, int level, const char *key_data, size_t key_len,
@@ -63,6 +79,8 @@ static unsigned char filter(void *state, int level, const char *key_data, size_t
         return !row_may_be_live(value, now - 60);
     if (key.data[TABLE_ID_WIDTH] == SPACE_RANGE_TOMBSTONES)
         return tombstone_made(value) < horizon;
+    if (key.data[TABLE_ID_WIDTH] == SPACE_LARGE)
+        return is_purged_cell(table, value, horizon);
     weft_buf *rewritten = state; /* RocksDB copies a changed value only after this has returned. */
     if (!rewrite(table, key, value, horizon, rewritten))
         return false;

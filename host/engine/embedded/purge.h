@@ -5,7 +5,7 @@
 
 #include <rocksdb/c.h>
 
-/* The compaction filter of FAMILY_ROWS and FAMILY_DERIVED. */
+/* The compaction filter of the families that hold tables. */
 void purge_in_compactions(rocksdb_options_t *options);
 
 #endif

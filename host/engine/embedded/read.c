@@ -1,6 +1,10 @@
 #include "host/engine/embedded/read.h"
 
+#include "host/engine/embedded/background.h"
 #include "host/engine/embedded/group.h"
+#include "host/engine/embedded/large_read.h"
+#include "host/engine/embedded/large_write.h"
+#include "host/engine/embedded/live_scan.h"
 #include "host/engine/embedded/range_tombstones.h"
 #include "host/engine/embedded/row_codec.h"
 #include "host/engine/embedded/wide_deletes.h"
@@ -16,12 +20,15 @@ typedef struct reading {
     weft_bytes statics_key; /* Of the static row that was last loaded: slices often share it. */
     const weft_row *statics;
     tombstone_finder *tombstones; /* NULL unless it may meet rows that a wide delete has yet to remove. */
+    const snapshot *lasting;      /* The reader's own, which outlives the read; or NULL. */
+    weft_error *fault;            /* Of a large column. */
+    bool lacks_snapshot;          /* It has met a large column that it cannot read with its row. */
     weft_error *error;
 } reading;
 
-weft_status row_from_scan(const weft_table *table, const scan *at, weft_row **row, size_t *prefix_len,
+weft_status row_from_scan(const weft_table *table, const scan *at, key_decoder *keys, weft_row **row,
                           weft_arena *arena, weft_error *error) {
-    *row = key_decode_row(table, at->key, prefix_len, arena);
+    *row = key_decode_next(keys, table, at->key, arena);
     if (!*row)
         return weft_fail(error, WEFT_FAILED, "a stored key of %s is damaged", table->full_name);
     return row_decode(weft_arena_copy(arena, at->value), *row, arena, error);
@@ -45,12 +52,41 @@ static void count_dead(const engine_read *read) {
         ++*read->dead_rows;
 }
 
+/* Follows the decoding of a row. One that format 1 stored with a large column in it is parted from that. */
+static void attach(reading *state, weft_row *row, weft_bytes key, weft_bytes value) {
+    large_attach(row, state->self, state->read->snapshot, &state->fault, state->read->arena);
+    if (!row->table->owner && large_is_within(row, value.len))
+        background_rewrite(state->self, key);
+}
+
+static bool is_wanted(const weft_row *row, const large_column *large, const void *context) {
+    const engine_read *read = context;
+    const weft_column *column = table_column_by_id(row->table, large->column);
+    return !read->lazy.fault || (column && read->lazy.wanted && read->lazy.wanted[column->position]) ||
+           large_is_unsure(row, large, &read->now);
+}
+
+static void bring_in_wanted(reading *state, weft_row *row) {
+    const engine_read *read = state->read;
+    row->resolved_at = read->now;
+    row->has_only_live = !(read->flags & ROW_DEAD);
+    for (size_t i = 0; i < row->large_count && !read->snapshot; i++)
+        state->lacks_snapshot |= is_wanted(row, &row->large[i], read);
+    if (state->lacks_snapshot)
+        row->large_count = 0;
+    large_bring_in_if(row, is_wanted, read);
+    large_hand_over(row, state->lasting, read->lazy.fault);
+}
+
 /* Resolves a row, and says whether the reader wants it. */
-static bool resolve(const engine_read *read, weft_row *row) {
+static bool resolve(reading *state, weft_row *row) {
+    const engine_read *read = state->read;
+    if (row->source)
+        bring_in_wanted(state, row);
     if (row_resolve(row, read->now, read->arena))
         return true;
     return read->flags & ROW_DEAD &&
-           (row->cell_count || row->marker.timestamp != NO_TIMESTAMP ||
+           (row->cell_count || row->source || row->marker.timestamp != NO_TIMESTAMP ||
             row->tombstone.timestamp != NO_TIMESTAMP || row->range_deleted != NO_TIMESTAMP);
 }
 
@@ -85,11 +121,12 @@ static weft_status load_statics(reading *state, const weft_bytes *partition, con
     }
     weft_row *row = row_new(read->table, partition, true, read->arena);
     WEFT_TRY(row_load(state->self, read->snapshot, key, row, read->arena, state->error));
+    large_attach(row, state->self, read->snapshot, &state->fault, read->arena);
     if (read->flags & ROW_DEAD)
         WEFT_TRY(range_tombstones_find(state->self, key, key.len - 1, &row->range_deleted, read->arena,
                                        state->error));
     state->statics_key = key;
-    *statics = state->statics = resolve(read, row) ? row : NULL;
+    *statics = state->statics = resolve(state, row) ? row : NULL;
     return WEFT_OK;
 }
 
@@ -129,12 +166,13 @@ static weft_status finish_point(reading *state, const point *wanted, weft_bytes 
     if (!outlasts)
         return WEFT_OK;
     WEFT_TRY(row_decode(value, row, read->arena, state->error));
+    attach(state, row, key, value);
     WEFT_TRY(apply_delete(state, deleted, &row));
     WEFT_TRY(load_statics(state, row->values, &row->statics));
     if (read->flags & ROW_DEAD && table_has_clustering(read->table))
         WEFT_TRY(range_tombstones_find(state->self, key, wanted->prefix_len, &row->range_deleted, read->arena,
                                        state->error));
-    if (resolve(read, row))
+    if (resolve(state, row))
         page_add(wanted->page, row, read->arena);
     else
         count_dead(read);
@@ -238,14 +276,13 @@ static void enter_partition(const engine_read *read, partition_walk *walk, weft_
         page_add(page, walk->statics, read->arena);
 }
 
-static weft_status walk_rows(reading *state, scan *each, size_t limit, partition_walk *walk,
+static weft_status walk_rows(reading *state, live_scan *rows, size_t limit, partition_walk *walk,
                              weft_page *page) {
     const engine_read *read = state->read;
-    for (size_t bytes = 0; !page->more && scan_next(each);) {
-        if (!(read->flags & ROW_DEAD) && !row_may_be_live(each->value, read->now)) {
-            count_dead(read);
-            continue;
-        }
+    const scan *each = &rows->at;
+    key_decoder keys = {0};
+    for (size_t bytes = 0;
+         !page->more && (read->flags & ROW_DEAD ? scan_next(&rows->at) : live_scan_next(rows));) {
         int64_t deleted;
         bool outlasts;
         WEFT_TRY(find_delete(state, each->key, each->value, &deleted, &outlasts));
@@ -254,15 +291,14 @@ static weft_status walk_rows(reading *state, scan *each, size_t limit, partition
             continue;
         }
         weft_row *row;
-        size_t prefix_len;
-        WEFT_TRY(row_from_scan(read->table, each, &row, &prefix_len, read->arena, state->error));
+        WEFT_TRY(row_from_scan(read->table, each, &keys, &row, read->arena, state->error));
+        attach(state, row, each->key, each->value);
         WEFT_TRY(apply_delete(state, deleted, &row));
-        bytes += each->key.len + each->value.len;
         if (walk->statics &&
             partition_compare(walk->statics->table, walk->statics->values, row->table, row->values))
             leave_partition(read, walk, page);
         row->statics = walk->statics;
-        if (page->count < limit && resolve(read, row)) {
+        if (page->count < limit && resolve(state, row)) {
             if (row->is_static) {
                 walk->statics = row;
                 enter_partition(read, walk, page, true);
@@ -273,6 +309,7 @@ static weft_status walk_rows(reading *state, scan *each, size_t limit, partition
         } else if (page->count < limit) {
             count_dead(read);
         }
+        bytes += each->key.len + each->value.len + large_bytes_read(row);
         page->more = page->count >= limit || (page->count && bytes >= PAGE_BYTES);
     }
     if (!page->more)
@@ -299,9 +336,12 @@ static weft_status read_slice(reading *state, const engine_slice *slice, weft_pa
     if (rows->after)
         skip_what_was_read(state, slice, reverse, &range);
     unsigned flags = (reverse ? SCAN_REVERSE : 0) | (rows->partition ? 0 : SCAN_ONCE);
-    scan each =
-        scan_begin(state->self, family_of(read->table), read->snapshot, range.first, range.end, flags);
-    return scan_end(&each, walk_rows(state, &each, rows->limit, &walk, page), state->error);
+    live_scan each =
+        live_scan_begin(state->self, family_of(read->table), read->snapshot, range, flags, read->now);
+    weft_status status = walk_rows(state, &each, rows->limit, &walk, page);
+    if (read->dead_rows)
+        *read->dead_rows += each.dead_count;
+    return live_scan_end(&each, status, state->error);
 }
 
 static weft_status read_all(reading *state) {
@@ -319,12 +359,16 @@ static bool minds_wide_deletes(const engine_read *read) {
     return !read->table->owner && table_has_clustering(read->table) && !(read->flags & ROW_DEAD);
 }
 
-static weft_status read_as_given(embedded *self, const engine_read *read, weft_error *error) {
-    tombstone_finder tombstones = {self, read->snapshot};
-    reading state = {self, read, .error = error};
+static weft_status read_as_given(reading state, bool *lacks_snapshot) {
+    const engine_read *read = state.read;
+    tombstone_finder tombstones = {state.self, read->snapshot};
     if (read->snapshot && snapshot_has_wide_deletes(read->snapshot) && minds_wide_deletes(read))
         state.tombstones = &tombstones;
     weft_status status = read_all(&state);
+    if (status == WEFT_OK && state.fault)
+        status = (*state.error = *state.fault).status;
+    *lacks_snapshot = state.lacks_snapshot;
+    free(state.fault);
     weft_buf_free(&state.key);
     weft_arena_free(&tombstones.arena);
     return status;
@@ -332,22 +376,25 @@ static weft_status read_as_given(embedded *self, const engine_read *read, weft_e
 
 weft_status embedded_read(engine *base, const engine_read *read, weft_error *error) {
     embedded *self = (embedded *)base;
+    reading state = {self, read, .lasting = read->snapshot, .error = error};
+    bool lacks_snapshot;
     if (read->snapshot)
-        return read_as_given(self, read, error);
+        return read_as_given(state, &lacks_snapshot);
 
-    /* What is under several keys, such as a row and its static values or its tombstone, must be of one
-     * moment. */
+    /* What is under several keys, such as a row and its static values, large columns or tombstone, must be of
+     * one moment. */
     uint64_t mark = wide_deletes_mark();
     bool minds = minds_wide_deletes(read);
     if (read->count <= 1 && !read->table->has_statics && !(minds && wide_deletes_since(mark))) {
-        weft_status status = read_as_given(self, read, error);
-        if (!minds || !wide_deletes_since(mark))
+        weft_status status = read_as_given(state, &lacks_snapshot);
+        if (!lacks_snapshot && (!minds || !wide_deletes_since(mark)))
             return status;
     }
     engine_read steady = *read;
     group_commit_now(self);
     steady.snapshot = embedded_snapshot(base);
-    weft_status status = read_as_given(self, &steady, error);
+    state.read = &steady;
+    weft_status status = read_as_given(state, &lacks_snapshot);
     embedded_release_snapshot(base, steady.snapshot);
     return status;
 }

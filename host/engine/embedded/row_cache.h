@@ -1,4 +1,4 @@
-/* The stored values of recent keys in FAMILY_ROWS, in bounded memory.
+/* The stored values of recent keys in FAMILY_ROWS and FAMILY_LARGE, in bounded memory.
  *
  * Its clock is the number of a group (group.h). A write is noted before its group is committed. A
  * reader gives the last group that was committed when it began, its `horizon`, and gets only what

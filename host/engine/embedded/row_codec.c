@@ -10,8 +10,8 @@ enum record_flags {
     HAS_TIMESTAMP = 1 << 3, /* Otherwise it is that of the record before, or 0. */
     IS_MARKER = 1 << 4,
     IS_ROW_TOMBSTONE = 1 << 5,
-    IS_KEY = 1 << 6, /* A clustering value as it was written, where the key holds only an equal one. */
-    UNKNOWN_FLAGS = 1 << 7,
+    IS_KEY = 1 << 6,   /* A clustering value as it was written, where the key holds only an equal one. */
+    IS_LARGE = 1 << 7, /* Its value is the summary of a column, and its timestamp the latest. */
 };
 
 static void add_varint(weft_buf *out, uint64_t number) {
@@ -66,8 +66,39 @@ static unsigned read_record(weft_reader *reader, cell *record) {
     record->expires = flags & HAS_TTL || !(flags & HAS_VALUE) ? (int64_t)read_varint(reader) : WEFT_NEVER;
     record->path = flags & HAS_PATH ? weft_read(reader, read_varint(reader)) : WEFT_NULL;
     record->value = flags & HAS_VALUE ? weft_read(reader, read_varint(reader)) : WEFT_NULL;
-    reader->failed |= (flags & UNKNOWN_FLAGS) != 0;
     return flags;
+}
+
+static void add_summary(weft_buf *out, const large_column *large, int64_t *timestamp) {
+    weft_buf summary = {0};
+    weft_buf_add(&summary, weft_bytes_of(large->serial, sizeof large->serial));
+    weft_buf_add_int(&summary, large->earliest, 8);
+    const uint64_t numbers[] = {large->value_count, (uint64_t)large->first_expiry,
+                                (uint64_t)large->last_expiry, large->last_count,
+                                (uint64_t)large->last_deletion};
+    for (size_t i = 0; i < WEFT_COUNT(numbers); i++)
+        add_varint(&summary, numbers[i]);
+    cell record = {large->stored_column, 0, WEFT_NULL, weft_buf_bytes(&summary), large->latest, WEFT_NEVER};
+    add_record(out, IS_LARGE, &record, timestamp);
+    weft_buf_free(&summary);
+}
+
+/* Fails `row` if the summary is damaged. */
+static large_column read_summary(const cell *record, weft_reader *row) {
+    large_column large = large_new(record->column);
+    weft_reader summary = {record->value};
+    weft_bytes serial = weft_read(&summary, sizeof large.serial);
+    if (!summary.failed)
+        memcpy(large.serial, serial.data, serial.len);
+    large.latest = record->timestamp;
+    large.earliest = weft_read_int(&summary, 8);
+    large.value_count = read_varint(&summary);
+    large.first_expiry = (int64_t)read_varint(&summary);
+    large.last_expiry = (int64_t)read_varint(&summary);
+    large.last_count = read_varint(&summary);
+    large.last_deletion = (int64_t)read_varint(&summary);
+    row->failed |= summary.failed || summary.rest.len;
+    return large;
 }
 
 void row_encode(const weft_row *row, weft_buf *out) {
@@ -79,6 +110,8 @@ void row_encode(const weft_row *row, weft_buf *out) {
         add_record(out, IS_ROW_TOMBSTONE, &row->tombstone, &timestamp);
     for (size_t i = 0; i < row->cell_count; i++)
         add_record(out, 0, &row->cells[i], &timestamp);
+    for (size_t i = 0; i < row->large_count; i++)
+        add_summary(out, &row->large[i], &timestamp);
 
     const weft_table *table = row->table;
     for (size_t i = table->partition_count; out->len > start && !row->is_static && i < table->key_count;
@@ -92,6 +125,9 @@ void row_encode(const weft_row *row, weft_buf *out) {
 
 /* Whether a record has the shape that its column needs. One of a dropped column is never looked into. */
 static bool fits(const weft_column *column, unsigned flags) {
+    if (flags & IS_LARGE)
+        return (flags & ~HAS_TIMESTAMP) == (IS_LARGE | HAS_VALUE) &&
+               (!column || column->role > WEFT_CLUSTERING);
     if (flags & IS_KEY)
         return column && column->role == WEFT_CLUSTERING && flags & HAS_VALUE &&
                !(flags & (IS_MARKER | IS_ROW_TOMBSTONE));
@@ -109,13 +145,19 @@ static int compare_cells(const void *left, const void *right) {
     return a->column != b->column ? (a->column < b->column ? -1 : 1) : (first > second) - (first < second);
 }
 
+static int compare_summaries(const void *a, const void *b) {
+    return ((const large_column *)a)->column < ((const large_column *)b)->column ? -1 : 1;
+}
+
 weft_status row_decode(weft_bytes encoded, weft_row *row, weft_arena *arena, weft_error *error) {
     const weft_table *table = row->table;
     weft_reader reader = {encoded, false};
     cell record = {0};
     bool inherited = false;
+    large_column *large = NULL;
     while (reader.rest.len && !reader.failed) {
         unsigned flags = read_record(&reader, &record);
+        uint32_t stored_column = record.column;
         const weft_column *column = table_column_by_id(table, record.column);
         if (!column && !(flags & (IS_MARKER | IS_ROW_TOMBSTONE | IS_KEY))) {
             if (!dropped_keeps(table, &record))
@@ -126,28 +168,50 @@ weft_status row_decode(weft_bytes encoded, weft_row *row, weft_arena *arena, wef
         reader.failed |= !fits(column, flags);
         if (reader.failed)
             break;
-        if (flags & IS_MARKER)
+        if (flags & IS_MARKER) {
             row->marker = record;
-        else if (flags & IS_ROW_TOMBSTONE)
+        } else if (flags & IS_ROW_TOMBSTONE) {
             row->tombstone = record;
-        else if (flags & IS_KEY)
+        } else if (flags & IS_KEY) {
             row->values[column->position] = record.value;
-        else
+        } else if (flags & IS_LARGE) {
+            large_column summary = read_summary(&record, &reader);
+            summary.stored_column = stored_column;
+            WEFT_ARENA_PUSH(arena, large, row->large_count, summary);
+        } else {
             WEFT_ARENA_PUSH(arena, row->cells, row->cell_count, record);
+        }
     }
     if (reader.failed)
         return weft_fail(error, WEFT_FAILED, "a stored row of %s is damaged", table->full_name);
-    if (inherited)
+    if (inherited && row->cells)
         qsort(row->cells, row->cell_count, sizeof(cell), compare_cells);
+    if (inherited && large)
+        qsort(large, row->large_count, sizeof *large, compare_summaries);
+    row->large = large;
     return WEFT_OK;
+}
+
+void cell_encode(const cell *large, weft_buf *out) {
+    add_record(out, 0, large, &(int64_t){0});
+}
+
+bool cell_decode(weft_bytes encoded, const weft_column *column, cell *large) {
+    weft_reader reader = {encoded, false};
+    *large = (cell){0};
+    unsigned flags = read_record(&reader, large);
+    return !reader.failed && !reader.rest.len && flags < IS_MARKER && fits(column, flags);
 }
 
 bool row_may_be_live(weft_bytes encoded, int64_t now) {
     weft_reader reader = {encoded, false};
     cell record = {0};
-    while (reader.rest.len && !reader.failed)
-        if (!(read_record(&reader, &record) & IS_KEY) && cell_is_live(&record, now))
+    while (reader.rest.len && !reader.failed) {
+        unsigned flags = read_record(&reader, &record);
+        if (flags & IS_LARGE ? now < read_summary(&record, &reader).last_expiry
+                             : !(flags & IS_KEY) && cell_is_live(&record, now))
             return true;
+    }
     return reader.failed;
 }
 
@@ -155,9 +219,13 @@ bool row_outlasts(weft_bytes encoded, int64_t timestamp, bool *loses) {
     weft_reader reader = {encoded, false};
     cell record = {0};
     bool keeps = *loses = false;
-    while (reader.rest.len && !reader.failed)
-        if (!(read_record(&reader, &record) & IS_KEY))
+    while (reader.rest.len && !reader.failed) {
+        unsigned flags = read_record(&reader, &record);
+        if (!(flags & IS_KEY))
             *(record.timestamp > timestamp ? &keeps : loses) = true;
+        if (flags & IS_LARGE)
+            *loses |= read_summary(&record, &reader).earliest <= timestamp;
+    }
     return keeps || reader.failed;
 }
 
@@ -165,7 +233,8 @@ bool row_may_need_purge(weft_bytes encoded, const weft_table *table, int64_t hor
     weft_reader reader = {encoded, false};
     cell record = {0};
     while (reader.rest.len && !reader.failed) {
-        read_record(&reader, &record);
+        if (read_record(&reader, &record) & IS_LARGE && !read_summary(&record, &reader).value_count)
+            return true;
         if ((!record.value.data && record.expires < horizon) ||
             (record.column && !table_column_by_id(table, record.column)))
             return true;

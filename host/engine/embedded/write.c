@@ -6,6 +6,7 @@
 #include "host/engine/embedded/background.h"
 #include "host/engine/embedded/clock_record.h"
 #include "host/engine/embedded/commit.h"
+#include "host/engine/embedded/large_read.h"
 #include "host/engine/embedded/range_tombstones.h"
 #include "host/engine/embedded/read.h"
 #include "host/engine/embedded/row_codec.h"
@@ -85,13 +86,13 @@ static weft_status apply(commit *open, partition_write *partition, weft_bytes ke
     if (stored->is_static) {
         partition->statics_before = stored;
         partition->statics_after = merged;
-        if (!stored->cell_count && !merged->cell_count)
+        if (!stored->cell_count && !merged->cell_count && !stored->source)
             return WEFT_OK;
     } else {
         stored->statics = partition->statics_before;
         merged->statics = partition->statics_after;
     }
-    commit_row(open, key, stored, merged);
+    commit_row(open, key, stored, merged, arena);
     if (open->write->background && row_next_expiry(stored) == row_next_expiry(merged))
         queue_again(open, key, row_next_expiry(merged));
     if (partition->observed)
@@ -102,6 +103,7 @@ static weft_status apply(commit *open, partition_write *partition, weft_bytes ke
 static weft_status load(writing *state, const partition_write *partition, weft_bytes key, weft_row *row) {
     commit *open = &state->commit;
     WEFT_TRY(row_load(open->self, NULL, key, row, &state->arena, open->error));
+    large_attach(row, open->self, NULL, open->write->read_fault, &state->arena);
     if (!table_has_clustering(partition->table))
         return WEFT_OK;
     return range_tombstones_find(open->self, key, partition->prefix.len, &row->range_deleted, &state->arena,
@@ -278,15 +280,15 @@ static weft_status sweep_row(writing *state, partition_write *partition, const s
         return WEFT_OK;
 
     weft_row *stored;
-    size_t prefix_len;
-    WEFT_TRY(row_from_scan(partition->table, at, &stored, &prefix_len, arena, open->error));
+    WEFT_TRY(row_from_scan(partition->table, at, &(key_decoder){0}, &stored, arena, open->error));
+    large_attach(stored, open->self, NULL, open->write->read_fault, arena);
     if (open->write
             ->background) /* It finishes an earlier delete, which only the stored tombstones tell of. */
-        WEFT_TRY(range_tombstones_find(open->self, at->key, prefix_len, &stored->range_deleted, arena,
-                                       open->error));
+        WEFT_TRY(range_tombstones_find(open->self, at->key, partition->prefix.len, &stored->range_deleted,
+                                       arena, open->error));
     WEFT_TRY(apply(open, partition, at->key, stored, NULL, 0, arena));
 
-    state->part_bytes += at->key.len + at->value.len;
+    state->part_bytes += at->key.len + at->value.len + large_bytes_read(stored);
     return ++state->part_rows < PART_ROWS && state->part_bytes < PART_BYTES ? WEFT_OK : commit_part(state);
 }
 

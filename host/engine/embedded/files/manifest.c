@@ -111,7 +111,7 @@ bool manifest_apply(manifest *self, weft_bytes bytes, weft_arena *arena) {
 
 uint64_t manifest_first_log(const manifest *self) {
     uint64_t first = self->first_log[0];
-    for (size_t i = 1; i < FAMILY_COUNT; i++)
+    for (size_t i = 1; i < FAMILY_COUNT && i <= self->family_count; i++)
         first = self->first_log[i] < first ? self->first_log[i] : first;
     raise_to(&first, self->first_kept_log);
     return first;

@@ -107,7 +107,8 @@ static const char *read_edits(survey *self, log_file *file, uint64_t number) {
     if (number == self->synced.manifest.number && file->contents.len < self->synced.manifest.size)
         return weft_arena_printf(&self->arena, "has %zu of its %" PRIu64 " bytes", file->contents.len,
                                  self->synced.manifest.size);
-    return self->manifest.family_count == FAMILY_COUNT - 1 ? NULL : "lacks a column family";
+    /* FAMILY_LARGE is added when a directory of format 1 is first opened. */
+    return self->manifest.family_count >= FAMILY_LARGE - 1 ? NULL : "lacks a column family";
 }
 
 static uint64_t first_sequence_in_logs(survey *self) {

@@ -169,7 +169,8 @@ static void copy_of_table(job *self, weft_bytes key, weft_bytes value) {
         return;
     }
     salvaged_table *into = &report->tables[self->table_at];
-    put(self, family_of(into->table), key, value);
+    bool is_large = key.len > TABLE_PREFIX_WIDTH && key.data[TABLE_ID_WIDTH] == SPACE_LARGE;
+    put(self, is_large ? FAMILY_LARGE : family_of(into->table), key, value);
     if (!is_row)
         return;
     into->rows += row_may_be_live(value, clock_seconds());

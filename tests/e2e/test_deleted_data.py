@@ -1,0 +1,106 @@
+"""On the embedded engine, what has been deleted stops costing time and space, with no command."""
+
+import random
+import re
+import threading
+
+import pytest
+from damage import table_file_bytes
+from filling import fill
+from harness import SEED, scaled, wait_until
+from indexing import column, new_table, on, paged, weave
+
+pytestmark = pytest.mark.embedded
+
+QUEUE = "(q int, at int, status int, body text, PRIMARY KEY (q, at))"
+
+
+def deleted_rows_read(host, statement):
+    events = host.execute(statement, trace=True).get_query_trace().events
+    return sum(int(count) for each in events for count in re.findall(r"(\d+) deleted rows", each.description))
+
+
+@pytest.mark.parametrize(
+    "query, head",
+    [
+        ("WHERE q = 0", 5000),
+        ("WHERE q = 0 ORDER BY at DESC", 0),
+        ("", 5000),
+    ],
+)
+def test_the_head_of_a_queue_is_walked_to_once(shared_host, query, head):
+    host, table = shared_host, new_table(shared_host, QUEUE)
+    fill(host, f"INSERT INTO {table} (q, at) VALUES (0, ?)", 5001, "n")
+    fill(host, f"DELETE FROM {table} WHERE q = 0 AND at = ?", 5000, "n", first=int(not head))
+    select = f"SELECT at FROM {table} {query} LIMIT 1"
+    assert [deleted_rows_read(host, select) for _ in range(2)] == [5000, 0]
+    assert column(host, select) == [head]
+
+    host.execute(f"INSERT INTO {table} (q, at) VALUES (0, 3000) USING TIMESTAMP 1")
+    assert column(host, select) == [head], "the tombstone is gone"
+    host.execute(f"INSERT INTO {table} (q, at) VALUES (0, 2000)")
+    assert (column(host, select), deleted_rows_read(host, select)) == ([2000], 0)
+
+
+def test_scans_past_runs_of_deleted_rows_and_entries_follow_a_model(host):
+    table, rng, rows = new_table(host, QUEUE), random.Random(SEED), {}
+    weave(host, by_status=on(table, "status", "at"))
+    for _ in range(scaled(300)):
+        first, count, status = rng.randrange(3000), rng.choice([1, 1, 5, 400]), rng.randrange(3)
+        if rng.random() < 0.45:
+            fill(
+                host, f"UPDATE {table} SET status = {status} WHERE q = 0 AND at = ?", count, "n", first=first
+            )
+            rows |= dict.fromkeys(range(first, first + count), status)
+        else:
+            if rng.random() < 0.5:
+                fill(host, f"DELETE FROM {table} WHERE q = 0 AND at = ?", count, "n", first=first)
+            else:
+                host.execute(f"DELETE FROM {table} WHERE q = 0 AND at >= {first} AND at < {first + count}")
+            rows = {at: each for at, each in rows.items() if not first <= at < first + count}
+        low, high = sorted(rng.choices(range(-500, 4000), k=2))
+        order, limit = rng.choice(["ASC", "DESC"]), rng.choice([1, 10, 500])
+        within = sorted((at for at in rows if low <= at < high), reverse=order == "DESC")
+        for where, kept in (
+            ("q = 0", within),
+            (f"status = {status}", [at for at in within if rows[at] == status]),
+        ):
+            select = (
+                f"SELECT at FROM {table} WHERE {where} AND at >= {low} AND at < {high} ORDER BY at {order}"
+            )
+            assert paged(host, f"{select} LIMIT {limit}", 200) == [(at,) for at in kept[:limit]]
+
+
+def test_a_row_that_is_written_while_readers_learn_a_run_is_seen_at_once(host):
+    table, rng, stop = new_table(host, QUEUE), random.Random(SEED), threading.Event()
+    fill(host, f"DELETE FROM {table} WHERE q = 0 AND at = ?", 3000, "n")
+    select = f"SELECT at FROM {table} WHERE q = 0"
+
+    def read():
+        while not stop.is_set():
+            fill(host, select, 200, in_flight=4)
+
+    reader = threading.Thread(target=read)
+    reader.start()
+    try:
+        for _ in range(scaled(400)):
+            at = rng.randrange(3000)
+            host.execute(f"INSERT INTO {table} (q, at) VALUES (0, {at})")
+            assert column(host, select) == [at]
+            host.execute(f"DELETE FROM {table} WHERE q = 0 AND at = {at}")
+    finally:
+        stop.set()
+        reader.join()
+
+
+def test_expired_and_deleted_rows_give_their_space_back_by_themselves(host):
+    tables = [new_table(host, "(k int PRIMARY KEY, v text)") for _ in range(3)]
+    for table, ttl, width, count in zip(
+        tables, (0, 0, 4), (1000, 20_000, 1000), (3000, 150, 3000), strict=True
+    ):
+        fill(host, f"UPDATE {table} USING TTL {ttl} SET v = ? WHERE k = ?", count, f"r:{width}", "n")
+    host.execute("CALL weft.compact()")
+    full = table_file_bytes(host)
+    for table in tables[:2]:
+        fill(host, f"DELETE FROM {table} WHERE k = ?", 3000, "n")
+    wait_until(lambda: table_file_bytes(host) < full / 10, "the space to come back")

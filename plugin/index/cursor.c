@@ -156,6 +156,11 @@ static void close_cursor(void *context) {
     version_release(self->walk.route->version);
 }
 
+static void explain(void *context, weft_request *request, const weft_column *const *lacking, size_t count) {
+    const cursor *self = context;
+    suggest_cheaper(self->walk.route, request, lacking, count, self->statement);
+}
+
 /* The host can check a tuple only on columns that are held, and the plan may reach more than meets it. */
 static bool holds_tuples(const layout *laid, const question *asked) {
     for (size_t i = 0; i < asked->count; i++)
@@ -208,6 +213,7 @@ void cursor_attach(weft_offer *offer, const route *taken, const route *const *ri
     self->ops = (weft_cursor_ops){sizeof self->ops, open_after, next, confirm, position, close_cursor};
     self->ops.is_finished = taken->races ? is_finished : NULL;
     self->ops.fill = can_fill(&self->walk, asked) ? fill : NULL;
+    self->ops.explain = explain;
     offer->ops = &self->ops;
     offer->cursor = self;
 }

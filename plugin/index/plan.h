@@ -94,4 +94,8 @@ void cursor_attach(weft_offer *offer, const route *taken, const route *const *ri
  * than `served`, if there could be one. That is -1 where no index gives its order or groups. */
 void suggest_index(weft_query *query, int served);
 
+/* A cursor's `explain`: names the `include` and the `partition` that would make its query much cheaper. */
+void suggest_cheaper(const route *taken, weft_request *request, const weft_column *const *lacking,
+                     size_t count, weft_arena *arena);
+
 #endif

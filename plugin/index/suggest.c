@@ -1,5 +1,5 @@
 /* Writing the YAML of an index that would serve a query: its equalities, its order and groups, then its
- * range. */
+ * range. And the keys that would make an index serve one better. */
 #include "plan.h"
 
 #include <ctype.h>
@@ -185,4 +185,51 @@ void suggest_index(weft_query *query, int served) {
                          weft->query->restriction(query, claims) ? ", and use ALLOW FILTERING for the rest"
                                                                  : "",
                          yaml_of(&wished, table, weft->query->arena(query)));
+}
+
+static bool can_be_included(const weft_column *column) {
+    return weft->column->role(column) == WEFT_REGULAR &&
+           weft->type->kind(weft->column->type(column)) != WEFT_COUNTER;
+}
+
+static void suggest_include(const route *taken, weft_request *request, const weft_column *const *lacking,
+                            size_t count, weft_arena *arena) {
+    const layout *laid = &taken->version->laid;
+    for (size_t i = 0; i < count; i++)
+        if (!can_be_included(lacking[i]))
+            return;
+    weft_buf yaml = {0};
+    for (size_t i = 0; i < laid->included_count + count; i++) {
+        weft_buf_add_str(&yaml, i ? ", " : "");
+        const weft_column *column =
+            i < laid->included_count ? laid->included[i].column : lacking[i - laid->included_count];
+        add_scalar(&yaml, text_of_column(column, arena), is_plain(weft->column->name(column)));
+    }
+    weft->request->warn(request,
+                        weft_arena_printf(arena,
+                                          "index %s fetches each row. With `include: [%s]` it would answer "
+                                          "this query from its entries.",
+                                          taken->version->defined.name, weft_buf_str(&yaml)));
+    weft_buf_free(&yaml);
+}
+
+void suggest_cheaper(const route *taken, weft_request *request, const weft_column *const *lacking,
+                     size_t count, weft_arena *arena) {
+    const layout *laid = &taken->version->laid;
+    if (count)
+        suggest_include(taken, request, lacking, count, arena);
+    size_t fixed = 0;
+    while (fixed < taken->plan.fixed_count && fixed < laid->part_count && !taken->plan.is_empty &&
+           taken->plan.fixed[fixed].items[0].data)
+        fixed++;
+    if (laid->buckets == 1 || !fixed)
+        return;
+    size_t partition = laid->partition ? laid->partition : fixed;
+    weft->request->warn(
+        request,
+        weft_arena_printf(arena,
+                          "index %s reads %zu buckets for each value. With `partition: %zu, buckets: 1` "
+                          "it would read one. Every query must then give that many values by = or IN, "
+                          "and the entries of a value must fit one partition.",
+                          taken->version->defined.name, laid->buckets, partition));
 }

@@ -1,6 +1,9 @@
 """What covering, partial, descending and static indexes store, and how they are declared."""
 
+import re
+
 import pytest
+import yaml
 from cassandra import InvalidRequest
 from cassandra.protocol import SyntaxException
 from harness import build_plugin, wait_until, weft
@@ -168,3 +171,23 @@ def test_check_reports_a_bad_option_at_its_line(shared_host, tmp_path, settings,
     file.write_text(f"plugins:\n  - name: index\n    indexes:\n      i: {{table: {table}, {settings}}}\n")
     done = weft("check", "-c", file, "--server", shared_host.address)
     assert done.returncode == 1 and says in (done.stdout + done.stderr).partition("weft.yaml:4:")[2], done
+
+
+def test_explain_names_the_keys_that_would_make_a_query_cheaper(host):
+    table = new_table(host, '(id int PRIMARY KEY, zip text, age int, "Name" text)')
+
+    def hints(query):
+        warnings = host.execute(f"EXPLAIN SELECT {query.format(table)}").response_future.warnings or []
+        return [keys for warning in warnings for keys in re.findall("`(.*?)`", warning)]
+
+    weave(host, by_zip=on(table, "zip", include=["age"], buckets=4))
+    named = hints("* FROM {} WHERE zip = 'a'")
+    assert [yaml.safe_load(f"{{{keys}}}") for keys in named] == [
+        {"include": ["age", '"Name"']},
+        {"partition": 1, "buckets": 1},
+    ]
+    assert hints("id, age FROM {} WHERE zip > 'a'") == []
+    assert hints("ttl(\"Name\") FROM {} WHERE zip > 'a'") == []
+    weave(host, by_zip=on(table, "zip", **yaml.safe_load(f"{{{', '.join(named)}}}")))
+    wait_until(lambda: hints("* FROM {} WHERE zip = 'a'") == [])
+    assert host.rows(f"EXPLAIN SELECT * FROM {table} WHERE zip = 'a'")[0][0] == "covered cursor"

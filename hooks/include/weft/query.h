@@ -86,6 +86,11 @@ typedef struct weft_cursor_ops {
      * vouches that at the second `now` the row has them, is due at this candidate, and meets each `sought`
      * restriction on other columns. They live as the candidate does. Return false to have the row fetched. */
     bool (*fill)(void *cursor, const weft_candidate *candidate, int64_t now, weft_bytes *values);
+
+    /* Since 1.1, and optional. For EXPLAIN: warns the request if another declaration would make the query
+     * much cheaper. `lacking` are the columns for which rows are fetched, if holding those would be enough.
+     */
+    void (*explain)(void *cursor, weft_request *request, const weft_column *const *lacking, size_t count);
 } weft_cursor_ops;
 
 typedef struct weft_offer {

@@ -50,11 +50,26 @@ bool bid_holds(const bid *by, const weft_expr *expr) {
     return !expr_find(expr, is_lacking, (void *)by);
 }
 
-static bool holds_all(const bid *by, expr_list list) {
+static bool is_column(const weft_expr *node, void *column) {
+    return node->kind == EXPR_COLUMN && node->column->id == ((const weft_column *)column)->id;
+}
+
+static bool any_reads(expr_list list, const weft_column *column) {
     for (size_t i = 0; i < list.count; i++)
-        if (!bid_holds(by, list.items[i]))
-            return false;
-    return true;
+        if (expr_find(list.items[i], is_column, (void *)column))
+            return true;
+    return false;
+}
+
+bool bid_lacks(const weft_query *query, const bid *by, const weft_column *column) {
+    const select_plan *plan = query->plan;
+    if (!plan->reads[column->position] || holds_column(by, column))
+        return false;
+    for (size_t i = 0; i < plan->where.count; i++)
+        if (!bits_include(query, by->offer.sought, i) &&
+            expr_find(plan->where.items[i].subject, is_column, (void *)column))
+            return true;
+    return any_reads(plan->outputs, column) || any_reads(plan->groups, column);
 }
 
 /* read.row advice may look at any column of a row, and at its cells. */
@@ -67,10 +82,10 @@ static bool covers(const weft_query *query, const bid *by) {
     for (size_t i = 0; reading && i < reading->restriction_count; i++)
         if (!holds_column(by, reading->restrictions[i].column))
             return false;
-    for (size_t i = 0; i < plan->where.count; i++)
-        if (!bits_include(query, by->offer.sought, i) && !bid_holds(by, plan->where.items[i].subject))
+    for (size_t i = plan->table->key_count; i < plan->table->column_count; i++)
+        if (bid_lacks(query, by, &plan->table->columns[i]))
             return false;
-    return holds_all(by, plan->outputs) && holds_all(by, plan->groups);
+    return true;
 }
 
 static weft_bytes label_of(const weft_offer *offer, weft_arena *arena) {

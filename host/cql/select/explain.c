@@ -1,5 +1,6 @@
 /* EXPLAIN SELECT: one row that says which route the query would take now. It reads only what it
  * takes to choose between cursors. */
+#include "hooks/instance.h"
 #include "host/cql/select/select.h"
 #include "host/store/trace.h"
 
@@ -63,6 +64,21 @@ void query_trace_route(const weft_query *query) {
                query->uses_cursor ? query->chosen->offer.name : "");
 }
 
+static void ask_for_hints(weft_query *query) {
+    const bid *by = query->chosen;
+    const select_plan *plan = query->plan;
+    const weft_column **lacking = NULL;
+    size_t count = 0;
+    bool could_cover = !by->covers && by->offer.ops->fill && !by->offer.whole_partitions &&
+                       !plan->read_flags && !query->reading;
+    for (size_t i = 0; could_cover && i < plan->table->column_count; i++)
+        if (bid_lacks(query, by, &plan->table->columns[i]))
+            WEFT_ARENA_PUSH(query->scope.arena, lacking, count, &plan->table->columns[i]);
+    plugin_enter(by->owner, "cursor.explain");
+    by->offer.ops->explain(by->offer.cursor, query->request, lacking, count);
+    plugin_leave();
+}
+
 static weft_status run_explain(const void *body, const execution *run, weft_error *error) {
     const select_plan *plan = body;
     weft_query query;
@@ -76,6 +92,8 @@ static weft_status run_explain(const void *body, const execution *run, weft_erro
         weft_buf_add_value(&out->rows, weft_bytes_str(query.uses_cursor ? query.chosen->offer.name : NULL));
         weft_buf_add_value(&out->rows, relations_text(&query, true));
         weft_buf_add_value(&out->rows, relations_text(&query, false));
+        if (query.uses_cursor && query.chosen->offer.ops->explain)
+            ask_for_hints(&query);
     }
     query_end(&query);
     return status;

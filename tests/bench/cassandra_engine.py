@@ -9,12 +9,12 @@ import tempfile
 from pathlib import Path
 
 from cluster import Cassandra
-from contenders import BY_KEY, BY_ONE, BY_TWO, FAST_CASSANDRA, INSERT, UPDATE
+from contenders import BY_KEY, BY_ONE, BY_TWO, COVERING, FAST_CASSANDRA, INSERT, UPDATE
 from harness import BUILD, Host
-from indexing import on, weave
+from indexing import weave
 from loadgen import cpu_seconds
 from nodes import Nodes
-from workload import COLUMNS, Workload
+from workload import BY_ZIP, COLUMNS, COVERING_BY_ZIP, Workload
 
 DIRECT, PLAIN, INDEXED, VIEW, SAI, SAI_ON_BOTH = (
     "direct",
@@ -28,16 +28,20 @@ LINES = {
     DIRECT: [BY_KEY, UPDATE],
     PLAIN: [BY_KEY, UPDATE],
     INDEXED: [BY_ONE, BY_TWO, UPDATE],
+    COVERING: [BY_ONE, UPDATE],
     VIEW: [BY_ONE, UPDATE],
     SAI: [BY_ONE, BY_TWO, UPDATE],
     SAI_ON_BOTH: [BY_TWO],
 }
+THROUGH_WEFT = PLAIN, INDEXED, COVERING
+LAYOUTS = {INDEXED: BY_ZIP, COVERING: {**COVERING_BY_ZIP, "partition": 1, "buckets": 1}}
 # The line, Weft's contender, the peers of which the fastest counts, and the ratio aimed at.
 TARGETS = [
-    (INSERT, PLAIN, [DIRECT], 0.7),
-    (UPDATE, PLAIN, [DIRECT], 0.7),
-    (BY_KEY, PLAIN, [DIRECT], 0.7),
-    (UPDATE, INDEXED, [VIEW], 0.7),
+    (INSERT, PLAIN, [DIRECT], 0.8),
+    (UPDATE, PLAIN, [DIRECT], 0.8),
+    (BY_KEY, PLAIN, [DIRECT], 0.8),
+    (UPDATE, INDEXED, [VIEW], 0.8),
+    (BY_ONE, COVERING, [VIEW], 0.7),
     (BY_TWO, INDEXED, [SAI_ON_BOTH], 3),
     (BY_TWO, INDEXED, [SAI], 3),
 ]
@@ -50,14 +54,15 @@ class Bench:
 
     def table(self, name, keyspace, rows):
         """Makes the contender's table, empty, and returns its workload."""
-        table, through_weft = f"{keyspace}.t", name in (PLAIN, INDEXED)
+        table, through_weft = f"{keyspace}.t", name in THROUGH_WEFT
         maker = self.host if through_weft else self.cassandra
         maker.new_keyspace(keyspace)
         maker.execute(f"CREATE TABLE {table} ({COLUMNS})")
         for column in {SAI: ["zip"], SAI_ON_BOTH: ["zip", "state"]}.get(name, []):
             maker.execute(f"CREATE INDEX ON {table} ({column}) USING 'sai'")
-        if name == INDEXED:
-            weave(self.host, by_zip=on(table, "zip", "state", **self.options.layout))
+        if name in LAYOUTS:
+            self.indexes[f"{keyspace}_by_zip"] = {"table": table, **LAYOUTS[name], **self.options.layout}
+            weave(self.host, **self.indexes)
         if name == VIEW:
             maker.execute(f"""CREATE MATERIALIZED VIEW {keyspace}.by_zip AS SELECT * FROM {table}
                               WHERE zip IS NOT NULL AND id IS NOT NULL PRIMARY KEY (zip, id)""")
@@ -78,6 +83,7 @@ class Bench:
     def run(self, prefix, rows, turns, seconds):
         """Each line is run for every contender in turn, so that they meet the same conditions."""
         self.results.clear()
+        self.indexes = {}
         chosen = [name for name in LINES if not self.options.only or name in self.options.only]
         workloads = {name: self.table(name, f"{prefix}{n}", rows) for n, name in enumerate(chosen)}
         for turn in range(turns):
@@ -98,7 +104,7 @@ class Bench:
                     if line in LINES[name]:
                         self.measure(line, name, runs[line], seconds=seconds, seed=turn + 1, **filtering)
         for n, name in enumerate(chosen):
-            (self.host if name in (PLAIN, INDEXED) else self.cassandra).execute(f"DROP KEYSPACE {prefix}{n}")
+            (self.host if name in THROUGH_WEFT else self.cassandra).execute(f"DROP KEYSPACE {prefix}{n}")
 
     def median(self, line, name, figure="rate"):
         return statistics.median(each[figure] for each in self.results[line][name])
@@ -115,7 +121,7 @@ class Bench:
                     for figure in ("rate", "p99_ms", "node_us", "host_us", "reads", "writes")
                 )
                 spread = (max(each["rate"] for each in runs) - min(each["rate"] for each in runs)) / rate
-                own = f"{host:>6.0f}{reads:>18.2f}{writes:>8.2f}" if name in (PLAIN, INDEXED) else ""
+                own = f"{host:>6.0f}{reads:>18.2f}{writes:>8.2f}" if name in THROUGH_WEFT else ""
                 print(
                     f"{'' if n else line:<23}{name:<15}{rate:>9,.0f}{spread:>8.0%}{p99:>8.1f}"
                     f"{node:>14.0f}{own}"

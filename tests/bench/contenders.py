@@ -12,8 +12,9 @@ from harness import BUILD, wait_until
 from loadgen import finish_load, running_host, start_load
 from nodes import Nodes
 from sinks import Postgres
-from workload import COLUMNS, ROWS_PER_ZIP, Workload
+from workload import BY_ZIP, COLUMNS, COVERING_BY_ZIP, ROWS_PER_ZIP, Workload
 
+WEFT, COVERING = "Weft", "Weft, covering"
 INSERT, UPDATE, RELOADING = "insert", "update", "update, reloading"
 BY_ONE, BY_TWO, BY_KEY = "query by one column", "query by two columns", "read by primary key"
 
@@ -44,15 +45,12 @@ def measure(workload, seconds, lines, filtering=""):
 
 
 class Weft:
-    name = "Weft"
-
-    def __init__(self, host):
-        self.host = host
-        host.new_keyspace("bench")
+    def __init__(self, name, host, layout):
+        self.name, self.host, self.layout = name, host, layout
 
     def weave(self, version):
         """A reload with a new `version` restarts a plugin, and so swaps the generation."""
-        index = {"name": "index", "indexes": {"by_zip": {"table": "bench.t", "columns": ["zip", "state"]}}}
+        index = {"name": "index", "indexes": {"by_zip": {"table": "bench.t", **self.layout}}}
         guard = {"name": "example", "pointcut": {"tables": ["other.*"]}, "max_length": 100 + version}
         self.host.configure(plugins=[index, guard])
         assert "reloaded" in self.host.sighup()
@@ -72,7 +70,8 @@ class Weft:
         wait_until(lambda: self.host.rows("SELECT state FROM weft.indexes") == [("ready",)])
         workload = Workload(self.host.port, "bench.t", rows)
         figures = measure(workload, seconds, lines)
-        figures[RELOADING] = self.update_while_reloading(workload, seconds)
+        if self.name == WEFT:
+            figures[RELOADING] = self.update_while_reloading(workload, seconds)
         self.host.execute("DROP TABLE bench.t")
         self.host.execute("CALL weft.compact()")
         return figures
@@ -165,7 +164,9 @@ def contenders(sync):
     """All of them, running, with the durability of Weft's setting `sync`."""
     always = sync == "always"
     with contextlib.ExitStack() as stack:
-        weft = Weft(stack.enter_context(running_host(sync)))
+        host = stack.enter_context(running_host(sync))
+        host.new_keyspace("bench")
+        wefts = [Weft(WEFT, host, BY_ZIP), Weft(COVERING, host, COVERING_BY_ZIP)]
         folder = stack.enter_context(tempfile.TemporaryDirectory(dir=BUILD))
         settings = FAST_CASSANDRA + (BATCH_COMMIT_LOG if always else [])
         (node,) = stack.enter_context(Nodes(folder, 1, settings, "4G", "-XX:+UseParallelGC"))
@@ -173,4 +174,4 @@ def contenders(sync):
         session.default_timeout = 120
         postgres = Postgres("shared_buffers=256MB", f"synchronous_commit={'on' if always else 'off'}").start()
         stack.callback(postgres.close)
-        yield [weft, *cassandra_indexes(session, node.port), PostgresBtree(postgres)]
+        yield [*wefts, *cassandra_indexes(session, node.port), PostgresBtree(postgres)]

@@ -8,7 +8,7 @@ import time
 
 from harness import wait_until
 from loadgen import cpu_seconds, finish_load, load, memory_mb, running_host, show, start_load
-from workload import COLUMNS, Workload
+from workload import BY_ZIP, COLUMNS, COVERING_BY_ZIP, Workload
 
 RUNS = 3
 
@@ -46,13 +46,9 @@ def new_workload(host, name, rows):
     return Workload(host.port, f"bench.{name}", rows)
 
 
-def by_zip(workload):
-    return {"table": workload.table, "columns": ["zip", "state"]}
-
-
 def writes_and_queries(host, rows, seconds):
     plain, indexed = new_workload(host, "plain", rows), new_workload(host, "indexed", rows)
-    weave(host, indexed_by_zip=by_zip(indexed))
+    weave(host, indexed_by_zip={"table": indexed.table, **BY_ZIP})
     show("insert, no index", plain.insert())
     show("insert, indexed", indexed.insert())
     wait_until_idle(host)
@@ -69,7 +65,7 @@ def writes_and_queries(host, rows, seconds):
     show("the same, with a reload every 100 ms", finish_load(writer))
 
 
-def churn(host, seconds, changes=150_000, pause=5):
+def churn(host, seconds, changes=150_000):
     """One row takes many values in turn, which leaves a run of deleted entries in its index. Another
     index is written gently throughout, so that the host is never idle."""
     names = "fresh", "churned", "other"
@@ -86,46 +82,55 @@ def churn(host, seconds, changes=150_000, pause=5):
     with start_load(host.port, update("other"), "n", rate=50, count=changes) as gentle:
         try:
             load(host.port, update("churned"), "n", count=changes)
-            time.sleep(pause)
-            show(f"range query, {pause} s after {changes:,} changes", query("churned"))
+            show(f"range query, just after {changes:,} changes", query("churned"))
             show("the same on a fresh index", query("fresh"))
         finally:
             gentle.kill()
 
 
-def build(host, workload):
+def build(host, workload, layout):
     """In a process of its own, so that the peak is the build's. Returns seconds, CPU seconds, and the
     MB at rest and at the peak."""
     host.configure(plugins=[{"name": "index"}]).restart()
     workload.port = host.port
     host.command("index", "drop", "large_by_zip")
+    time.sleep(3)  # Its files go after a pause.
     wait_until_idle(host)
     cpu, rest = cpu_seconds(host.process.pid), memory_mb(host)
-    took = weave(host, large_by_zip=by_zip(workload))
+    took = weave(host, large_by_zip={"table": workload.table, **layout})
     return took, cpu_seconds(host.process.pid) - cpu, rest, memory_mb(host, "VmHWM")
 
 
 def at_scale(host, rows, seconds, builds):
-    """Returns the rate of the 20-row query, and the memory that the build added."""
-    workload = new_workload(host, "large", rows)
+    """Returns the rate of each read."""
+    workload, rates = new_workload(host, "large", rows), {}
+
+    def read(label, run):
+        wait_until_idle(host)
+        run(seconds=2 * seconds, seed=2)  # Fills the cache.
+        seeds = itertools.count(3)
+        rates[label] = median_run(lambda: run(seconds=seconds, seed=next(seeds)))
+        show(label, rates[label])
+
     show("insert, no index", workload.insert())
-    runs = [build(host, workload) for _ in range(builds)]
+    note("build, covering", f"{rows / build(host, workload, COVERING_BY_ZIP)[0]:>9,.0f} rows/s")
+    read("query for 20 rows, covered", workload.by_one)
+    note("memory", f"{memory_mb(host, 'VmHWM'):>9.0f} MB at most")
+    runs = [build(host, workload, BY_ZIP) for _ in range(builds)]
     took, cpu, rest, peak = map(statistics.median, zip(*runs, strict=True))
     note("build", f"{rows / took:>9,.0f} rows/s, {cpu / rows * 1e6:.1f} µs of CPU a row")
     note("memory", f"{rest:>9.0f} MB at rest, {peak:.0f} MB at the build's peak")
-    wait_until_idle(host)
-    workload.by_one(seconds=2 * seconds)  # Fills the cache.
-    query = median_run(workload.by_one, seconds=seconds)
-    show("query by one column, 20 rows", query)
-    show("query by two columns, 10 rows", median_run(workload.by_two, seconds=seconds))
-    show("read by primary key", median_run(workload.by_key, seconds=seconds))
+    read("query for 20 rows, not covered", workload.by_one)
+    read("query by two columns, 10 rows", workload.by_two)
+    read("read by primary key", workload.by_key)
+    note("memory", f"{memory_mb(host, 'VmHWM'):>9.0f} MB at most")
     show("update of the indexed column", workload.update(seconds=seconds))
     host.kill()
     began = time.monotonic()
     host.start().command("cql", "-e", "SELECT * FROM bench.large WHERE id = 0", check=True)
     note("from a start after kill -9 to the first answer", f"{time.monotonic() - began:>9.2f} s")
     churn(host, seconds)
-    return query["rate"], peak - rest
+    return {label: figures["rate"] for label, figures in rates.items()}
 
 
 def main():
@@ -145,14 +150,14 @@ def main():
         with running_host(options.sync) as host:
             host.new_keyspace("bench")
             if options.scale:
-                sizes.append((rows, *at_scale(host, rows, options.seconds, options.builds)))
+                sizes.append((rows, at_scale(host, rows, options.seconds, options.builds)))
             else:
                 writes_and_queries(host, rows, options.seconds)
                 churn(host, options.seconds)
-    for (few, rate, added), (many, later_rate, later_added) in itertools.pairwise(sizes):
+    for (few, rates), (many, later_rates) in itertools.pairwise(sizes):
         print(f"{many:,} rows against {few:,}")
-        note("cost of the 20-row query", f"{rate / later_rate:>9.2f} times")
-        note("memory that the build added", f"{later_added:>9.0f} MB against {added:.0f}")
+        for label, rate in rates.items():
+            note(label, f"{later_rates[label] / rate:>9.0%}")
 
 
 if __name__ == "__main__":

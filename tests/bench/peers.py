@@ -6,23 +6,24 @@ import statistics
 from pathlib import Path
 
 from chart import ratio_chart
-from contenders import BY_KEY, BY_ONE, BY_TWO, INSERT, RELOADING, UPDATE, contenders
+from contenders import BY_KEY, BY_ONE, BY_TWO, COVERING, INSERT, RELOADING, UPDATE, WEFT, contenders
 
 # Reads do not depend on syncing, so they are measured once. With an fsync for each write, the peers
 # are the one that writes fastest and the yardstick.
 LINES = {"periodic": {BY_ONE, BY_TWO, BY_KEY, UPDATE}, "always": {UPDATE}}
 SYNCED_CONTENDERS = {"Weft", "SAI", "PostgreSQL"}
 
-# Sync, line, the peers of which the fastest counts, and the ratio that Weft aims at.
+# Sync, line, Weft's contender, the peers of which the fastest counts, and the ratio that Weft aims at.
 TARGETS = [
-    ("always", INSERT, ["SAI"], 3),
-    ("always", UPDATE, ["SAI"], 3),
-    ("periodic", INSERT, ["SAI"], 2.5),
-    ("periodic", UPDATE, ["SAI"], 2.5),
-    ("periodic", BY_ONE, ["view"], 3),
-    ("periodic", BY_TWO, ["SAI on both"], 30),
-    ("periodic", BY_TWO, ["SAI"], 30),
-    ("periodic", BY_KEY, ["SAI", "SAI on both", "legacy index", "view"], 2),
+    ("always", INSERT, WEFT, ["SAI"], 3),
+    ("always", UPDATE, WEFT, ["SAI"], 4),
+    ("periodic", INSERT, WEFT, ["SAI"], 2.5),
+    ("periodic", UPDATE, WEFT, ["SAI"], 4),
+    ("periodic", UPDATE, COVERING, ["view"], 3),
+    ("periodic", BY_ONE, COVERING, ["view"], 4),
+    ("periodic", BY_ONE, WEFT, ["view"], 3),
+    ("periodic", BY_TWO, WEFT, ["SAI"], 30),
+    ("periodic", BY_KEY, WEFT, ["SAI", "SAI on both", "legacy index", "view"], 2),
 ]
 
 
@@ -31,7 +32,7 @@ def run(sync, options, results):
         chosen = [each for each in everyone if sync == "periodic" or each.name in SYNCED_CONTENDERS]
         chosen = [each for each in chosen if not options.only or each.name in options.only]
         for each in chosen:
-            if each.name not in ("Weft", "PostgreSQL"):
+            if each.name not in (WEFT, COVERING, "PostgreSQL"):
                 each.turn(options.rows // 4, 1, LINES[sync])  # Warms the JVM.
         for number in range(options.turns):
             for each in chosen:
@@ -45,25 +46,27 @@ def median(runs, figure="rate"):
 
 
 def show_figures(results):
-    print(f"\n{'':<50}{'a second':>10}{'spread':>8}{'p99 ms':>9}{'Weft is':>9}")
+    print(f"\n{'':<52}{'a second':>10}{'spread':>8}{'p99 ms':>9}{'Weft is':>9}")
     for (sync, line), by_name in results.items():
         for name, runs in by_name.items():
             rates = [each["rate"] for each in runs]
             spread = (max(rates) - min(rates)) / median(runs)
             ratio = f"{median(by_name['Weft']) / median(runs):>8.1f}x" if name != "Weft" else ""
             label = f"{line}, {sync}" if name == "Weft" else ""
-            print(f"{label:<36}{name:<14}{median(runs):>10,.0f}{spread:>8.0%}", end="")
+            print(f"{label:<36}{name:<16}{median(runs):>10,.0f}{spread:>8.0%}", end="")
             print(f"{median(runs, 'p99_ms'):>9.1f}{ratio}")
 
 
 def ratios(results):
     """For each target: a label, the ratio reached and aimed at, and whether the p99 was lower."""
-    for sync, line, peers, target in TARGETS:
+    for sync, line, own, peers, target in TARGETS:
         by_name = results.get((sync, line), {})
-        if present := [name for name in peers if name in by_name]:
+        present = [name for name in peers if name in by_name]
+        if present and own in by_name:
             best = max(present, key=lambda name: median(by_name[name]))
-            weft, peer = by_name["Weft"], by_name[best]
+            weft, peer = by_name[own], by_name[best]
             label = f"{line}, {sync}" if line in (INSERT, UPDATE) else line
+            label += ", covering" if own == COVERING else ""
             against = "Cassandra" if line == BY_KEY else best
             quicker = median(weft, "p99_ms") < median(peer, "p99_ms")
             yield f"{label}, against {against}", median(weft) / median(peer), target, quicker

@@ -7,6 +7,8 @@ from loadgen import load
 
 COLUMNS = "id bigint PRIMARY KEY, zip text, state text, name text"
 ROWS_PER_ZIP = 20
+BY_ZIP = {"columns": ["zip", "state"]}
+COVERING_BY_ZIP = {**BY_ZIP, "include": "all"}
 
 
 class Workload:

@@ -118,13 +118,14 @@ def test_neither_a_trace_nor_a_warning_tells_of_rows_that_advice_hides(new_host)
 def test_a_read_that_crosses_very_many_deleted_rows_is_warned_of(host):
     table = f"{host.new_keyspace()}.t"
     host.execute(f"CREATE TABLE {table} (k text, c int, PRIMARY KEY (k, c))")
-    host.execute(f"INSERT INTO {table} (k, c) VALUES ('a', 5000)")
-    delete_rows(host.session, table, "a", 1100)
     for version in 3, 4, 5:
+        key = f"v{version}"  # A later read of the same rows leaps over them.
+        host.execute(f"INSERT INTO {table} (k, c) VALUES ('{key}', 5000)")
+        delete_rows(host.session, table, key, 1100)
         with host.connect(protocol_version=version) as cluster:
             session = cluster.connect()
             wide, narrow = (
-                session.execute(f"SELECT c FROM {table} WHERE k = 'a' AND c >= {c}") for c in (0, 900)
+                session.execute(f"SELECT c FROM {table} WHERE k = '{key}' AND c >= {c}") for c in (0, 900)
             )
         assert wide.one() == narrow.one() == (5000,) and not narrow.response_future.warnings
         if version == 3:

@@ -1,5 +1,5 @@
 /* Weft's own records in the cluster: their form, and the calls by which the leader's parts reach them. Each
- * partition of the metadata table is a sorted map from bytes to bytes. docs/cassandra.md lists them. */
+ * partition of the metadata table is a sorted map from bytes to bytes. docs/format.md lists them. */
 #ifndef HOST_ENGINE_CASSANDRA_LEADER_METADATA_H
 #define HOST_ENGINE_CASSANDRA_LEADER_METADATA_H
 

@@ -9,15 +9,13 @@ static const struct {
     const char *change;
 } changes[] = {
     {SELECTED_WRITES,
-     "Writes run on the host that leads, and wait while none does. Plugins miss those that go "
+     "Writes run on the host that leads, and wait while none does. Plugins catch up later with those that go "
      "straight to the cluster."},
-    {SELECTED_WRITES, "Writes are not traced."},
-    {SELECTED_READS,
-     "Reads run on the host that leads. They are not traced, and cannot use the cluster's own indexes, "
-     "views of it, or aggregates made with CREATE AGGREGATE."},
+    {SELECTED_READS, "Reads run on the host that leads. They cannot use the cluster's own indexes, "
+                     "views of it, or aggregates made with CREATE AGGREGATE."},
     {SELECTED_PLANS,
      "A query that the primary key cannot serve is offered to the plugins first, on the host that "
-     "leads. What they serve comes in their order, is not traced, and cannot use aggregates made with CREATE "
+     "leads. What they serve comes in their order, and cannot use aggregates made with CREATE "
      "AGGREGATE."},
     {SELECTED_SCHEMA, "ALTER, DROP and TRUNCATE run on the host that leads."},
     {SELECTED_SCHEMA_GUARD,

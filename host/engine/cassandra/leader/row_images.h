@@ -64,19 +64,7 @@ weft_status row_images_forget(row_images *self, const weft_table *table, weft_er
 /* The same for a table that is no longer followed, whose images are then also removed, in the background. */
 weft_status row_images_discard(row_images *self, const weft_table *table, weft_error *error);
 
-/* A stretch of the queue whose time has come. */
-typedef struct due_rows {
-    mutation_list touches; /* For each row, an update without edits. */
-    row_list records;      /* Records to commit once those have been looked at. */
-    weft_bytes reached;    /* The key of the queue that follows them, or null if there are none... */
-    bool is_behind;        /* ...though there may be some further on. */
-} due_rows;
-
-/* For one thread, which calls row_images_advance after the commit. */
-weft_status row_images_due(row_images *self, due_rows *due, weft_arena *arena, weft_error *error);
-void row_images_advance(row_images *self, const due_rows *due);
-
-/* On that thread: adds the record that queues one of those rows again. */
+/* On the thread that reads the queue: adds the record that queues a due row again. */
 void row_images_put_off(row_images *self, const weft_mutation *touch, effects *pending);
 
 #endif

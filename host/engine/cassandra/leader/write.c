@@ -16,6 +16,7 @@
 #include "host/engine/cassandra/leader/applying.h"
 #include "host/engine/cassandra/leader/codec.h"
 #include "host/engine/cassandra/leader/comparing.h"
+#include "host/engine/cassandra/leader/due_rows.h"
 #include "host/engine/cassandra/leader/stamped_rows.h"
 
 enum { ADDED_PER_PART = 200 };

@@ -79,15 +79,16 @@ def test_it_has_its_indexes_ready(old):
     assert "row_token" in old.execute("SELECT * FROM old.by_tag").column_names
 
 
-def test_it_delivers_its_backlog(old):
+def test_it_delivers_its_backlog(old, source):
+    resyncs = 0 if source.name == "1" else 1  # Later formats can tell that the directory is a copy.
     status = "SELECT state, pending, resyncs FROM weft.triggers"
-    wait_until(lambda: old.rows(status) == [("paused", 8, 0)], "six changes and two alterations")
+    wait_until(lambda: old.rows(status) == [("paused", 8, resyncs)], "six changes and two alterations")
     old.command("trigger", "resume", "people", check=True)
     wait_until(lambda: old.rows(status)[0][:2] == ("following", 0))
     with contextlib.closing(sqlite3.connect(old.folder / "mirror.db", timeout=60)) as mirror:
         mirrored = mirror.execute("SELECT id, zip, age FROM people ORDER BY id").fetchall()
     assert mirrored == [("u1", "18964", None), ("u2", "19103", 30), ("ü4", "", None)]
-    assert old.rows(status) == [("following", 0, 0)]
+    assert old.rows(status) == [("following", 0, resyncs)]
 
 
 def check_large_rows(host):

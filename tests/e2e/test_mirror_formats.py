@@ -1,4 +1,4 @@
-"""What release 0.1.0 left goes on working: its mirrors, its triggers' state, and sinks built against it."""
+"""What a release left goes on working: its mirrors, its triggers' state, and sinks built against it."""
 
 import json
 import tarfile
@@ -11,17 +11,19 @@ pytest_plugins = ["sinks"]
 
 
 @pytest.mark.embedded
-def test_mirrors_of_format_1_are_put_right_and_only_by_their_own_source(new_host, rig, pg):
+@pytest.mark.parametrize("released", [1, 2])
+def test_mirrors_are_put_right_and_only_by_their_own_source(new_host, rig, pg, released):
     host = new_host("old")
-    with tarfile.open(ROOT / "tests/formats/1/mirrors.tar.gz") as archive:
+    with tarfile.open(ROOT / f"tests/formats/{released}/mirrors.tar.gz") as archive:
         archive.extractall(host.folder)
     pg.query(f"DROP SCHEMA {pg.schema}")
     pg.query((host.folder / "postgres.sql").read_text().replace("released", pg.schema))
-    pg.query("ALTER TABLE t ALTER id TYPE smallint")  # That release took over a table with such a type.
     lite = SqliteMirror(host.folder / "mirror.db")
     strangers = Mirrors(rig, pg=pg, lite=lite)
     before = [mirror.rows() for mirror in strangers]
-    assert all({"id": 2, "v": None, "m": None} in rows for rows in before), "the row that left with a column"
+    if released == 1:
+        pg.query("ALTER TABLE t ALTER id TYPE smallint")  # That release took over a table with such a type.
+        assert all({"id": 2, "v": None, "m": None} in rows for rows in before), "a row left with its column"
 
     rig.run("CREATE TABLE t (id int PRIMARY KEY)")
     rig.weave(wait=False, **strangers.triggers())

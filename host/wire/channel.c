@@ -41,7 +41,7 @@ static void on_read(uv_stream_t *stream, ssize_t len, const uv_buf_t *buffer) {
             SSL_free(self->tls);
             self->tls = NULL;
         }
-        self->greeted = true;
+        self->greeted = self->has_news = true;
         if (self->tls)
             decrypt(self, received);
         else
@@ -57,6 +57,13 @@ void channel_set_reading(channel *self, bool reading) {
     self->reading = reading;
     self->broken |=
         (reading ? uv_read_start(stream_of(self), on_alloc, on_read) : uv_read_stop(stream_of(self))) != 0;
+}
+
+void channel_ask_for_rest(channel *self) {
+    int fd;
+    if (self->has_news && uv_fileno((const uv_handle_t *)&self->socket, &fd) == 0)
+        (void)setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+    self->has_news = false;
 }
 
 bool channel_has_hung_up(const channel *self) {

@@ -26,6 +26,7 @@ struct channel {
     uv_write_t write;
     uv_shutdown_t shutdown;
     bool greeted, reading, writing, output_ended;
+    bool has_news; /* Something has arrived since channel_ask_for_rest. */
 };
 
 /* Accepts a client into a zeroed channel, and writes its IP address. `tls` may be NULL. On failure
@@ -34,6 +35,10 @@ void channel_accept(channel *self, uv_stream_t *listener, SSL_CTX *tls, const ch
                     char *address, size_t address_size);
 
 void channel_set_reading(channel *self, bool reading);
+
+/* For when part of a request has arrived. A client that leaves Nagle's algorithm on, as the stock Python
+ * driver does, sends the rest only once that part is acknowledged, which Linux would put off for 40 ms. */
+void channel_ask_for_rest(channel *self);
 
 /* Whether the client has closed its end. It shows even while the channel is not reading. */
 bool channel_has_hung_up(const channel *self);

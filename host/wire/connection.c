@@ -369,10 +369,12 @@ static void update(connection *self) {
     if (link->input_ended && !held_back && !self->touched)
         finish(self);
     channel_set_reading(link, !held_back);
+    bool is_amid_request = !held_back && (self->input.len || self->segments.len || self->skip);
+    if (is_amid_request)
+        channel_ask_for_rest(link);
     if (self->finishing)
         say_farewell(self);
-    else if (self->session.phase == SESSION_READY &&
-             (held_back || !(self->input.len || self->segments.len || self->skip)))
+    else if (self->session.phase == SESSION_READY && !is_amid_request)
         self->deadline = 0;
     else if (!self->deadline)
         self->deadline = in_ms(STALL_MS);

@@ -4,6 +4,7 @@ import queue
 import random
 import socket
 import struct
+import timeit
 
 import cassandra
 import frames as f
@@ -25,6 +26,16 @@ def table(shared_host):
     name = f"{shared_host.new_keyspace()}.t"
     shared_host.execute(f"CREATE TABLE {name} (k text, c int, v text, PRIMARY KEY (k, c))")
     return name
+
+
+def test_a_request_that_the_driver_sends_in_pieces_waits_for_no_delayed_acknowledgement(shared_host):
+    padding = random.Random(SEED).randbytes(9000).hex()
+
+    def ask():
+        assert shared_host.rows(f"SELECT key /* {padding} */ FROM system.local") == [("local",)]
+
+    timeit.timeit(ask, number=20)  # Linux acknowledges a new connection's first segments at once.
+    assert min(timeit.repeat(ask, number=1, repeat=50)) < 0.04, "each took as long as the kernel's timer"
 
 
 def test_a_driver_at_its_defaults_settles_on_version_5(shared_host):

@@ -29,6 +29,7 @@ struct large_column {
 
     cell_list changed; /* What merges have put in the place of stored cells, in order. */
     bool is_altered;   /* They have changed a value, or when it expires. */
+    size_t shrinkage;  /* The bytes by which they have made values shorter. */
 };
 
 /* The engine's. Each call gives stored cells in order. After a failure it gives none, and has told the reader

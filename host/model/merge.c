@@ -138,6 +138,7 @@ static void merge_elements(const weft_row *stored, large_column *large, cell_lis
             large_remove(large, old);
         large_add(large, new);
         large->is_altered |= !shows_alike(old, new);
+        large->shrinkage += old && old->value.len > new->value.len ? old->value.len - new->value.len : 0;
     }
     large->changed = (cell_list){merged.cells, merged.cell_count};
 }

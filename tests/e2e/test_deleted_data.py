@@ -3,6 +3,7 @@
 import random
 import re
 import threading
+from functools import partial
 
 import pytest
 from damage import table_file_bytes
@@ -104,3 +105,49 @@ def test_expired_and_deleted_rows_give_their_space_back_by_themselves(host):
     for table in tables[:2]:
         fill(host, f"DELETE FROM {table} WHERE k = ?", 3000, "n")
     wait_until(lambda: table_file_bytes(host) < full / 10, "the space to come back")
+
+
+def with_sets(host, table, size, ttl=0):
+    rng, update = (
+        random.Random(SEED),
+        host.session.prepare(f"UPDATE {table} USING TTL {ttl} SET s = ? WHERE k = ?"),
+    )
+    for key in range(10_000 // size):
+        host.execute(update, ({rng.randbytes(50).hex() for _ in range(size)}, key))
+
+
+def with_maps(host, table):
+    fill(host, f"UPDATE {table} SET m[?] = ? WHERE k = 0", 1000, "n", "r:1000")
+
+
+def with_blobs(host, table):
+    fill(host, f"UPDATE {table} SET v = ? WHERE k = ?", 50, "r:20000", "n")
+
+
+@pytest.mark.parametrize(
+    "load, removal",
+    [
+        (partial(with_sets, size=50), "DELETE FROM {} WHERE k = ?"),
+        (partial(with_sets, size=1000), "DELETE s FROM {} WHERE k = ?"),
+        (partial(with_sets, size=1000, ttl=3), None),
+        (with_maps, "DELETE m[?] FROM {} WHERE k = 0"),
+        (with_blobs, "DELETE FROM {} WHERE k = ?"),
+        (with_blobs, "ALTER TABLE {} DROP v"),
+        (with_blobs, "DROP TABLE {}"),
+    ],
+)
+def test_space_comes_back_after_any_removal_and_a_restart(host, load, removal):
+    table = new_table(
+        host, "(k int PRIMARY KEY, v text, s set<text>, m map<int, text>) WITH gc_grace_seconds = 0"
+    )
+    load(host, table)
+    host.execute("CALL weft.compact()")
+    assert table_file_bytes(host) > 500_000 or not removal
+    if removal and "?" in removal:
+        fill(host, removal.format(table), 1000, "n")
+    elif removal:
+        host.execute(removal.format(table))
+    else:
+        wait_until(lambda: not host.rows(f"SELECT k FROM {table}"))
+    host.restart()
+    wait_until(lambda: table_file_bytes(host) < 200_000, "the space to come back")

@@ -95,6 +95,9 @@ def check_large_rows(host):
     host.execute("UPDATE old.large USING TIMESTAMP 15 SET s = s + {100} WHERE k = 3")
     expected = [(key, f"{key:02}" * 100_000, set(range(key, key + 500)) - {100}) for key in range(20)]
     assert sorted(host.rows("SELECT k, b, s FROM old.large")) == expected
+    assert host.rows("SELECT c, b FROM old.shared WHERE k = 0") == [
+        (0, random.Random(0).randbytes(10_000).hex())
+    ]
 
 
 def test_its_large_columns_are_whole_and_a_read_parts_them_from_their_rows(new_host, source):

@@ -1,5 +1,6 @@
 """Records FOLDER/large.tar.gz, a data directory with large columns, with the binary of a release."""
 
+import random
 import sys
 import tarfile
 import tempfile
@@ -22,6 +23,10 @@ if __name__ == "__main__":
             host.execute(f"UPDATE old.large USING TIMESTAMP 20 SET s = s - {{100}} WHERE k = {key}")
             if key == 9:
                 host.execute("CALL weft.compact()")
+        host.execute("CREATE TABLE old.shared (k int, c int, b text STATIC, PRIMARY KEY (k, c))")
+        host.execute(
+            f"INSERT INTO old.shared (k, c, b) VALUES (0, 0, '{random.Random(0).randbytes(10_000).hex()}')"
+        )
         host.kill()
         with tarfile.open(target / "large.tar.gz", "w:gz") as archive:
             archive.add(host.folder / "data", "data", filter=anonymous)

@@ -23,6 +23,7 @@ enum key_tag {
     TAG_KEYSPACE = 'k',
     TAG_LOG = 'l',
     TAG_NEXT_TABLE = 'n',
+    TAG_RECLAIM = 'r',
     TAG_STATE = 's',
     TAG_TABLE = 't',
     TAG_UNFINISHED = 'u',

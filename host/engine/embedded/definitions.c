@@ -92,6 +92,10 @@ static bool empties_table(const weft_ddl *step) {
     return step->kind == WEFT_DROP_TABLE || step->kind == WEFT_TRUNCATE;
 }
 
+static bool drops_column(const weft_ddl *step) {
+    return step->before && step->after && step->before->dropped != step->after->dropped;
+}
+
 static void add_step(embedded *self, write_batch *batch, weft_ddl *step, weft_arena *arena) {
     if (step->kind == WEFT_CREATE_TABLE) {
         step->after->id = self->next_table_id++;
@@ -129,8 +133,8 @@ weft_status embedded_change_schema(engine *base, weft_ddl *steps, size_t count, 
     if (status == WEFT_OK)
         schema_copy_add(self, written);
     for (size_t i = 0; status == WEFT_OK && i < count; i++)
-        if (empties_table(&steps[i]))
-            reclaim_erased(self, steps[i].before);
+        if (empties_table(&steps[i]) || drops_column(&steps[i]))
+            reclaim_table(self, steps[i].before);
     weft_arena_free(&arena);
     return status;
 }

@@ -182,8 +182,7 @@ static weft_status load(embedded *self, survey *found, weft_error *error) {
         WEFT_TRY(directory_label(directory, error));
     }
     recovery_start(self, found->tables, found->table_count);
-    reclaim_start(self);
-    return WEFT_OK;
+    return reclaim_start(self, error);
 }
 
 static weft_status open_engine(const embedded_options *options, engine **opened, weft_error *error) {

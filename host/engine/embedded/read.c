@@ -34,13 +34,6 @@ weft_status row_from_scan(const weft_table *table, const scan *at, key_decoder *
     return row_decode(weft_arena_copy(arena, at->value), *row, arena, error);
 }
 
-weft_status row_load(embedded *self, const snapshot *moment, weft_bytes key, weft_row *row, weft_arena *arena,
-                     weft_error *error) {
-    weft_bytes value;
-    WEFT_TRY(fetch_values(self, moment, family_of(row->table), &key, &value, 1, arena, error));
-    return row_decode(value, row, arena, error);
-}
-
 static weft_bytes keep_key(reading *state) {
     weft_bytes key = weft_arena_copy(state->read->arena, weft_buf_bytes(&state->key));
     state->key.len = 0;
@@ -120,8 +113,11 @@ static weft_status load_statics(reading *state, const weft_bytes *partition, con
         return WEFT_OK;
     }
     weft_row *row = row_new(read->table, partition, true, read->arena);
-    WEFT_TRY(row_load(state->self, read->snapshot, key, row, read->arena, state->error));
-    large_attach(row, state->self, read->snapshot, &state->fault, read->arena);
+    weft_bytes value;
+    WEFT_TRY(fetch_values(state->self, read->snapshot, family_of(read->table), &key, &value, 1, read->arena,
+                          state->error));
+    WEFT_TRY(row_decode(value, row, read->arena, state->error));
+    attach(state, row, key, value);
     if (read->flags & ROW_DEAD)
         WEFT_TRY(range_tombstones_find(state->self, key, key.len - 1, &row->range_deleted, read->arena,
                                        state->error));

@@ -7,13 +7,8 @@
 
 weft_status embedded_read(engine *base, const engine_read *read, weft_error *error);
 
-/* The row that a scan stands on, unresolved, in `arena`. Like the next, it is still to be given to
- * large_attach. */
+/* The row that a scan stands on, unresolved, in `arena`. It is still to be given to large_attach. */
 weft_status row_from_scan(const weft_table *table, const scan *at, key_decoder *keys, weft_row **row,
                           weft_arena *arena, weft_error *error);
-
-/* Fills in the empty `row` from what is stored under `key`, if anything is. */
-weft_status row_load(embedded *self, const snapshot *moment, weft_bytes key, weft_row *row, weft_arena *arena,
-                     weft_error *error);
 
 #endif

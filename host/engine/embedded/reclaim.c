@@ -2,6 +2,8 @@
 
 #include "hooks/periodic.h"
 #include "hooks/thread.h"
+#include "host/engine/embedded/fetch.h"
+#include "host/engine/embedded/group.h"
 #include "host/engine/embedded/keys.h"
 #include "host/model/catalog.h"
 #include "host/model/clock.h"
@@ -13,8 +15,9 @@ enum {
     QUIET_MS = 2000,    /* A burst of deletes is let to end... */
     LONGEST_MS = 60000, /* ...but not waited for longer than this. */
     LEAST_BYTES = 256 << 10,
-    SHARE = 4, /* A table is compacted once one part in so many is gone... */
-    REST = 4,  /* ...and the thread then rests for so many times as long as that took. */
+    CELL_BYTES = 8, /* Beside its path and value. */
+    SHARE = 4,      /* A table is compacted once one part in so many is gone... */
+    REST = 4,       /* ...and the thread then rests for so many times as long as that took. */
     SPARE_BYTES = 32 << 20,
     RECOMPACT_OLD_FILES = 3, /* RocksDB's kForceOptimized. */
 };
@@ -22,12 +25,14 @@ enum {
 /* What has been deleted from a table since it was last compacted. */
 typedef struct loss {
     uint64_t table_id;
-    uint64_t bytes, erasures;
+    uint64_t bytes;
+    uint64_t erasures;         /* Losses whose size is unknown. */
     int64_t first_at, last_at; /* As deadlines are. */
 
-    /* Of the keys of rows that are now tombstones, which go only once their grace is over. */
-    uint64_t key_bytes;
-    int64_t grace_ends; /* In seconds. */
+    uint64_t tombstone_bytes; /* These go only once their grace is over... */
+    int64_t grace_ends;       /* ...at this second. */
+
+    uint64_t recorded; /* Its total when it was last stored. */
 } loss;
 
 typedef struct reclaimer {
@@ -47,40 +52,111 @@ static loss *loss_of(reclaimer *own, uint64_t table_id) {
     return &own->losses[own->count++];
 }
 
-static size_t live_bytes(const weft_row *row, bool *has_value) {
-    size_t bytes = 0;
-    *has_value = row->marker.value.data || row->large_count;
-    for (size_t i = 0; i < row->cell_count; i++) {
-        bytes += row->cells[i].value.len;
-        *has_value |= row->cells[i].value.data != NULL;
-    }
-    return bytes;
+/* About what a row takes on disk, but for its key and the columns that are left out. */
+typedef struct weight {
+    size_t live, dead;
+} weight;
+
+static weight weight_of(const weft_row *row) {
+    weight sum = {.live = row->marker.value.data || row->large_count};
+    for (const cell *each = row->cells; each < row->cells + row->cell_count; each++)
+        *(each->value.data ? &sum.live : &sum.dead) += CELL_BYTES + each->path.len + each->value.len;
+    return sum;
+}
+
+static size_t excess(size_t a, size_t b) {
+    return a > b ? a - b : 0;
 }
 
 void reclaim_note(embedded *self, weft_bytes key, const weft_row *stored, const weft_row *merged) {
-    bool was_live, is_live;
-    size_t before = live_bytes(stored, &was_live), after = live_bytes(merged, &is_live);
-    reclaimer *own = self->reclaimer;
-    if (!was_live || (is_live && before <= 2 * after)) /* The new data will bring its compactions. */
+    weight before = weight_of(stored), after = weight_of(merged);
+    /* A row that is written again whole brings compactions of its own. */
+    if (!before.live || (!stored->source && before.live <= 2 * after.live))
         return;
+    size_t bytes = excess(before.live + before.dead, after.live + after.dead) + (after.live ? 0 : key.len);
+    size_t tombstone_bytes = excess(after.dead, before.dead) + (after.live ? 0 : key.len);
+    for (const large_column *large = merged->large; large < merged->large + merged->large_count; large++) {
+        bytes += large->shrinkage;
+        for (const cell *each = large->changed.items; each < large->changed.items + large->changed.count;
+             each++)
+            tombstone_bytes += each->value.data ? 0 : CELL_BYTES + each->path.len;
+    }
+    if (!bytes && !tombstone_bytes)
+        return;
+    reclaimer *own = self->reclaimer;
     pthread_mutex_lock(&own->lock);
     loss *lost = loss_of(own, stored->table->id);
     lost->last_at = deadline_after(0);
     lost->first_at = lost->bytes ? lost->first_at : lost->last_at;
-    lost->bytes += before - after + key.len;
-    if (!is_live && !lost->key_bytes)
+    lost->bytes += bytes;
+    if (!lost->tombstone_bytes)
         lost->grace_ends = clock_seconds() + stored->table->gc_grace + 1;
-    lost->key_bytes += is_live ? 0 : key.len;
+    lost->tombstone_bytes += tombstone_bytes;
     pthread_mutex_unlock(&own->lock);
 }
 
-void reclaim_erased(embedded *self, const weft_table *table) {
+static uint64_t total_of(const loss *lost) {
+    return lost->bytes + lost->tombstone_bytes + lost->erasures * LEAST_BYTES;
+}
+
+/* Records the losses that have changed by much, so that they outlast the host. A record is only a hint: one
+ * that is lost or stale costs space or a compaction. */
+static void record(embedded *self) {
+    reclaimer *own = self->reclaimer;
+    weft_buf key = {0}, value = {0};
+    write_batch batch = {0};
+    pthread_mutex_lock(&own->lock);
+    for (size_t i = own->count; i--;) {
+        loss *each = &own->losses[i];
+        uint64_t total = total_of(each);
+        if (total < each->recorded || total >= each->recorded + LEAST_BYTES) {
+            key.len = value.len = 0;
+            weft_buf_add_int(&key, TAG_RECLAIM, 1);
+            weft_buf_add_int(&key, (int64_t)each->table_id, TABLE_ID_WIDTH);
+            const uint64_t fields[] = {each->bytes, each->erasures, each->tombstone_bytes,
+                                       (uint64_t)each->grace_ends};
+            for (size_t f = 0; f < WEFT_COUNT(fields); f++)
+                weft_buf_add_int(&value, (int64_t)fields[f], 8);
+            batch_put(&batch, FAMILY_META, weft_buf_bytes(&key), total ? weft_buf_bytes(&value) : WEFT_NULL);
+            each->recorded = total;
+        }
+        if (!total)
+            *each = own->losses[--own->count];
+    }
+    pthread_mutex_unlock(&own->lock);
+    weft_error noted;
+    if (batch.steps.len && !atomic_load(&self->health.stopped))
+        (void)group_commit(self, &batch, &noted);
+    weft_buf_free(&batch.steps);
+    weft_buf_free(&key);
+    weft_buf_free(&value);
+}
+
+static weft_status load(embedded *self, weft_arena *arena, weft_error *error) {
+    key_range range = key_range_of(weft_arena_int(arena, TAG_RECLAIM, 1), arena);
+    scan each = scan_begin(self, FAMILY_META, NULL, range.first, range.end, SCAN_ONCE);
+    while (scan_next(&each)) {
+        loss *lost =
+            loss_of(self->reclaimer, key_table_id(weft_bytes_of(each.key.data + 1, each.key.len - 1)));
+        weft_reader fields = {each.value};
+        lost->bytes = (uint64_t)weft_read_int(&fields, 8);
+        lost->erasures = (uint64_t)weft_read_int(&fields, 8);
+        lost->tombstone_bytes = (uint64_t)weft_read_int(&fields, 8);
+        lost->grace_ends = weft_read_int(&fields, 8);
+        lost->first_at = lost->last_at = deadline_after(0);
+        lost->recorded = total_of(lost);
+    }
+    return scan_end(&each, WEFT_OK, error);
+}
+
+void reclaim_table(embedded *self, const weft_table *table) {
     reclaimer *own = self->reclaimer;
     pthread_mutex_lock(&own->lock);
     loss *lost = loss_of(own, table->id);
     lost->first_at = lost->last_at = deadline_after(0);
     lost->erasures++;
     pthread_mutex_unlock(&own->lock);
+    record(self);
     atomic_fetch_add(&self->deletes, MANY_DELETES); /* For what is only in the memtables. */
 }
 
@@ -137,23 +213,23 @@ static void settle(reclaimer *own, loss seen, bool is_grace_over) {
     lost->first_at = now;
     /* Tombstones that are younger than the first may have stayed, and get one more grace. */
     if (!table || (is_grace_over && now >= seen.last_at + (table->gc_grace + 1) * INT64_C(1000)))
-        lost->key_bytes -= seen.key_bytes;
+        lost->tombstone_bytes -= seen.tombstone_bytes;
     else if (is_grace_over)
         lost->grace_ends = clock_seconds() + table->gc_grace + 1;
-    if (!lost->bytes && !lost->erasures && !lost->key_bytes)
-        *lost = own->losses[--own->count];
     pthread_mutex_unlock(&own->lock);
 }
 
 static void consider(embedded *self, loss seen, weft_arena *arena) {
     int64_t now = deadline_after(0);
-    bool is_grace_over = seen.key_bytes && clock_seconds() >= seen.grace_ends;
-    uint64_t gone = seen.erasures ? UINT64_MAX : seen.bytes + (is_grace_over ? seen.key_bytes : 0), size = 0;
+    bool is_grace_over = seen.tombstone_bytes && clock_seconds() >= seen.grace_ends;
+    uint64_t gone = seen.erasures ? UINT64_MAX : seen.bytes + (is_grace_over ? seen.tombstone_bytes : 0),
+             size = 0;
     if (gone < LEAST_BYTES || (now < seen.last_at + QUIET_MS && now < seen.first_at + LONGEST_MS))
         return;
     for (size_t i = 0; i < WEFT_COUNT(of_tables); i++)
         size += bytes_in_files(self, of_tables[i], key_range_of_table(seen.table_id, arena));
-    if (gone < size / SHARE || !may_compact(self, size > gone ? size - gone : 0))
+    bool may_keep_all = seen.erasures && catalog_table_by_id(seen.table_id);
+    if (gone < size / SHARE || !may_compact(self, may_keep_all ? size : excess(size, gone)))
         return;
     if (!seen.erasures || size >= LEAST_BYTES)
         compact_table(self, seen.table_id, arena);
@@ -177,13 +253,18 @@ static int64_t tick(void *context) {
         database_leave(self);
         weft_arena_free(&arena);
     }
+    record(self);
     return TICK_MS + REST * (deadline_after(0) - began);
 }
 
-void reclaim_start(embedded *self) {
+weft_status reclaim_start(embedded *self, weft_error *error) {
     reclaimer *own = self->reclaimer = WEFT_NEW(reclaimer, 1);
     pthread_mutex_init(&own->lock, NULL);
+    weft_arena arena = {0};
+    weft_status status = load(self, &arena, error);
+    weft_arena_free(&arena);
     periodic_start(&own->thread, "weft-reclaim", tick, self);
+    return status;
 }
 
 void reclaim_stop(embedded *self) {
@@ -196,6 +277,7 @@ void reclaim_stop(embedded *self) {
         rocksdb_disable_manual_compaction(self->db);
     database_leave(self);
     periodic_stop(&own->thread);
+    record(self);
     free(own->losses);
     free(own);
     self->reclaimer = NULL;

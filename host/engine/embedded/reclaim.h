@@ -5,7 +5,7 @@
 
 #include "host/engine/embedded/database.h"
 
-void reclaim_start(embedded *self);
+weft_status reclaim_start(embedded *self, weft_error *error);
 
 /* Ends a compaction that is under way. It may be called again, or without a start. */
 void reclaim_stop(embedded *self);
@@ -13,7 +13,7 @@ void reclaim_stop(embedded *self);
 /* `merged` is about to take the place of `stored`, under `key`. */
 void reclaim_note(embedded *self, weft_bytes key, const weft_row *stored, const weft_row *merged);
 
-/* All of a table's keys have been erased. */
-void reclaim_erased(embedded *self, const weft_table *table);
+/* The table has been emptied, or has lost a column. */
+void reclaim_table(embedded *self, const weft_table *table);
 
 #endif

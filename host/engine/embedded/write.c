@@ -102,7 +102,10 @@ static weft_status apply(commit *open, partition_write *partition, weft_bytes ke
 
 static weft_status load(writing *state, const partition_write *partition, weft_bytes key, weft_row *row) {
     commit *open = &state->commit;
-    WEFT_TRY(row_load(open->self, NULL, key, row, &state->arena, open->error));
+    weft_bytes value;
+    WEFT_TRY(
+        fetch_values(open->self, NULL, family_of(row->table), &key, &value, 1, &state->arena, open->error));
+    WEFT_TRY(row_decode(value, row, &state->arena, open->error));
     large_attach(row, open->self, NULL, open->write->read_fault, &state->arena);
     if (!table_has_clustering(partition->table))
         return WEFT_OK;

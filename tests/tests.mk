@@ -46,7 +46,7 @@ test-sanitized: ## The same tests under ASan and UBSan
 
 # The tests in which threads meet: the store's, the weaver's and the plugins'.
 CONCURRENT_TESTS := build/tsan/tests/test_weaver $(patsubst %,tests/e2e/test_%.py, \
-    around claims crashes index_life index_random instances listeners metrics protocol reload storage \
+    around claims crashes deleted_data index_life index_random instances listeners metrics protocol reload storage \
     trigger_random triggers)
 
 test-threads: ## The concurrent tests under ThreadSanitizer

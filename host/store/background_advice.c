@@ -122,7 +122,8 @@ bool background_advise(advice_thread **thread, generation *held, const advice *o
     self->change.batch = &self->batch;
     self->change.before = change->before ? row_copy(change->before, &self->copies) : NULL;
     self->change.after = change->after ? row_copy(change->after, &self->copies) : NULL;
-    self->change.key = (change->after ? self->change.after : self->change.before)->values;
+    const weft_row *either = change->after ? self->change.after : self->change.before;
+    self->change.key = either ? either->values : NULL;
     lend_request(self, change->request);
     (void)sem_post(&self->asked);
 

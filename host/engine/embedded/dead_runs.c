@@ -27,9 +27,11 @@ static _Atomic uint32_t *count_of(dead_runs *self, key_range range) {
 /* `run` with a copy of its keys. */
 static dead_run hold(dead_runs *self, dead_run run) {
     weft_bytes first = run.range.first, end = run.range.end;
-    uint8_t *keys = WEFT_NEW(uint8_t, first.len + end.len);
-    run.range.first.data = memcpy(keys, first.data, first.len);
-    run.range.end.data = memcpy(keys + first.len, end.data, end.len);
+    weft_buf keys = {0};
+    weft_buf_add(&keys, first);
+    weft_buf_add(&keys, end);
+    run.range.first.data = keys.data;
+    run.range.end.data = keys.data + first.len;
     self->bytes += first.len + end.len;
     ++*count_of(self, run.range);
     return run;

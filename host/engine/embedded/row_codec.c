@@ -155,6 +155,7 @@ weft_status row_decode(weft_bytes encoded, weft_row *row, weft_arena *arena, wef
     cell record = {0};
     bool inherited = false;
     large_column *large = NULL;
+    row->large_count = 0;
     while (reader.rest.len && !reader.failed) {
         unsigned flags = read_record(&reader, &record);
         uint32_t stored_column = record.column;

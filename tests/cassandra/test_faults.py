@@ -202,6 +202,8 @@ class Scene:
 
 # Cassandra's own timeouts, which the test nodes otherwise lengthen.
 SETTINGS = ["write_request_timeout: 2s", "read_request_timeout: 5s", "counter_write_request_timeout: 5s"]
+# Else a killed node forgets its last writes, and can count on from its stale shard of a counter.
+SETTINGS += ["commitlog_sync: batch", "commitlog_sync_period: 0ms"]
 
 
 @pytest.fixture(scope="module")

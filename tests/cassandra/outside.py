@@ -1,5 +1,7 @@
 """A table with an index and a mirror, for the tests of writes that go around Weft."""
 
+import re
+
 from cluster import only
 from harness import wait_until
 from indexing import on, verify, wait_for
@@ -17,6 +19,11 @@ OUTSIDE_WRITES = [
     "DELETE FROM {t} WHERE k = 4 AND c = 0 IF EXISTS",
     "TRUNCATE {t}",
 ]
+
+
+def needed_a_pass(host, keyspace):
+    """A table that a release left, in another keyspace, gets one at the first start."""
+    return re.search(rf" {keyspace}\.\w+ needs a pass", host.log())
 
 
 def watchful(host, **storage):

@@ -8,6 +8,7 @@ from cassandra import InvalidRequest
 from cluster import only
 from harness import scaled, wait_until, weft
 from indexing import load, on, status, verify, wait_for
+from outside import needed_a_pass
 
 pytest_plugins = ["relay", "sinks"]
 
@@ -92,7 +93,7 @@ def test_half_of_a_random_workload_goes_around_weft(scene, pg):
             scene.around(work.statement().replace("{", "{{").replace("}", "}}"))
         (scene.agent if host.process else host).start()
     work.check(host)
-    assert "needs a pass" not in host.log()
+    assert not needed_a_pass(host, scene.ks)
 
 
 def test_a_copy_agrees_with_changes_that_are_still_to_be_reported(scene, pg):
@@ -149,7 +150,7 @@ def test_an_outside_duplicate_in_a_unique_index_is_a_problem(scene):
     scene.around("DELETE FROM {t} WHERE k = 1")
     wait_until(lambda: scene.found("same") == [(2, 1)], "the delete")
     await_soundness(scene.host)
-    assert "needs a pass" not in scene.host.log()
+    assert not needed_a_pass(scene.host, scene.ks)
 
 
 def test_images_follow_the_schema_and_go_when_capture_ends(scene):

@@ -7,7 +7,7 @@ from cassandra import InvalidRequest
 from cluster import leads
 from harness import wait_until, weft
 from indexing import meanwhile, on, verify, wait_for
-from outside import OUTSIDE_WRITES, Followed, watchful
+from outside import OUTSIDE_WRITES, Followed, needed_a_pass, watchful
 from recipes import recipe
 
 pytest_plugins = ["relay", "sinks"]
@@ -38,7 +38,8 @@ def test_each_kind_of_outside_write_is_mended(follow):
         rig.check_mends(statement)
     assert rig.source() == [] and "truncated around Weft" in rig.standing().last_cause
     assert rig.host.command("status").returncode == 0
-    assert "is ready" not in rig.host.log().partition("needs a pass")[2]  # No index was built again.
+    _, since = rig.host.log().split(f"{rig.table} needs a pass", 1)
+    assert "is ready" not in since, "an index was built again"
 
 
 def test_the_problem_clears_on_a_table_with_a_unique_index(follow):
@@ -116,7 +117,7 @@ def test_ordinary_traffic_raises_no_alarm_and_hides_no_outside_write(relay, foll
     rig.host.restart()
     await_censuses(relay)
     assert rig.host.rows("SELECT state, passes FROM weft.outside_writes") == [("sound", 0)] * 2
-    assert "needs a pass" not in rig.host.log()
+    assert not needed_a_pass(rig.host, rig.keyspace)
 
     with meanwhile(write, write):
         for key, condition in (200, ""), (201, "IF NOT EXISTS"):

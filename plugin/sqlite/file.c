@@ -113,6 +113,15 @@ static sqlite3_file *handle_of(const database *self) {
     return file && file->pMethods ? file : NULL;
 }
 
+/* What the file's own header says, whatever the mode of this connection. */
+static bool is_marked_for_wal(const database *self) {
+    enum { READ_VERSION_AT = 19, WAL_VERSION = 2 };
+    sqlite3_file *file = handle_of(self);
+    uint8_t version = 0;
+    return file && file->pMethods->xRead(file, &version, 1, READ_VERSION_AT) == SQLITE_OK &&
+           version == WAL_VERSION;
+}
+
 /* From the WAL's index, whose layout is part of SQLite's file format. That is read where SQLite has mapped
  * it, since closing a descriptor of our own would give up the process's locks. */
 static checkpoint_mark read_mark(const database *self) {
@@ -207,7 +216,8 @@ weft_status file_check(database *self, weft_error *error) {
     struct stat now = facts_of(self->path);
     if (same_file(&now, &self->file) && has_lost_wal(self, mark))
         return note_lost_wal(self, error);
-    if (!self->distrusted && same_file(&now, &self->file) && !is_overwritten(self, mark, &now))
+    if (!self->distrusted && same_file(&now, &self->file) && is_marked_for_wal(self) &&
+        !is_overwritten(self, mark, &now))
         return WEFT_OK;
     self->distrusted = true;
     return weft_fail(error, WEFT_FAILED, "%s has been removed or replaced", self->path);
@@ -299,6 +309,22 @@ static weft_status use_wal(database *self, weft_error *error) {
         self, "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384; PRAGMA schema_version", error);
 }
 
+/* A WAL that is left beside a copy of another mode is used, and does not mark the copy. Once it is empty,
+ * others would open the file in that other mode, where this connection locks them out. */
+static weft_status mark_for_wal(database *self, weft_error *error) {
+    if (!is_marked_for_wal(self))
+        checkpoint(self, SQLITE_CHECKPOINT_PASSIVE);
+    if (is_marked_for_wal(self))
+        return WEFT_OK;
+    if (database_execute(self, "PRAGMA journal_mode = DELETE", error) == WEFT_OK)
+        return use_wal(self, error);
+    return weft_fail(
+        error, WEFT_FAILED,
+        "%s; it is a copy that is not in WAL mode: have every program close it once, and resume any "
+        "paused trigger that shares it",
+        error->message);
+}
+
 weft_status file_open(void *context, weft_link *link, weft_error *error) {
     database *self = context;
     self->task = link->task;
@@ -324,6 +350,7 @@ weft_status file_open(void *context, weft_link *link, weft_error *error) {
         WEFT_TRY(examine(self, error));
     self->distrusted = false;
     WEFT_TRY(use_wal(self, error));
+    WEFT_TRY(mark_for_wal(self, error));
     (void)sqlite3_wal_hook(self->connection, after_commit, self);
     char path[PATH_MAX];
     self->wal = facts_of(wal_path(self));

@@ -312,6 +312,26 @@ def test_an_older_sqlite_file_put_in_its_place_is_brought_up_to_date(rig, tmp_pa
         assert mirror.query("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
 
 
+def test_a_copy_that_is_not_in_wal_mode_locks_nobody_out(rig, lite, tmp_path):
+    def await_checkpoint():
+        wait_until(lambda: (tmp_path / "mirror.db-wal").stat().st_size == 0, "a checkpoint")
+
+    rig.run(SIMPLE)
+    fill(rig, 0, 5)
+    rig.weave(lite=lite.trigger(rig.table))
+    lite.query("CREATE TABLE mine (x)")
+    await_checkpoint()
+    lite.query("VACUUM INTO ?", [str(tmp_path / "copy")])
+    fill(rig, 5, 6)  # The WAL now has pages, but not the first, which says the mode.
+    rig.settle("lite")
+    shutil.copyfile(tmp_path / "copy", lite.path)
+    rig.wait_for("lite", resyncs=1, state="following", pending=0)
+    await_checkpoint()
+    assert lite.query("PRAGMA journal_mode") == [{"journal_mode": "wal"}]
+    lite.query("INSERT INTO mine VALUES (1)")
+    assert lite.rows() == rig.source()
+
+
 def test_a_copy_as_new_as_the_sqlite_file_is_noticed_and_a_checkpoint_by_others_is_not(rig, lite, tmp_path):
     """The copy has the same rows on other pages."""
     shared = SqliteMirror(tmp_path / "shared.db")

@@ -135,6 +135,11 @@ class Scene:
         asked = "SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = 'weft_engine'"
         with meanwhile(*self.writers):
             wait_until(lambda: self.cassandra.rows(asked)[0][0]["datacenter1"] == "3", "replicas", PATIENCE)
+            wait_until(
+                lambda: any("has its nulls too" in host.log() for host in self.hosts),
+                "by_v's upgrade",
+                PATIENCE,
+            )
 
     def write_with_the_release(self, host):
         """It is killed with intents open, rows due to expire, and changes that the mirror has not had."""

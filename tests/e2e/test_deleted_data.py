@@ -150,4 +150,4 @@ def test_space_comes_back_after_any_removal_and_a_restart(host, load, removal):
     else:
         wait_until(lambda: not host.rows(f"SELECT k FROM {table}"))
     host.restart()
-    wait_until(lambda: table_file_bytes(host) < 200_000, "the space to come back")
+    wait_until(lambda: table_file_bytes(host) < 300_000, "the space to come back")  # Below 256 KB it stays.

@@ -99,17 +99,18 @@ static uint64_t total_of(const loss *lost) {
     return lost->bytes + lost->tombstone_bytes + lost->erasures * LEAST_BYTES;
 }
 
-/* Records the losses that have changed by much, so that they outlast the host. A record is only a hint: one
- * that is lost or stale costs space or a compaction. */
+/* Records the losses that have changed by much, or at a stop at all, so that they outlast the host. A record
+ * is only a hint: one that is lost or stale costs space or a compaction. */
 static void record(embedded *self) {
     reclaimer *own = self->reclaimer;
     weft_buf key = {0}, value = {0};
     write_batch batch = {0};
+    uint64_t step = atomic_load(&own->stopping) ? 1 : LEAST_BYTES;
     pthread_mutex_lock(&own->lock);
     for (size_t i = own->count; i--;) {
         loss *each = &own->losses[i];
         uint64_t total = total_of(each);
-        if (total < each->recorded || total >= each->recorded + LEAST_BYTES) {
+        if (total < each->recorded || total >= each->recorded + step) {
             key.len = value.len = 0;
             weft_buf_add_int(&key, TAG_RECLAIM, 1);
             weft_buf_add_int(&key, (int64_t)each->table_id, TABLE_ID_WIDTH);
@@ -233,7 +234,8 @@ static void consider(embedded *self, loss seen, weft_arena *arena) {
         return;
     if (!seen.erasures || size >= LEAST_BYTES)
         compact_table(self, seen.table_id, arena);
-    settle(self->reclaimer, seen, is_grace_over);
+    if (!atomic_load(&self->reclaimer->stopping)) /* A stop cuts the compaction short. */
+        settle(self->reclaimer, seen, is_grace_over);
 }
 
 static int64_t tick(void *context) {

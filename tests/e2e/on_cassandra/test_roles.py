@@ -327,7 +327,10 @@ def test_superusers_are_admins_and_status_is_for_those_who_may_read_the_system_v
         assert site.command(role, "index", "verify", "by_ssn").returncode == code
     for role in ("clerk", "auditor", "monitor"):
         allowed = outcome(site.direct(role), "SELECT name FROM system_views.settings") != "unauthorized"
-        assert allowed == (role == "monitor") == (site.command(role, "status").returncode == 0)
+        # Its exit code would not tell: while the direct writes above are being mended, that is 1 for anyone.
+        status = site.command(role, "status")
+        assert allowed == (role == "monitor") == ("weft.indexes" in status.stdout)
+        assert ("has no SELECT permission" in status.stderr) != allowed
 
 
 def test_a_login_is_the_clusters_and_a_revoked_grant_ends(site):

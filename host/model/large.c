@@ -38,6 +38,15 @@ void large_remove(large_column *large, const cell *removed) {
     large->last_count = 0;
 }
 
+static int compare_summaries(const void *a, const void *b) {
+    return ((const large_column *)a)->column < ((const large_column *)b)->column ? -1 : 1;
+}
+
+void large_sort(large_column *summaries, size_t count) {
+    if (count > 1)
+        qsort(summaries, count, sizeof *summaries, compare_summaries);
+}
+
 const large_column *large_find(const weft_row *row, uint32_t column) {
     for (size_t i = 0; i < row->large_count; i++)
         if (row->large[i].column == column)

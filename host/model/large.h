@@ -47,6 +47,9 @@ large_column large_new(uint32_t column);
 void large_add(large_column *large, const cell *added);
 void large_remove(large_column *large, const cell *removed);
 
+/* Puts summaries in the order in which a row has them. */
+void large_sort(large_column *summaries, size_t count);
+
 /* The row's summary of a column, or NULL. */
 const large_column *large_find(const weft_row *row, uint32_t column);
 

@@ -90,10 +90,6 @@ static const stored_column *find_stored(const stored_columns *stored, uint32_t c
     return NULL;
 }
 
-static int compare_summaries(const void *a, const void *b) {
-    return ((const large_column *)a)->column < ((const large_column *)b)->column ? -1 : 1;
-}
-
 /* A stored column that `merged` lacks the summary of was brought in for the merge, with its tombstones. */
 const weft_row *large_write(commit *open, const weft_row *merged, weft_arena *arena) {
     const stored_columns *stored = (const stored_columns *)merged->source;
@@ -119,8 +115,7 @@ const weft_row *large_write(commit *open, const weft_row *merged, weft_arena *ar
         for (size_t i = 0; !is_large && i < run.count; i++)
             WEFT_ARENA_PUSH(arena, rest->cells, rest->cell_count, run.items[i]);
     }
-    if (summaries)
-        qsort(summaries, rest->large_count, sizeof *summaries, compare_summaries);
+    large_sort(summaries, rest->large_count);
     rest->large = summaries;
 
     for (size_t i = 0; stored && i < stored->count; i++)

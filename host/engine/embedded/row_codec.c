@@ -145,10 +145,6 @@ static int compare_cells(const void *left, const void *right) {
     return a->column != b->column ? (a->column < b->column ? -1 : 1) : (first > second) - (first < second);
 }
 
-static int compare_summaries(const void *a, const void *b) {
-    return ((const large_column *)a)->column < ((const large_column *)b)->column ? -1 : 1;
-}
-
 weft_status row_decode(weft_bytes encoded, weft_row *row, weft_arena *arena, weft_error *error) {
     const weft_table *table = row->table;
     weft_reader reader = {encoded, false};
@@ -187,8 +183,8 @@ weft_status row_decode(weft_bytes encoded, weft_row *row, weft_arena *arena, wef
         return weft_fail(error, WEFT_FAILED, "a stored row of %s is damaged", table->full_name);
     if (inherited && row->cells)
         qsort(row->cells, row->cell_count, sizeof(cell), compare_cells);
-    if (inherited && large)
-        qsort(large, row->large_count, sizeof *large, compare_summaries);
+    if (inherited)
+        large_sort(large, row->large_count);
     row->large = large;
     return WEFT_OK;
 }

@@ -16,9 +16,13 @@ pytestmark = pytest.mark.embedded
 QUEUE = "(q int, at int, status int, body text, PRIMARY KEY (q, at))"
 
 
-def deleted_rows_read(host, statement):
-    events = host.execute(statement, trace=True).get_query_trace().events
+def deleted_rows_in(result):
+    events = result.get_query_trace().events
     return sum(int(count) for each in events for count in re.findall(r"(\d+) deleted rows", each.description))
+
+
+def deleted_rows_read(host, statement):
+    return deleted_rows_in(host.execute(statement, trace=True))
 
 
 @pytest.mark.parametrize(
@@ -41,6 +45,24 @@ def test_the_head_of_a_queue_is_walked_to_once(shared_host, query, head):
     assert column(host, select) == [head], "the tombstone is gone"
     host.execute(f"INSERT INTO {table} (q, at) VALUES (0, 2000)")
     assert (column(host, select), deleted_rows_read(host, select)) == ([2000], 0)
+
+
+def test_consumers_that_come_together_leave_the_walk_to_one(host):
+    table, other, count = new_table(host, QUEUE), new_table(host, QUEUE), scaled(200_000)
+    fill(host, f"DELETE FROM {table} WHERE q = 0 AND at = ?", count, "n")
+    host.execute(f"INSERT INTO {table} (q, at) VALUES (0, {count})")
+
+    def few_walk():
+        """Those that begin in the same millisecond all walk, so a busy machine may need another try."""
+        send, asked = host.restart().session.execute_async, []
+        for at in range(12):
+            asked.append(send(f"SELECT at FROM {table} WHERE q = 0 LIMIT 1", trace=True))
+            send(f"INSERT INTO {other} (q, at) VALUES (0, {at})")
+        results = [each.result() for each in asked]
+        assert [each.one().at for each in results] == [count] * len(asked)
+        return sum(deleted_rows_in(each) > 0 for each in results) <= len(asked) // 3
+
+    assert any(few_walk() for _ in range(10))
 
 
 def test_scans_past_runs_of_deleted_rows_and_entries_follow_a_model(host):
@@ -151,3 +173,14 @@ def test_space_comes_back_after_any_removal_and_a_restart(host, load, removal):
         wait_until(lambda: not host.rows(f"SELECT k FROM {table}"))
     host.restart()
     wait_until(lambda: table_file_bytes(host) < 300_000, "the space to come back")  # Below 256 KB it stays.
+
+
+def test_space_comes_back_though_a_stop_cuts_its_compaction_short(host):
+    table = new_table(host, "(k int PRIMARY KEY, v text)")
+    fill(host, f"UPDATE {table} SET v = ? WHERE k = ?", 30_000, "r:4000", "n")
+    host.execute("CALL weft.compact()")
+    full = table_file_bytes(host)
+    fill(host, f"DELETE FROM {table} WHERE k = ?", 15_000, "n")
+    wait_until(lambda: abs(table_file_bytes(host) - full) > full / 20, "the compaction to begin")
+    host.restart()
+    wait_until(lambda: table_file_bytes(host) < full * 0.7, "the space to come back")

@@ -1,6 +1,7 @@
 #include "host/engine/embedded/dead_runs.h"
 
 #include "hooks/thread.h"
+#include "host/engine/embedded/row_codec.h"
 #include "host/model/search.h"
 
 enum {
@@ -192,13 +193,23 @@ static void cut(dead_runs *self, size_t at, weft_bytes key) {
     weft_buf_free(&next);
 }
 
-void dead_runs_revive(dead_runs *self, weft_bytes key) {
+static void revive(dead_runs *self, weft_bytes key) {
     for (dead_claim *claim = LIST_FIRST(&self->claims); claim; claim = LIST_NEXT(claim, link))
         if (weft_bytes_compare(claim->range.first, key) <= 0 && weft_bytes_compare(key, claim->range.end) < 0)
             claim->range.end = weft_arena_copy(&claim->arena, key);
     size_t at = position_of(self, key);
     if (at < self->count && weft_bytes_compare(self->items[at].range.first, key) <= 0)
         cut(self, at, key);
+}
+
+void dead_runs_note_put(dead_runs *self, weft_bytes key, weft_bytes value, uint64_t group) {
+    self->written_in[key_table_id(key) % DEAD_RUN_HASHES] = group;
+    if (dead_runs_may_have(self, key) && row_may_be_live(value, 0))
+        revive(self, key);
+}
+
+bool dead_runs_written_after(const dead_runs *self, key_range range, uint64_t group) {
+    return self->written_in[key_table_id(range.first) % DEAD_RUN_HASHES] > group;
 }
 
 void dead_runs_free(dead_runs *self) {

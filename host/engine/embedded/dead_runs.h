@@ -33,6 +33,7 @@ typedef struct dead_runs {
     size_t count, bytes;
     LIST_HEAD(, dead_claim) claims;
     _Atomic uint32_t by_table[DEAD_RUN_HASHES]; /* How many runs and claims have each hash of a table's id. */
+    uint64_t written_in[DEAD_RUN_HASHES];       /* The last group that has put a key in such a table. */
 
     /* After they have filled their memory, only heavier ones are taken for a while. */
     size_t least_weight;
@@ -57,8 +58,11 @@ void dead_runs_add(dead_runs *self, key_range range, size_t weight, since valid)
 void dead_runs_begin_claim(dead_runs *self, dead_claim *claim);
 void dead_runs_end_claim(dead_runs *self, dead_claim *claim);
 
-/* Something live is about to be written under this key. */
-void dead_runs_revive(dead_runs *self, weft_bytes key);
+/* A row or a cell is about to be put under this key, as a part of `group`. */
+void dead_runs_note_put(dead_runs *self, weft_bytes key, weft_bytes value, uint64_t group);
+
+/* False if no later group has put anything in the range. */
+bool dead_runs_written_after(const dead_runs *self, key_range range, uint64_t group);
 
 void dead_runs_free(dead_runs *self);
 

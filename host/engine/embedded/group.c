@@ -1,7 +1,6 @@
 #include "host/engine/embedded/group.h"
 
 #include "host/engine/embedded/logs.h"
-#include "host/engine/embedded/row_codec.h"
 
 enum { FULL_GROUP = 1 << 20 };
 
@@ -13,9 +12,8 @@ static void tell_readers(embedded *self, const write_batch *batch, uint64_t grou
         else if (family_is_cached(step.where))
             row_cache_write(self->cache, step.key, step.kind == STEP_PUT ? step.value : WEFT_NULL, group);
         bool is_of_table = step.where != FAMILY_META && step.where != FAMILY_QUEUES;
-        if (step.kind == STEP_PUT && is_of_table && dead_runs_may_have(&self->dead, step.key) &&
-            row_may_be_live(step.value, 0))
-            dead_runs_revive(&self->dead, step.key);
+        if (step.kind == STEP_PUT && is_of_table)
+            dead_runs_note_put(&self->dead, step.key, step.value, group);
     }
 }
 

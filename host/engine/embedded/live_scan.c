@@ -1,6 +1,7 @@
 #include "host/engine/embedded/live_scan.h"
 
 #include "host/engine/embedded/row_codec.h"
+#include "host/engine/embedded/single_flight.h"
 #include "host/model/clock.h"
 
 /* Both in dead keys walked: what a leap costs, and what is worth a run. */
@@ -99,17 +100,13 @@ static void note_run(const live_scan *each, size_t walked, size_t cost) {
     since valid = {each->at.horizon, each->now};
     pthread_mutex_lock(&self->join_lock);
     if (dead_runs_would_keep(&self->dead, cost) &&
-        (atomic_load(&self->joined) <= valid.group || confirm(each, &claim, &valid)))
+        (!dead_runs_written_after(&self->dead, claim.range, valid.group) || confirm(each, &claim, &valid)))
         dead_runs_add(&self->dead, claim.range, walked, valid);
     pthread_mutex_unlock(&self->join_lock);
     weft_arena_free(&claim.arena);
 }
 
-bool live_scan_next(live_scan *each) {
-    if (!each->at.iterator)
-        return false;
-    if (!each->counters)
-        each->counters = rocksdb_perfcontext_create();
+static bool find_live(live_scan *each) {
     size_t walked = 0, leaps = 0;
     for (;;) {
         if (each->in_piece && step(each, &walked)) {
@@ -137,4 +134,19 @@ bool live_scan_next(live_scan *each) {
     if (each->in_piece)
         weft_buf_add(&each->edge, each->at.key);
     return each->in_piece;
+}
+
+/* A queue's consumers all ask for the same range. While one walks its dead head, the others wait for the run.
+ */
+static bool find_first(live_scan *each) {
+    each->counters = rocksdb_perfcontext_create();
+    uint64_t work = weft_bytes_hash(each->whole.end, weft_bytes_hash(each->whole.first, each->at.flags));
+    flight *own = each->only_checks ? NULL : flight_begin(work);
+    bool found = find_live(each);
+    flight_end(own);
+    return found;
+}
+
+bool live_scan_next(live_scan *each) {
+    return each->at.iterator && (each->counters ? find_live(each) : find_first(each));
 }

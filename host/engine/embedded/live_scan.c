@@ -136,8 +136,7 @@ static bool find_live(live_scan *each) {
     return each->in_piece;
 }
 
-/* A queue's consumers all ask for the same range. While one walks its dead head, the others wait for the run.
- */
+/* A queue's consumers all ask for the same range. While one walks its dead head, the others wait. */
 static bool find_first(live_scan *each) {
     each->counters = rocksdb_perfcontext_create();
     uint64_t work = weft_bytes_hash(each->whole.end, weft_bytes_hash(each->whole.first, each->at.flags));

@@ -166,9 +166,8 @@ static weft_status claim_and_visit(pass *self, weft_error *error) {
     WEFT_TRY(read_under_locks(self, error));
     lock_set claims = {&self->request.arena};
     for (size_t i = 0; i < self->count; i++) {
-        /* As a change shows it: without the tombstones and expired cells. */
-        int64_t time = self->rows[i] && self->rows[i]->is_as_reported ? 0 : self->request.view.now;
-        self->rows[i] = row_at(self->rows[i], time, &self->request.arena);
+        /* As the row's next change will show it: with any cell whose expiry has yet to be reported. */
+        self->rows[i] = row_at(self->rows[i], 0, &self->request.arena);
         if (self->rows[i] || !self->scanned)
             WEFT_TRY(claims_name_for_backfill(&claims, self->plugin, change_at(self, i, NULL), error));
     }

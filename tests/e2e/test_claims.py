@@ -9,7 +9,7 @@ import pytest
 from cassandra import InvalidRequest, Unauthorized, Unavailable, WriteTimeout
 from conftest import ON_CASSANDRA
 from harness import SEED, scaled, wait_until
-from recipes import batch, recipe
+from recipes import batch, recipe, succeeds
 from weaving import built, events, install
 
 
@@ -202,6 +202,27 @@ def test_an_unfinished_write_keeps_its_claims_through_a_kill_and_counts_once(hos
     host.execute(insert(19, keys="t"))
     assert tally(host, "t") == {"t": 2}
     assert [entry[1:] for entry in trail(host, 18)] == [("insert", "127.0.0.1")]
+
+
+@pytest.mark.skipif(not ON_CASSANDRA, reason="only there is a write applied before its advice has run")
+def test_a_backfill_that_counts_waits_for_an_unfinished_write(host):
+    host.execute(batch(insert(30, keys="W", v="counted", next=1), insert(31, v="counted", next=100)))
+    (host.folder / "outage").touch()
+    with pytest.raises(WriteTimeout, match="will be completed later"):
+        host.execute("UPDATE ks.t SET next = 9 WHERE k = 30 AND c = 0")
+    plugins = host.settings["plugins"]
+    counting = recipe(host, "totals", table="ks.t", pointcut={"tables": ["ks.t"]}, by="v", sum="next")
+    host.reload(plugins=[*plugins, counting])
+
+    def totals():
+        return host.rows("SELECT count, sum FROM ks.customer_totals WHERE v = 'counted'")
+
+    wait_until(lambda: totals() or "one of the rows is still unfinished" in host.log(), "the backfill")
+    (host.folder / "outage").unlink()
+    wait_until(lambda: len(trail(host, 30)) == 2, "the write to be finished")
+    wait_until(lambda: succeeds(host, insert(30, next=10)), "the partition to be free")
+    wait_until(lambda: totals() == [(2, 110)], "exact totals")
+    host.reload(plugins=plugins)
 
 
 def test_a_table_with_no_base_goes_with_its_keyspace(host):

@@ -235,66 +235,63 @@ static row_pair pair_of(const weft_table *table, const engine_slice *slice, weft
 }
 
 /* A row that lacks what its image has, long before that is due, was written around Weft. */
-static void stand_in(const weft_row *image, weft_page *page, weft_arena *arena) {
-    const weft_row *found = page->count ? page->rows[0] : NULL;
+static const weft_row *as_reported(const weft_row *found, const weft_row *image, weft_arena *arena) {
     if (!image || row_next_expiry(image) > clock_seconds() + EXPIRY_JITTER ||
         (found && found->cell_count >= image->cell_count))
-        return;
+        return found;
     weft_row *reported = memcpy(WEFT_ARENA_NEW(arena, weft_row, 1), image, sizeof *image);
     reported->is_as_reported = true;
     reported->statics = found ? found->statics : NULL;
-    *page = (weft_page){0};
-    WEFT_ARENA_PUSH(arena, page->rows, page->count, reported);
+    return reported;
 }
 
 /* A row that has not been reported at all comes empty, so that a scan keeps its place. */
-static weft_status stand_in_for_captured(row_images *self, const engine_read *read, row_pairs *differing,
-                                         weft_error *error) {
-    weft_arena *arena = read->arena;
-    row_pairs seen = {0};
-    for (weft_page *page = read->pages; page < read->pages + read->count; page++) {
-        bool is_absent = !page->count && read->flags & ROW_AS_REPORTED;
-        if (is_absent)
-            WEFT_ARENA_PUSH(arena, seen.items, seen.count,
-                            pair_of(read->table, &read->slices[page - read->pages], arena));
-        for (size_t i = 0; i < page->count; i++)
-            WEFT_ARENA_PUSH(arena, seen.items, seen.count,
-                            (row_pair){page->rows[i], (weft_row *)page->rows[i]});
-    }
-    WEFT_TRY(row_images_load(self, seen, arena, error));
-    row_pair *each = seen.items;
-    for (weft_page *page = read->pages; each && page < read->pages + read->count; page++) {
-        size_t count = page->count ? page->count : (read->flags & ROW_AS_REPORTED) != 0;
-        for (size_t i = 0; i < count; i++, each++) {
-            bool differs = row_image_differs(each, &(weft_cause){0}, arena);
-            if (differs || (each->before && !each->image))
-                WEFT_ARENA_PUSH(arena, differing->items, differing->count, *each);
-            if (!differs || each->reported == REPORTED_TOO_LARGE)
-                continue;
-            weft_row *reported = row_new(read->table, each->place->values, each->place->is_static, arena);
-            if (each->image)
-                *reported = *each->image;
-            reported->is_as_reported = true;
-            if (!page->count)
-                *page = (weft_page){WEFT_ARENA_NEW(arena, const weft_row *, 1), 1};
-            page->rows[i] = reported;
-        }
-    }
-    return WEFT_OK;
+static const weft_row *as_captured(const weft_row *found, const row_pair *seen, row_pairs *differing,
+                                   weft_arena *arena) {
+    bool differs = row_image_differs(seen, &(weft_cause){0}, arena);
+    if (differs || (seen->before && !seen->image))
+        WEFT_ARENA_PUSH(arena, differing->items, differing->count, *seen);
+    if (!differs || seen->reported == REPORTED_TOO_LARGE)
+        return found;
+    weft_row *reported = row_new(seen->place->table, seen->place->values, seen->place->is_static, arena);
+    if (seen->image)
+        *reported = *seen->image;
+    reported->is_as_reported = true;
+    return reported;
+}
+
+static bool names_absent_row(const engine_read *read, const weft_page *page) {
+    return !page->count && read->flags & ROW_AS_REPORTED;
 }
 
 weft_status row_images_stand_in(row_images *self, const engine_read *read, row_pairs *differing,
                                 weft_error *error) {
-    if (row_images_stage(self, read->table))
-        return stand_in_for_captured(self, read, differing, error);
-    if (!epoch_of(self, read->table) || !(read->flags & ROW_AS_REPORTED))
+    bool is_captured = row_images_stage(self, read->table);
+    if (!is_captured && !epoch_of(self, read->table))
         return WEFT_OK;
-    row_pairs seen = {WEFT_ARENA_NEW(read->arena, row_pair, read->count), read->count};
-    for (size_t i = 0; i < seen.count; i++)
-        seen.items[i] = pair_of(read->table, &read->slices[i], read->arena);
-    WEFT_TRY(row_images_load(self, seen, read->arena, error));
-    for (size_t i = 0; i < seen.count; i++)
-        stand_in(seen.items[i].image, &read->pages[i], read->arena);
+    weft_arena *arena = read->arena;
+    row_pairs seen = {0};
+    for (weft_page *page = read->pages; page < read->pages + read->count; page++) {
+        if (names_absent_row(read, page))
+            WEFT_ARENA_PUSH(arena, seen.items, seen.count,
+                            pair_of(read->table, &read->slices[page - read->pages], arena));
+        for (size_t i = 0; i < page->count; i++)
+            WEFT_ARENA_PUSH(arena, seen.items, seen.count,
+                            (row_pair){page->rows[i], is_captured ? (weft_row *)page->rows[i] : NULL});
+    }
+    WEFT_TRY(row_images_load(self, seen, arena, error));
+    const row_pair *each = seen.items;
+    for (weft_page *page = read->pages; each && page < read->pages + read->count; page++) {
+        for (size_t i = 0, count = page->count + names_absent_row(read, page); i < count; i++, each++) {
+            const weft_row *found = page->count ? page->rows[i] : NULL;
+            const weft_row *reported = is_captured ? as_captured(found, each, differing, arena)
+                                                   : as_reported(found, each->image, arena);
+            if (reported && !found)
+                *page = (weft_page){WEFT_ARENA_NEW(arena, const weft_row *, 1), 1};
+            if (reported)
+                page->rows[i] = reported;
+        }
+    }
     return WEFT_OK;
 }
 

@@ -36,8 +36,8 @@ weft_status row_image_decode(weft_bytes stored, const weft_row **image, weft_are
 /* Reads the `image` of each pair, and gives its `before` the marker and times that it knows. */
 weft_status row_images_load(row_images *self, row_pairs seen, weft_arena *arena, weft_error *error);
 
-/* Ends a read with ROW_AS_REPORTED: where something has expired in a row, its image takes its place. In a
- * captured table it does so for any difference, also after a scan, and lists those rows in `differing`. */
+/* Ends a backfill's scan, or a read with ROW_AS_REPORTED: where something has expired in a row, its image
+ * takes its place. In a captured table it does so for any difference, and lists those rows in `differing`. */
 weft_status row_images_stand_in(row_images *self, const engine_read *read, row_pairs *differing,
                                 weft_error *error);
 

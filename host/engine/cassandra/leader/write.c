@@ -325,8 +325,22 @@ static weft_status finish_expiries(writing *self, const due_rows *due, weft_erro
     return error->status;
 }
 
+/* An orphan may have been applied, and will yet report its rows. Advice that counts would meet that twice. */
+static bool visits_unfinished_write(const writing *self) {
+    const engine_write *write = self->write;
+    for (size_t i = 0; write->effects->builds_on_reads && i < write->visited_count; i++) {
+        const weft_row *row = write->visited[i];
+        if (journal_has_orphan_in(self->parts->journal, journal_partition(row->table, row->values)))
+            return true;
+    }
+    return false;
+}
+
 /* Rows that a backfill finds may have been written before anything watched them, or around Weft. */
 static weft_status write_effects(writing *self, weft_error *error) {
+    if (visits_unfinished_write(self))
+        return weft_fail(error, WEFT_UNAVAILABLE,
+                         "a write to one of the rows is still unfinished: try again");
     row_pairs expiring = {0}, without_image = {0};
     for (size_t i = 0; i < self->write->visited_count; i++) {
         weft_row *row = (weft_row *)self->write->visited[i];

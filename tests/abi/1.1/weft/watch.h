@@ -75,8 +75,8 @@ typedef struct weft_backfill {
     size_t size;
     const weft_table *table; /* Any version of it; rows come in the present one. */
 
-    /* Called for each row, under its lock, with a change whose cause is WEFT_BY_BACKFILL. The row may
-     * still have a cell that has just expired, and row.change then tells of that afterwards. */
+    /* Called for each row, under its lock, with a change whose cause is WEFT_BY_BACKFILL. The row is as
+     * its next change will show it: it keeps a cell that has expired until row.change has told of that. */
     void (*visit)(void *context, const weft_change *change);
 
     /* Optional. Called after a step's last row, with `position` and `done` set and the locks still

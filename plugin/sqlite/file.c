@@ -156,8 +156,10 @@ static bool is_overwritten(database *self, checkpoint_mark mark, const struct st
     if (has_changed && !may_have_been_checkpointed(self))
         return true;
     if (has_changed && !read_file_time(self, &time)) {
+        /* Another's checkpoint may stand still half-way for any time. */
+        bool was_at_rest = mark.at_rest && read_mark(self).at_rest;
         struct stat after = facts_of(self->path);
-        bool stays_so = same_content(now, &self->unreadable) && same_content(now, &after);
+        bool stays_so = was_at_rest && same_content(now, &self->unreadable) && same_content(now, &after);
         self->unreadable = *now;
         return stays_so;
     }

@@ -22,9 +22,11 @@ enum read_flags {
     /* The static row comes before its partition's rows, and not only in their place. */
     ROW_STATIC = 1 << 2,
     /* For slices of one row each: one in which something has expired, and that has not yet passed
-     * row.change for that, has the cells that advice last saw, if it comes at all. So has any row of a read
-     * FOR_BACKFILL. If its values are those too, it is marked `is_as_reported`. */
+     * row.change for that, has the cells that advice last saw, if it comes at all. If its values
+     * are those too, it is marked `is_as_reported`. */
     ROW_AS_REPORTED = 1 << 3,
+    /* The same for a scan, which finds no row that has expired whole. */
+    ROW_SCAN_AS_REPORTED = 1 << 4,
 };
 
 /* A weft_slice, and what else the host can ask of one. Rows come resolved. As in a SELECT, a

@@ -71,7 +71,8 @@ static weft_status scan_ahead(pass *self, weft_error *error) {
     weft_page page;
     self->scanned = true;
     self->mark = stripes_mark();
-    unsigned flags = ROW_CELLS | (self->next.statics ? ROW_STATIC : 0);
+    unsigned flags = ROW_CELLS | (self->next.statics ? ROW_STATIC : 0) |
+                     (self->next.prefers_live ? 0 : ROW_SCAN_AS_REPORTED);
     weft_view view = self->request.view;
     view.consistency.purpose = FOR_BACKFILL;
     WEFT_TRY(store_read(&view, self->table, &slice, &page, 1, flags, arena, error));
@@ -167,7 +168,9 @@ static weft_status claim_and_visit(pass *self, weft_error *error) {
     lock_set claims = {&self->request.arena};
     for (size_t i = 0; i < self->count; i++) {
         /* As the row's next change will show it: with any cell whose expiry has yet to be reported. */
-        self->rows[i] = row_at(self->rows[i], 0, &self->request.arena);
+        bool keeps_expired = !self->next.prefers_live || (self->rows[i] && self->rows[i]->is_as_reported);
+        self->rows[i] =
+            row_at(self->rows[i], keeps_expired ? 0 : self->request.view.now, &self->request.arena);
         if (self->rows[i] || !self->scanned)
             WEFT_TRY(claims_name_for_backfill(&claims, self->plugin, change_at(self, i, NULL), error));
     }

@@ -113,7 +113,8 @@ static weft_backfill backfill_for(step *self) {
                            .finish = store_entries,
                            .context = self,
                            .statics = self->index_version->laid.has_statics,
-                           .is_full = is_full};
+                           .is_full = is_full,
+                           .prefers_live = true};
 }
 
 /* Retiring, which may happen at any time, has the last word. */

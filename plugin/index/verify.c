@@ -219,6 +219,7 @@ static weft_backfill backfill_for(audit *self) {
                            .visit = collect,
                            .finish = self->pass == OVER_ROWS ? find_missing : find_stale,
                            .context = self,
+                           .prefers_live = true,
                            .statics = self->index_version->laid.has_statics,
                            .is_full = is_full};
 }

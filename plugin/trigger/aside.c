@@ -221,7 +221,7 @@ weft_status aside_replay(trigger *self, const aside *item, const char **outcome,
     }
 
     replay context = {source, item};
-    weft_backfill backfill = {sizeof backfill, bound->table, visit, finish, &context};
+    weft_backfill backfill = {sizeof backfill, bound->table, visit, finish, &context, .prefers_live = true};
     weft_status status = weft->backfill->rows(self->plugin, &backfill, &item->change.event.key, 1, error);
     weft_buf_free(&backfill.position);
     self->aside_count -= status == WEFT_OK;

@@ -179,7 +179,8 @@ static void resize_step(copy *self, uint64_t bytes_added) {
 static weft_status copy_rows(copy *self, const binding *bound, weft_error *error) {
     trigger *owner = self->member->trigger;
     weft_backfill *backfill = &self->backfill;
-    *backfill = (weft_backfill){sizeof *backfill, bound->table, visit, finish, self, backfill->position};
+    *backfill = (weft_backfill){sizeof *backfill,   bound->table,        visit, finish, self,
+                                backfill->position, .prefers_live = true};
     uint64_t bytes = weft->log->extent(owner->log).bytes;
     weft_status status = weft->backfill->step(owner->plugin, backfill, self->rows_a_step, error);
     if (status != WEFT_OK)

@@ -51,8 +51,8 @@ static weft_status take(lane *self, weft_backfill *pass, const weft_bytes *const
     if (!bound || !bound->table || &bound->shape->public != self->prepared)
         return WEFT_OK;
     reading read = {source, taken, arena};
-    *pass =
-        (weft_backfill){sizeof *pass, bound->table, visit, finish, &read, pass->position, .is_full = is_full};
+    *pass = (weft_backfill){sizeof *pass,       bound->table,        visit, finish, &read, pass->position,
+                            .is_full = is_full, .prefers_live = true};
     weft_status status = keys ? weft->backfill->rows(plugin, pass, keys, count, error)
                               : weft->backfill->step(plugin, pass, STEP_ROWS, error);
     pass->context = NULL;

@@ -62,7 +62,7 @@ static bool is_wanted(const weft_row *row, const large_column *large, const void
 static void bring_in_wanted(reading *state, weft_row *row) {
     const engine_read *read = state->read;
     row->resolved_at = read->now;
-    bool is_as_reported = read->flags & ROW_AS_REPORTED || read->consistency.purpose == FOR_BACKFILL;
+    bool is_as_reported = read->flags & (ROW_AS_REPORTED | ROW_SCAN_AS_REPORTED);
     row->has_only_live = !(read->flags & ROW_DEAD) && !(is_as_reported && row_next_expiry(row) <= read->now);
     for (size_t i = 0; i < row->large_count && !read->snapshot; i++)
         state->lacks_snapshot |= is_wanted(row, &row->large[i], read);

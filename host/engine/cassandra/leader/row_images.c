@@ -267,7 +267,8 @@ static bool names_absent_row(const engine_read *read, const weft_page *page) {
 weft_status row_images_stand_in(row_images *self, const engine_read *read, row_pairs *differing,
                                 weft_error *error) {
     bool is_captured = row_images_stage(self, read->table);
-    if (!is_captured && !epoch_of(self, read->table))
+    bool wants_expired = read->flags & (ROW_AS_REPORTED | ROW_SCAN_AS_REPORTED);
+    if (!is_captured && !(wants_expired && epoch_of(self, read->table)))
         return WEFT_OK;
     weft_arena *arena = read->arena;
     row_pairs seen = {0};

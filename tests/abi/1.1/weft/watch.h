@@ -94,6 +94,9 @@ typedef struct weft_backfill {
 
     /* Optional. Asked between the rows of a `step`, which ends there if it says so. */
     bool (*is_full)(void *context);
+
+    /* Since ABI 1.1. For advice that may take a change twice: an expired cell is then mostly left out. */
+    bool prefers_live;
 } weft_backfill;
 
 /* In tasks, commands and schema.post advice only. Each call commits one batch. A pass visits every row

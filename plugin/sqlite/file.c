@@ -21,6 +21,7 @@
 #define LOST_WAL_NOTE "-wal-lost"
 
 enum { BUSY_PAUSE_MS = 2, BUSY_LIMIT_MS = 10000, STEPS_BETWEEN_CHECKS = 100000, WAL_PAGES = 1000 };
+enum { CHECKPOINT_WAIT_MS = 500 };
 
 weft_status database_failure(database *self, weft_error *error) {
     int code = sqlite3_errcode(self->connection);
@@ -327,6 +328,17 @@ static weft_status mark_for_wal(database *self, weft_error *error) {
         error->message);
 }
 
+/* A crash may have left the WAL, and the file have come since. It looks the same for a moment while another
+ * trigger makes a checkpoint. */
+static bool is_newer_than_wal(const database *self) {
+    for (int waited = 0; waited < CHECKPOINT_WAIT_MS; waited += sqlite3_sleep(BUSY_PAUSE_MS)) {
+        struct stat wal = facts_of(wal_path(self));
+        if (!wal.st_size || nanoseconds(self->file.st_ctim) <= nanoseconds(wal.st_mtim))
+            return false;
+    }
+    return true;
+}
+
 weft_status file_open(void *context, weft_link *link, weft_error *error) {
     database *self = context;
     self->task = link->task;
@@ -346,8 +358,7 @@ weft_status file_open(void *context, weft_link *link, weft_error *error) {
 
     self->file = facts_of(self->path);
     WEFT_TRY(recover_from_lost_wal(self, error));
-    struct stat left = facts_of(wal_path(self)); /* By a crash, perhaps, and the file may have come since. */
-    self->distrusted |= left.st_size && nanoseconds(self->file.st_ctim) > nanoseconds(left.st_mtim);
+    self->distrusted = self->distrusted || is_newer_than_wal(self);
     if (self->distrusted)
         WEFT_TRY(examine(self, error));
     self->distrusted = false;

@@ -12,6 +12,7 @@ typedef struct checkpoint_mark {
     uint32_t salts[2], frames_moved;
     bool has_frames; /* The WAL of these salts is not empty. */
     bool at_rest;    /* No checkpoint is under way. If one may be, the rest says nothing. */
+    bool is_whole;   /* Nor has a reader cut one short, so the file can be read without its WAL. */
 } checkpoint_mark;
 
 typedef struct database {

@@ -141,6 +141,7 @@ static checkpoint_mark read_mark(const database *self) {
     mark.salts[1] = words[SALTS + 1];
     file->pMethods->xShmBarrier(file);
     mark.has_frames = words[FRAMES] != 0;
+    mark.is_whole = mark.at_rest && (!mark.frames_moved || mark.frames_moved == words[FRAMES]);
     return mark;
 }
 
@@ -157,10 +158,9 @@ static bool is_overwritten(database *self, checkpoint_mark mark, const struct st
     if (has_changed && !may_have_been_checkpointed(self))
         return true;
     if (has_changed && !read_file_time(self, &time)) {
-        /* Another's checkpoint may stand still half-way for any time. */
-        bool was_at_rest = mark.at_rest && read_mark(self).at_rest;
+        bool should_be_whole = mark.is_whole && read_mark(self).is_whole;
         struct stat after = facts_of(self->path);
-        bool stays_so = was_at_rest && same_content(now, &self->unreadable) && same_content(now, &after);
+        bool stays_so = should_be_whole && same_content(now, &self->unreadable) && same_content(now, &after);
         self->unreadable = *now;
         return stays_so;
     }

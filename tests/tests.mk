@@ -41,6 +41,8 @@ test: ## Install what is missing, build, and run every test
 # A report needs only line numbers, and this compiles twice as fast as -O1 -g.
 SANITIZED_CFLAGS ?= -Og -g1
 
+# Up to GCC 13, the leak check now and then misreads a plugin's thread-local block, and crashes.
+test-sanitized: export ASAN_OPTIONS := $(ASAN_OPTIONS):intercept_tls_get_addr=0
 test-sanitized: ## The same tests under ASan and UBSan
 	@$(MAKE) --no-print-directory test BUILD=build/asan SANITIZE=address,undefined CFLAGS="$(SANITIZED_CFLAGS)"
 

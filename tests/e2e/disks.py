@@ -16,7 +16,7 @@ class FaultyDisk:
             "LD_PRELOAD": str(library),
             "WEFT_DISK_JOURNAL": str(self.journal),
             "WEFT_DISK_FAULT": str(self.fault),
-            "ASAN_OPTIONS": "verify_asan_link_order=0",
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
         }
 
     def fail_with(self, number, syncs=False):

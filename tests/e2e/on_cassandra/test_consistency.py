@@ -2,6 +2,8 @@
 
 import collections
 import contextlib
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -188,6 +190,26 @@ def test_a_serial_read_and_a_condition_come_after_a_write_that_was_cut_short(rel
             read.result(timeout=1)
         relay.refusing = None
         assert read.result() == [(7,)] and tuple(condition.result().one()) == (False, 7)
+
+
+def test_a_condition_that_has_waited_for_the_drop_of_another_column_is_decided(relayed, relay):
+    relayed.run("CREATE TABLE t (k text PRIMARY KEY, v int, body text)")
+    weave(relayed.host, by_v=on(relayed.table, "v"))
+    relayed.run("INSERT INTO t (k, v, body) VALUES ('a', 1, 'b')")
+    is_dropping = threading.Event()
+
+    def delay_the_drop(frame):
+        if b"ALTER TABLE" in frame:
+            is_dropping.set()
+            time.sleep(1)
+
+    relay.refusing = delay_the_drop
+    drop = relayed.session.execute_async("ALTER TABLE t DROP body")
+    wait_until(is_dropping.is_set, "the drop to be sent")
+    assert relayed.session.execute("UPDATE t SET v = 2 WHERE k = 'a' IF v = 1").was_applied
+    relay.refusing = None
+    drop.result()
+    assert list(relayed.session.execute("SELECT * FROM t WHERE v = 2")) == [("a", 2)]
 
 
 def test_a_condition_that_timed_out_is_not_carried_out_later(rig, relay):

@@ -5,6 +5,7 @@
 #include "host/engine/cassandra/data/read.h"
 #include "host/model/clock.h"
 #include "host/model/elements.h"
+#include "host/model/life.h"
 #include "host/model/value.h"
 
 const cell unknown_marker = {
@@ -14,14 +15,27 @@ static bool asks_for_times(const selection *self) {
     return self->cells && !self->table->has_counters;
 }
 
+/* A statement keeps the version of the table that it was compiled for, though it has waited for an ALTER. */
+static void append_selector(cql_builder *out, const weft_table *table, const weft_column *column,
+                            const char *before, const char *after) {
+    const weft_table *present = table_present(table);
+    if (present && !table_column_by_id(present, column->id)) {
+        builder_add(out, ",(blob)null");
+        return;
+    }
+    builder_name(out, before, column->name);
+    builder_add(out, after);
+}
+
 size_t selection_append(const selection *self, cql_builder *out) {
     const weft_table *table = self->table;
     size_t count = table->column_count;
-    builder_columns(out, "SELECT ", table, count);
+    builder_columns(out, "SELECT ", table, table->key_count);
+    for (size_t i = table->key_count; i < table->column_count; i++)
+        append_selector(out, table, &table->columns[i], ",", "");
     for (size_t i = table->key_count; asks_for_times(self) && i < table->column_count; i++, count += 2) {
-        builder_name(out, ",writetime(", table->columns[i].name);
-        builder_name(out, "),ttl(", table->columns[i].name);
-        builder_add(out, ")");
+        append_selector(out, table, &table->columns[i], ",writetime(", ")");
+        append_selector(out, table, &table->columns[i], ",ttl(", ")");
     }
     builder_table(out, " FROM ", table);
     return count;
